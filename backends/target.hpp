@@ -1,0 +1,37 @@
+#pragma once
+// What the rest of kgenc sees of a back end.
+#include "codegen/ir/module.hpp"
+
+#include <span>
+
+namespace kgenc {
+
+struct GenerateOptions {
+    std::string name; ///< the module's, an identifier
+    bool fast_math = false;
+    bool line_directives = false;
+};
+
+struct GeneratedFile {
+    std::string name;
+    std::string text;
+};
+
+struct Target {
+    std::string_view name;
+    /// The names of the files that `generate` gives, the header first and then the file to compile.
+    std::vector<std::string> (*file_names)(const GenerateOptions& options);
+    /// Throws a Diagnostic for a kernel that the target cannot run.
+    std::vector<GeneratedFile> (*generate)(const ir::Module& module, const GenerateOptions& options);
+    /// The kernel's stages, the plans of each and when each is chosen, as lines of text.
+    std::string (*explain)(const ir::Kernel& kernel, const GenerateOptions& options);
+};
+
+std::span<const Target> all_targets();
+/// Null if there is none of that name.
+const Target* find_target(std::string_view name);
+
+/// The identifier made from a file's stem: "2d-scale" gives "kg_2d_scale".
+std::string module_name_for(std::string_view stem);
+
+} // namespace kgenc

@@ -1,0 +1,122 @@
+#pragma once
+// Expressions and variables: immutable and shared. Make them with build.hpp.
+#include "codegen/ir/op.hpp"
+#include "codegen/ir/type.hpp"
+#include "parser/source.hpp"
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kgenc::ir {
+
+struct ExprNode;
+struct Variable;
+struct Function;
+
+/// A handle to a node, or null.
+class Expr {
+public:
+    Expr() = default;
+    explicit Expr(ExprNode node);
+
+    const ExprNode* operator->() const { return node.get(); }
+    const ExprNode& operator*() const { return *node; }
+    const ExprNode* get() const { return node.get(); }
+    explicit operator bool() const { return node != nullptr; }
+
+private:
+    std::shared_ptr<const ExprNode> node;
+};
+
+/// A handle to a variable, or null. Handles are ordered by age, so a walk over a set or map of them is repeatable.
+class Var {
+public:
+    Var() = default;
+    /// Makes a new variable, distinct from every other whatever its name.
+    explicit Var(Variable variable);
+
+    const Variable* operator->() const { return node.get(); }
+    const Variable& operator*() const { return *node; }
+    explicit operator bool() const { return node != nullptr; }
+    uint64_t id() const { return serial; }
+    bool operator==(const Var& other) const { return serial == other.serial; }
+    bool operator<(const Var& other) const { return serial < other.serial; }
+
+private:
+    std::shared_ptr<const Variable> node;
+    uint64_t serial = 0;
+};
+
+enum class Storage : uint8_t {
+    Local,  ///< a point's own scalar or fixed array, a loop's index or a function's parameter
+    Size,   ///< a run-time size or a stride; I64
+    Value,  ///< a kernel argument passed by value
+    Table,  ///< a constant array
+    Buffer, ///< a kernel argument with dimensions, or a temp
+    Shared, ///< in lowered code, a fixed array that a group's threads share
+};
+
+enum class Direction : uint8_t { In, Out, InOut };
+enum class Layout : uint8_t { Aos, Soa, Aosoa, View };
+enum class Border : uint8_t { None, Clamp, Wrap, Mirror, Value };
+/// How values meet in one place: in a `reduce` buffer, or in a reduction's total.
+enum class Combine : uint8_t { None, Sum, Min, Max };
+
+/// The launcher refuses a size, dimension or stride above this, so sums of a few cannot overflow.
+constexpr int64_t largest_size = int64_t{1} << 48;
+
+struct Variable {
+    std::string name;
+    Type type = Type::Void;
+    Storage storage = Storage::Local;
+    std::vector<int64_t> extents;
+    std::vector<Expr> dimensions; ///< of a buffer: I64 expressions of sizes and by-value arguments
+    Direction direction = Direction::In;
+    Layout layout = Layout::Aos;
+    int64_t block = 1; ///< the K of `aosoa(K)` and `view(K)`
+
+    // The buffers behind a view. The pool's one dimension is a Size of its own; the tables have the view's dimensions.
+    Var pool, offsets, steps;
+
+    std::vector<Scalar> values; ///< of a table, in C order
+    std::string comment;
+    Location location;
+
+    size_t rank() const { return dimensions.size() + extents.size(); }
+    /// The product of the extents.
+    int64_t elements() const;
+};
+
+/// How a Load treats its indices. It is kept with the access because a called kernel brings its own attributes.
+struct Access {
+    uint32_t unproved = 0;        ///< bit k: index k may be out of range, so the border rule or a check applies
+    Border border = Border::None; ///< for reads outside the dimensions; with Value, the value follows the indices
+    bool unique = false;
+    bool unchecked = false;
+
+    bool operator==(const Access&) const = default;
+};
+
+struct ExprNode {
+    Op op = Op::Constant;
+    Type type = Type::Void;
+    bool precise = false; ///< a float operation that must not fuse or be approximated
+    bool exact = false;   ///< an integer operation known not to overflow, divide by zero or shift too far
+    Access access;
+    Scalar value;
+    std::vector<Expr> operands;
+    Var variable;
+    std::shared_ptr<const Function> function;
+    std::string text;
+    Location location;
+
+    /// Of a Load.
+    std::span<const Expr> indices() const { return {operands.data(), variable->rank()}; }
+};
+
+/// Whether two expressions have the same structure, wherever they were written.
+bool same(const Expr& a, const Expr& b);
+
+} // namespace kgenc::ir

@@ -1,0 +1,6 @@
+find_package(doctest REQUIRED)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(kgenc_unit ${unit_sources})
+target_link_libraries(kgenc_unit PRIVATE kgenc_cli doctest::doctest)
+# Test code is run once, so optimising it only costs time.
+target_compile_options(kgenc_unit PRIVATE -O0)
