@@ -15,11 +15,14 @@ kgenc_component(parser LINKS taocpp::pegtl kgenc_embedded)
 kgenc_component(codegen LINKS kgenc_parser kgenc_isl)
 kgenc_component(backends LINKS kgenc_codegen)
 kgenc_component(runner LINKS kgenc_backends nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-kgenc_component(cli LINKS kgenc_runner CLI11::CLI11 kgenc_yaml)
-target_compile_definitions(kgenc_cli PRIVATE KGENC_VERSION="${PROJECT_VERSION}")
+kgenc_component(cli LINKS kgenc_runner kgenc_yaml)
+
 
 add_executable(kgenc cli/main.cpp)
-target_link_libraries(kgenc PRIVATE kgenc_cli)
+target_link_libraries(kgenc PRIVATE kgenc_cli CLI11::CLI11 Threads::Threads)
+target_compile_definitions(kgenc PRIVATE KGENC_VERSION="${PROJECT_VERSION}")
+# Optimising the parser of command lines costs much time and gains none.
+target_compile_options(kgenc PRIVATE -O0)
 # Only the C library is shared, so that the binary can be copied to a build machine.
 target_link_options(kgenc PRIVATE -static-libstdc++ -static-libgcc)
 

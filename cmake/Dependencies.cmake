@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pegtl REQUIRED)
+find_package(Threads REQUIRED)
 
 # An interface target over static archives.
 function(kgenc_static_dependency target header)
