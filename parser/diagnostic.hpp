@@ -1,9 +1,11 @@
 #pragma once
 #include "parser/source.hpp"
 
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace kgenc {
@@ -37,13 +39,15 @@ public:
     void error(DiagnosticKind kind, Location location, std::string message, std::vector<Note> notes = {});
     void warning(DiagnosticKind kind, Location location, std::string message, std::vector<Note> notes = {});
 
-    bool has_errors() const;
+    bool has_errors() const { return failed; }
     const std::vector<Diagnostic>& all() const { return reported; }
     /// In reading order, each as `file:line:column: error: message [kind]` with its line and a caret.
     std::string render(bool colour) const;
 
 private:
     std::vector<Diagnostic> reported;
+    std::set<std::tuple<const SourceFile*, uint32_t, uint32_t, std::string_view>> seen;
+    bool failed = false;
 };
 
 /// Bad input or a fault of the surroundings that has no place in a source file. The exit status is 1.
