@@ -60,7 +60,9 @@ std::string identity_of(const fs::path& path) {
 
 /// `<name>` for stdlib/name.kg, and nothing for any other embedded file.
 std::string standard_name(const EmbeddedFile& file) {
-    return file.name.starts_with("stdlib/") ? fmt::format("<{}>", fs::path(file.name).stem().string()) : "";
+    constexpr std::string_view folder = "stdlib/";
+    if (!file.name.starts_with(folder)) return "";
+    return fmt::format("<{}>", fs::path(file.name.substr(folder.size())).replace_extension().string());
 }
 
 class Loader {
@@ -134,7 +136,8 @@ private:
                 loaded.insert(name);
                 return add_file(name, file.text, false);
             }
-            if (!candidate.empty()) known.push_back(candidate);
+            const bool part_of_another = candidate.find('/') != std::string::npos;
+            if (!candidate.empty() && !part_of_another) known.push_back(candidate);
         }
         throw UserError(fmt::format("there is no standard module {}, only {}; a file's name goes in double quotes",
                                     name, join(known)));

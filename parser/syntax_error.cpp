@@ -167,8 +167,11 @@ Finding find_foreign_declaration(const Surroundings& near) {
     if (found == "(" && near.expected == "';'" && kind_of_word(near[-2]) == WordKind::Type)
         return habit(near.at(0), "only arguments and 'temp' buffers have round brackets; a local array is 'f32 a[3]'");
     if (found == "[" && near.expected == "a name") return habit(near.at(0), "extents follow the name: 'f32 a[3]'");
-    if ((among(near[-3], "for foreach") || among(near[-4], "for foreach") || near[-2] == "foreach") &&
-        (found == ":" || near[1] == ":" || among(found, "in =")))
+    if (found == "(" && near.expected == "a name" && among(near[-2], "in out inout ( ,"))
+        return Diagnostic{syntax_error, near.at(-1), fmt::format("'{0}' needs a type, as in 'f32 {0}'", near[-1])};
+    const bool in_loop_head =
+        among(near[-2], "for foreach") || among(near[-3], "for foreach") || among(near[-4], "for foreach");
+    if (in_loop_head && (among(found, ": in =") || near[1] == ":" || near[2] == ":"))
         return habit(near.at(0), "a range is written '(i : n)' or '(i : a .. b)', and its index takes no type");
     return std::nullopt;
 }
