@@ -1,5 +1,25 @@
 cmake_minimum_required(VERSION 3.20)
-project(kgenc VERSION 0.1.0 DESCRIPTION "A source-to-source kernel compiler" LANGUAGES C CXX)
+project(kgenc VERSION 0.1.0 DESCRIPTION "A source-to-source kernel compiler" LANGUAGES NONE)
+
+include(cmake/KgencAddLibrary.cmake)
+if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    # Inside another project, kgenc is built only if that project has none that it can run.
+    if(CMAKE_CROSSCOMPILING)
+        find_program(KGENC_EXECUTABLE kgenc NO_CMAKE_FIND_ROOT_PATH)
+        if(NOT KGENC_EXECUTABLE)
+            message(FATAL_ERROR "A cross build needs a kgenc for this machine: install one, or set KGENC_EXECUTABLE")
+        endif()
+    endif()
+    if(KGENC_EXECUTABLE)
+        add_executable(kgenc::kgenc IMPORTED GLOBAL)
+        set_target_properties(kgenc::kgenc PROPERTIES IMPORTED_LOCATION "${KGENC_EXECUTABLE}")
+        return()
+    endif()
+    # That project's flags must not change how constants are folded.
+    string(REGEX REPLACE "-Ofast|-ffast-math" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
+    add_compile_options(-fno-fast-math)
+endif()
+enable_language(CXX)
 
 option(KGENC_TESTS "Build the unit tests" OFF)
 option(KGENC_WERROR "Treat warnings as errors" OFF)
@@ -17,8 +37,8 @@ kgenc_component(backends LINKS kgenc_codegen)
 kgenc_component(runner LINKS kgenc_backends nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 kgenc_component(cli LINKS kgenc_runner kgenc_yaml)
 
-
 add_executable(kgenc cli/main.cpp)
+add_executable(kgenc::kgenc ALIAS kgenc)
 target_link_libraries(kgenc PRIVATE kgenc_cli CLI11::CLI11 Threads::Threads)
 target_compile_definitions(kgenc PRIVATE KGENC_VERSION="${PROJECT_VERSION}")
 # Optimising the parser of command lines costs much time and gains none.
@@ -26,6 +46,9 @@ target_compile_options(kgenc PRIVATE -O0)
 # Only the C library is shared, so that the binary can be copied to a build machine.
 target_link_options(kgenc PRIVATE -static-libstdc++ -static-libgcc)
 
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    include(cmake/Package.cmake)
+endif()
 if(KGENC_TESTS)
     add_subdirectory(tests)
 endif()

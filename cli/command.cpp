@@ -23,14 +23,18 @@ Diagnostics as_errors(const Diagnostics& diagnostics) {
 } // namespace
 
 CheckedModule load_checked(const std::string& path, const CommonOptions& common) {
-    static SourceFiles kept;
     CheckedModule checked =
         run_front_end({.path = path, .include_folders = common.include_folders, .definitions = common.definitions});
-    kept.insert(kept.end(), checked.files.begin(), checked.files.end());
+    keep_for_diagnostics(checked.files);
     if (common.warnings_are_errors) checked.diagnostics = as_errors(checked.diagnostics);
     print_diagnostics(checked.diagnostics);
     if (checked.diagnostics.has_errors()) throw ReportedError();
     return checked;
+}
+
+void keep_for_diagnostics(const SourceFiles& files) {
+    static SourceFiles kept;
+    kept.insert(kept.end(), files.begin(), files.end());
 }
 
 void print_diagnostics(const Diagnostics& diagnostics) {

@@ -61,6 +61,9 @@ struct ReportedError : std::exception {};
 /// process ends, so that a Diagnostic may be thrown out of a command.
 CheckedModule load_checked(const std::string& path, const CommonOptions& common);
 
+/// Keeps files until the process ends.
+void keep_for_diagnostics(const SourceFiles& files);
+
 /// To stderr, in colour on a terminal.
 void print_diagnostics(const Diagnostics& diagnostics);
 /// To stderr, as "kgenc: error: message".

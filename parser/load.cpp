@@ -169,4 +169,11 @@ syntax::Module load_module(const ModuleSource& source, SourceFiles& files, Diagn
     return Loader(source, files, diagnostics).load();
 }
 
+SourceFile read_source_file(const std::string& path) {
+    const std::string text = read_start_of(path, syntax::max_source_bytes);
+    if (text.size() > syntax::max_source_bytes)
+        throw UserError(fmt::format("'{}' is larger than {} MiB", path, syntax::max_source_bytes >> 20U));
+    return {path, clean_text(path, text), true};
+}
+
 } // namespace kgenc

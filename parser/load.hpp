@@ -22,4 +22,7 @@ struct ModuleSource {
 /// reported. Throws UserError when the first file cannot be read.
 syntax::Module load_module(const ModuleSource& source, SourceFiles& files, Diagnostics& diagnostics);
 
+/// Reads any other text file by the rules for a source. Throws UserError.
+SourceFile read_source_file(const std::string& path);
+
 } // namespace kgenc

@@ -20,7 +20,9 @@ def test_messages(kgenc, expect_text, source):
 
 
 def test_every_kind_is_shown():
-    sources = [path for top in ("parser", "codegen", "backends", "runner", "cli") for path in ROOT.glob(f"{top}/**/*.?pp")]
+    sources = [
+        path for top in ("parser", "codegen", "backends", "runner", "cli") for path in ROOT.glob(f"{top}/**/*.?pp")
+    ]
     code = "".join(re.sub(r"//.*", "", path.read_text(encoding="utf-8")) for path in sources)
     kinds = set(re.findall(r'DiagnosticKind\s+\w+\s*\{\s*"([^"]+)"', code))
     messages = "".join(path.read_text(encoding="utf-8") for path in FOLDER.glob("*.stderr"))

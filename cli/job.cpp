@@ -1,0 +1,49 @@
+#include "cli/job.hpp"
+
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc {
+namespace {
+
+/// Each once, in an order that does not depend on the command line's.
+std::vector<const Target*> targets_of(const Job& job) {
+    std::vector<const Target*> targets;
+    for (const Target& target : all_targets())
+        if (std::ranges::count(job.targets, target.name) > 0) targets.push_back(&target);
+    return targets;
+}
+
+} // namespace
+
+std::vector<Option> options_of(Job& job) {
+    return {
+        {"-t,--targets,--target", &job.targets, "LIST", "What to generate, separated by commas", false, true,
+         target_names()},
+        {"--name", &job.generate.name, "NAME", "The prefix of files and functions; by default the file's stem"},
+        {"--fast-math", &job.generate.fast_math, "", "Let floating-point operations be reordered and approximated"},
+        {"--line-directives", &job.generate.line_directives, "", "Write #line, for debuggers and profilers"},
+    };
+}
+
+std::string module_name_fault(const std::string& name) {
+    const std::string usable = module_name_for(name);
+    return usable == name ? "" : fmt::format("'{}' cannot be part of C names; try '{}'", name, usable);
+}
+
+std::vector<std::string> file_names_of(const Job& job) {
+    std::vector<std::string> names;
+    for (const Target* target : targets_of(job))
+        std::ranges::move(target->file_names(job.generate), std::back_inserter(names));
+    return names;
+}
+
+std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& module) {
+    std::vector<GeneratedFile> files;
+    for (const Target* target : targets_of(job))
+        std::ranges::move(target->generate(module, job.generate), std::back_inserter(files));
+    return files;
+}
+
+} // namespace kgenc

@@ -1,0 +1,26 @@
+#pragma once
+#include "cli/command.hpp"
+
+namespace kgenc {
+
+/// One module to generate, with one set of parameters.
+struct Job {
+    std::string source;
+    CommonOptions common;
+    std::vector<std::string> targets;
+    GenerateOptions generate; ///< the name is empty until one is given or chosen
+    bool python = false;
+};
+
+/// What the command line and a manifest both set. The manifest's key for `--fast-math` is `fast_math`.
+std::vector<Option> options_of(Job& job);
+
+/// Why `name` cannot name a module, or nothing if it can.
+std::string module_name_fault(const std::string& name);
+
+/// Found without reading the source.
+std::vector<std::string> file_names_of(const Job& job);
+
+std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& module);
+
+} // namespace kgenc

@@ -1,0 +1,290 @@
+#include "cli/manifest.hpp"
+
+#include "parser/text.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <yaml-cpp/yaml.h>
+
+namespace kgenc {
+namespace {
+
+constexpr DiagnosticKind bad_manifest{"bad-manifest"};
+
+constexpr size_t most_jobs = 4096;
+constexpr int deepest_nesting = 16;
+/// Aliases let a short file stand for a huge one.
+constexpr size_t most_nodes = 1'000'000;
+
+using Strings = std::vector<std::string>;
+
+struct Entry {
+    YAML::Node key, value;
+};
+using Entries = std::vector<Entry>;
+
+const Entry* find_entry(const Entries& entries, std::string_view key) {
+    const auto found = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key.Scalar() == key; });
+    return found == entries.end() ? nullptr : &*found;
+}
+
+/// "fast_math" for "--fast-math".
+std::string key_of(const Option& option) {
+    const std::string name = option.names.substr(option.names.find("--") + 2);
+    return replace_all(name.substr(0, name.find(',')), "-", "_");
+}
+
+std::string_view defined_name(std::string_view definition) { return definition.substr(0, definition.find('=')); }
+
+void define(Job& job, const std::string& definition) {
+    std::erase_if(job.common.definitions,
+                  [&](const std::string& other) { return defined_name(other) == defined_name(definition); });
+    job.common.definitions.push_back(definition);
+}
+
+/// Copies what `from` sets.
+void override_options(Job& job, Job from) {
+    const std::vector<Option> targets = options_of(job), sources = options_of(from);
+    for (size_t i = 0; i < sources.size(); ++i)
+        std::visit(
+            [&]<class Value>(Value* value) {
+                if (*value != Value()) *std::get<Value*>(targets[i].value) = *value;
+            },
+            sources[i].value);
+    for (const std::string& definition : from.common.definitions) define(job, definition);
+    Strings& folders = job.common.include_folders;
+    folders.insert(folders.begin(), from.common.include_folders.begin(), from.common.include_folders.end());
+    job.common.warnings_are_errors = from.common.warnings_are_errors;
+}
+
+/// A value as part of an identifier: "1.4" gives "1_4", and "-2" gives "m2".
+std::string name_part(const std::string& value) {
+    const std::string part = module_name_for("x" + replace_all(value, "-", "m")).substr(1);
+    return part.starts_with('_') ? part.substr(1) : part;
+}
+
+class ManifestReader {
+public:
+    ManifestReader(const SourceFile& file, const Job& command_line) : file(file), command_line(command_line) {}
+
+    std::vector<Job> read() {
+        const YAML::Node root = load();
+        Job defaults;
+        const Entries entries = entries_of(root, "a manifest");
+        if (const Entry* version = find_entry(entries, "version"); version != nullptr && text_of(*version) != "1")
+            fail(version->value, fmt::format("this kgenc reads manifests of version 1, not {}", text_of(*version)));
+        for (const Entry& entry : entries) apply(entry, defaults, {"version", "modules"});
+        const Entry* modules = find_entry(entries, "modules");
+        if (modules == nullptr || !modules->value.IsSequence() || modules->value.size() == 0)
+            fail(modules != nullptr ? modules->key : root, "a manifest needs a list of 'modules'");
+        for (const YAML::Node& module : modules->value) read_module(module, defaults);
+        return std::move(jobs);
+    }
+
+private:
+    Location location_of(const YAML::Mark& mark, size_t length) const {
+        const auto within = [&](size_t at) { return static_cast<uint32_t>(std::min(at, file.text.size())); };
+        const size_t begin = std::max(mark.pos, 0);
+        return {&file, within(begin), within(begin + std::max<size_t>(length, 1))};
+    }
+    Location location_of(const YAML::Node& node) const { return location_of(node.Mark(), node.Scalar().size()); }
+
+    [[noreturn]] void fail(const YAML::Node& node, std::string message, std::vector<Note> notes = {}) const {
+        throw Diagnostic{bad_manifest, location_of(node), std::move(message), std::move(notes)};
+    }
+
+    YAML::Node load() {
+        try {
+            const std::vector<YAML::Node> documents = YAML::LoadAll(file.text);
+            if (documents.size() > 1 && !documents[1].IsNull()) fail(documents[1], "a manifest is one YAML document");
+            if (documents.empty()) return {};
+            check_size(documents.front(), 0);
+            return documents.front();
+        } catch (const YAML::Exception& error) {
+            throw Diagnostic{bad_manifest, location_of(error.mark, 1), "this is not YAML: " + error.msg};
+        }
+    }
+
+    void check_size(const YAML::Node& node, int depth) {
+        if (depth > deepest_nesting || ++nodes > most_nodes)
+            fail(node, fmt::format("a manifest may nest {} deep and hold {} values", deepest_nesting, most_nodes));
+        for (const auto& item : node) check_size(node.IsMap() ? item.second : YAML::Node(item), depth + 1);
+    }
+
+    /// With what `<<` merges in.
+    Entries entries_of(const YAML::Node& map, std::string_view what) const {
+        if (!map.IsMap()) fail(map, fmt::format("{} must be written as 'key: value' pairs", what));
+        Entries entries;
+        std::map<std::string, Location> seen;
+        std::vector<YAML::Node> merged;
+        for (const auto& item : map) {
+            const std::string& key = item.first.Scalar();
+            if (const auto [first, is_new] = seen.emplace(key, location_of(item.first)); !is_new)
+                fail(item.first, fmt::format("'{}' is given twice", key), {{first->second, "first here"}});
+            if (key == "<<")
+                merged = items_of(item.second);
+            else
+                entries.push_back({item.first, item.second});
+        }
+        for (const YAML::Node& base : merged)
+            for (const Entry& entry : entries_of(base, "what '<<' merges"))
+                if (seen.emplace(entry.key.Scalar(), Location()).second) entries.push_back(entry);
+        return entries;
+    }
+
+    /// A lone value is a list of one.
+    static std::vector<YAML::Node> items_of(const YAML::Node& node) {
+        if (node.IsNull()) return {};
+        if (!node.IsSequence()) return {node};
+        return {node.begin(), node.end()};
+    }
+
+    std::string text_of(const Entry& entry) const {
+        if (!entry.value.IsScalar()) fail(entry.key, fmt::format("'{}' needs a single value", entry.key.Scalar()));
+        return entry.value.Scalar();
+    }
+
+    std::string path_of(const std::string& text) const {
+        return (std::filesystem::path(file.path).parent_path() / text).string();
+    }
+
+    /// A param's value in the language's syntax: a list becomes an array.
+    std::string expression_of(const Entry& entry) const {
+        if (entry.value.IsMap()) fail(entry.value, "write an array as [1, 2, 3]");
+        if (!entry.value.IsSequence()) return text_of(entry);
+        const auto element = [&](const YAML::Node& item) { return expression_of({entry.key, item}); };
+        return "{" + join(items_of(entry.value), ", ", element) + "}";
+    }
+
+    std::string word_of(const Entry& entry, const Option& option, const std::string& text) const {
+        if (!option.choices.empty() && std::ranges::count(option.choices, text) == 0)
+            fail(entry.value, fmt::format("'{}' is not one of {}{}", text, join(option.choices),
+                                          did_you_mean(text, option.choices)));
+        return option.value_name == "FILE" ? path_of(text) : text;
+    }
+
+    void set(const Entry& entry, const Option&, bool& flag) const {
+        if (!YAML::convert<bool>::decode(entry.value, flag))
+            fail(entry.key, fmt::format("'{}' must be true or false", entry.key.Scalar()));
+    }
+    void set(const Entry& entry, const Option&, int64_t& number) const {
+        if (!YAML::convert<int64_t>::decode(entry.value, number))
+            fail(entry.key, fmt::format("'{}' must be a whole number", entry.key.Scalar()));
+    }
+    void set(const Entry& entry, const Option& option, std::string& text) const {
+        text = word_of(entry, option, text_of(entry));
+    }
+    void set(const Entry& entry, const Option& option, Strings& list) const {
+        list.clear();
+        for (const YAML::Node& item : items_of(entry.value)) {
+            const std::string lines = replace_all(replace_all(text_of({entry.key, item}), ", ", ","), ",", "\n");
+            for (const std::string_view word : split_lines(lines))
+                list.push_back(word_of({entry.key, item}, option, std::string(word)));
+        }
+    }
+
+    /// Applies a key that the top level and a module share. The caller reads its own `keys`.
+    void apply(const Entry& entry, Job& job, Strings keys) const {
+        const std::string key = replace_all(entry.key.Scalar(), "-", "_");
+        if (std::ranges::count(keys, key) > 0) return;
+        if (key == "defines") {
+            if (entry.value.IsNull()) return;
+            for (const Entry& item : entries_of(entry.value, "'defines'"))
+                define(job, item.key.Scalar() + "=" + expression_of(item));
+            return;
+        }
+        if (key == "include") {
+            for (const YAML::Node& item : items_of(entry.value))
+                job.common.include_folders.push_back(path_of(text_of({entry.key, item})));
+            return;
+        }
+        keys.insert(keys.end(), {"defines", "include"});
+        for (const Option& option : options_of(job)) {
+            keys.push_back(key_of(option));
+            if (keys.back() == key) return std::visit([&](auto* value) { set(entry, option, *value); }, option.value);
+        }
+        const std::string hint = did_you_mean(key, keys);
+        fail(entry.key, fmt::format("unknown key '{}'{}", entry.key.Scalar(),
+                                    hint.empty() ? "; the keys here are " + join(keys) : hint));
+    }
+
+    void read_module(const YAML::Node& module, Job job) {
+        const Entries entries = module.IsScalar() ? Entries() : entries_of(module, "a module");
+        for (const Entry& entry : entries) apply(entry, job, {"source", "product"});
+        const Entry* source = find_entry(entries, "source");
+        if (source == nullptr && !module.IsScalar()) fail(module, "this module has no 'source'");
+        const YAML::Node source_node = source != nullptr ? source->value : module;
+        job.source = path_of(source != nullptr ? text_of(*source) : module.Scalar());
+        if (std::error_code ignored; !std::filesystem::exists(job.source, ignored))
+            fail(source_node, fmt::format("there is no file '{}'", job.source));
+
+        const Entry* product = find_entry(entries, "product");
+        const Entries factors = product != nullptr ? entries_of(product->value, "'product'") : Entries();
+        if (job.generate.name.empty()) {
+            job.generate.name = default_module_name(job.source);
+            for (const Entry& factor : factors) job.generate.name += "_{" + factor.key.Scalar() + "}";
+        }
+        check_product(factors);
+        const Entry* name = find_entry(entries, "name");
+        expand(job, factors, name != nullptr ? name->value : source_node);
+    }
+
+    void check_product(const Entries& factors) const {
+        size_t count = 1;
+        for (const Entry& factor : factors) {
+            const std::string& key = factor.key.Scalar();
+            count *= items_of(factor.value).size();
+            if (count == 0) fail(factor.key, fmt::format("'{}' has no values", key));
+            if (jobs.size() + count > most_jobs || factors.size() > most_jobs)
+                fail(factor.key, fmt::format("a manifest may generate {} modules", most_jobs));
+            for (const std::string& definition : command_line.common.definitions)
+                if (defined_name(definition) == key)
+                    fail(factor.key, fmt::format("-D {} cannot set a param that a product varies", definition));
+        }
+    }
+
+    /// Adds a job for each combination of the factors' values.
+    void expand(const Job& job, std::span<const Entry> factors, const YAML::Node& place) {
+        if (factors.empty()) return add(job, place);
+        const Entry& factor = factors.front();
+        for (const YAML::Node& value : items_of(factor.value)) {
+            Job variant = job;
+            define(variant, factor.key.Scalar() + "=" + expression_of({factor.key, value}));
+            expand(variant, factors.subspan(1), place);
+        }
+    }
+
+    void add(Job job, const YAML::Node& place) {
+        override_options(job, command_line);
+        std::string& name = job.generate.name;
+        for (const std::string& definition : job.common.definitions) {
+            const std::string_view param = defined_name(definition);
+            name = replace_all(name, fmt::format("{{{}}}", param), name_part(definition.substr(param.size() + 1)));
+        }
+        if (name.find('{') != std::string::npos)
+            fail(place, fmt::format("the name '{}' has a {{param}} that 'defines' and 'product' do not set", name));
+        if (const std::string fault = module_name_fault(name); !fault.empty()) fail(place, fault);
+        if (job.targets.empty()) fail(place, "this module has no 'targets', and -t gives none");
+        for (const std::string& output : file_names_of(job))
+            if (const auto [first, is_new] = writers.emplace(output, location_of(place)); !is_new)
+                fail(place,
+                     fmt::format("'{}' would be written twice; give each module and variant its own name", output),
+                     {{first->second, "first for this module"}});
+        jobs.push_back(std::move(job));
+    }
+
+    const SourceFile& file;
+    const Job& command_line;
+    std::vector<Job> jobs;
+    std::map<std::string, Location> writers;
+    size_t nodes = 0;
+};
+
+} // namespace
+
+std::vector<Job> parse_manifest(const SourceFile& file, const Job& command_line) {
+    return ManifestReader(file, command_line).read();
+}
+
+} // namespace kgenc

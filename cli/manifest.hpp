@@ -1,0 +1,10 @@
+#pragma once
+#include "cli/job.hpp"
+
+namespace kgenc {
+
+/// The jobs that a YAML manifest lists, each with its name. What `command_line` sets overrides the manifest, and paths
+/// are relative to the manifest's folder. Throws a Diagnostic that points into `file`.
+std::vector<Job> parse_manifest(const SourceFile& file, const Job& command_line);
+
+} // namespace kgenc
