@@ -9,7 +9,9 @@ namespace kgenc::ir {
 namespace {
 
 Type result_type(Op op, Type operand) {
-    if (is_comparison(op) || (op >= Op::IsNan && op <= Op::IsFinite)) return Type::Bool;
+    if (op == Op::Misalignment) return Type::I32;
+    if (op == Op::Offset) return Type::I64;
+    if (is_comparison(op) || op == Op::Inside || (op >= Op::IsNan && op <= Op::IsFinite)) return Type::Bool;
     return op == Op::Popcount || op == Op::LeadingZeros ? Type::I32 : operand;
 }
 

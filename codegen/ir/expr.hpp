@@ -83,6 +83,7 @@ struct Variable {
     std::vector<Scalar> values; ///< of a table, in C order
     std::string comment;
     Location location;
+    int64_t limit = 0; ///< if not 0, the compiler knows that this scalar lies in [0, limit]
 
     size_t rank() const { return dimensions.size() + extents.size(); }
     /// The product of the extents.

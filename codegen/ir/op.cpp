@@ -30,7 +30,8 @@ const OpInfo& info(Op op) {
         {"thread_index", "", 0},  {"group_size", "", 0},
         {"group_index", "", 0},   {"group_count", "", 0},
         {"shuffle", "", 0},       {"misalignment", "", 0},
-        {"intrinsic", "", 0},
+        {"offset", "", 0},        {"address", "", 0},
+        {"inside", "", 0},        {"intrinsic", "", 0},
     };
     static_assert(std::size(table) == static_cast<size_t>(Op::Intrinsic) + 1);
     return table[static_cast<size_t>(op)];

@@ -58,7 +58,10 @@ enum class Op : uint8_t {
     GroupCount,
     Shuffle,      ///< value, U32 mask: the value of thread `index ^ mask`; the whole group takes part
     Misalignment, ///< of the element that its Load operand names: the address in bytes modulo 16, as I32
-    Intrinsic,    ///< calls the support routine `text`, which the target's dialect provides
+    Offset,       ///< of the element that its Load operand names, from the buffer's start, as I64
+    Address,      ///< of the element that its Load operand names, for an Intrinsic
+    Inside,       ///< index, size: whether 0 <= index < size
+    Intrinsic,    ///< calls the support routine `text`, which the target's dialect or passes/routines.hpp provides
 };
 
 struct OpInfo {
@@ -69,6 +72,8 @@ struct OpInfo {
 const OpInfo& info(Op op);
 
 constexpr bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::GreaterEqual; }
+/// Whether the operand is a Load that names a place and reads nothing. The place need not exist.
+constexpr bool takes_place(Op op) { return op >= Op::Misalignment && op <= Op::Address; }
 constexpr bool is_division(Op op) { return op >= Op::Divide && op <= Op::Modulo; }
 
 /// One of C's maths functions, or `rsqrt`. Operands and result are all F32 or all F64, except that the second operand

@@ -95,12 +95,12 @@ struct Barrier {
     bool buffers = false;
 };
 
-/// Copies `count` neighbouring elements between a buffer and a local array; `to` and `from` are Loads of the first.
+/// One wide access, which copies the bytes of `count` elements of a local array to or from a buffer. `to` and `from`
+/// are Loads of the first elements, and the buffer's address is a multiple of the bytes copied. The local array has
+/// the buffer's type, or holds narrower elements packed in U32 words.
 struct Transfer {
     Expr to, from;
     int64_t count = 0;
-    /// Bytes that the buffer's address is a multiple of. Below 4, a read may touch up to 4 bytes on either side.
-    int alignment = 0;
 };
 
 /// In a launcher: runs `kernel` on `groups` groups of `group_size` threads, both I64.

@@ -289,10 +289,9 @@ void rewrite_functions(Block& block, FunctionMap& done, Callback<void(Function&)
         return done[original] = std::make_shared<const Function>(std::move(copy));
     };
     rewrite_exprs(block, [&](const Expr& expr) {
-        if (expr->op != Op::Call) return expr;
+        if (!expr->function) return expr;
         ExprNode node = *expr;
         node.function = changed(expr->function);
-        node.type = node.function->result;
         return Expr(std::move(node));
     });
     for_each_stmt(block, [&](Stmt& stmt) {
