@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.kg setfiletype kg

@@ -1,0 +1,22 @@
+"""Runs a kernel on NumPy arrays through `kgenc run`."""
+
+import numpy as np
+from conftest import Target
+
+INTERPRETER = Target("interp")
+
+
+def run_arrays(target, folder, source, kernel, inputs, outputs, *options):
+    """Gives the buffers named in `outputs`. An input that is no array is passed as text."""
+    module = folder / "module.kg"
+    module.write_text(source, encoding="utf-8")
+    words = []
+    for name, value in inputs.items():
+        if isinstance(value, np.ndarray):
+            np.save(folder / f"{name}.npy", value)
+            value = folder / f"{name}.npy"
+        words.append(f"{name}={value}")
+    for name in outputs:
+        words += ["--save", f"{name}={folder}/{name}.result.npy"]
+    target.kgenc("run", module, kernel, *words, *options)
+    return [np.load(folder / f"{name}.result.npy") for name in outputs]
