@@ -1,0 +1,83 @@
+#include "cli/launch_options.hpp"
+#include "parser/text.hpp"
+#include "runner/benchmark.hpp"
+#include "runner/timing.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace kgenc {
+namespace {
+
+struct CoverageName {
+    std::string_view key, phrase;
+};
+constexpr CoverageName coverage_names[] = {
+    {"whole", "all of them"}, {"sample", "a sample"}, {"smaller_sizes", "at smaller sizes; see --check-all"}};
+
+class Bench : public Command {
+public:
+    std::vector<Option> options() override {
+        return launch.around({
+            {"kernel", &kernel_name, "NAME", "The kernel to time", true},
+            {"arguments", &words, "NAME=VALUE", "Sizes, and any arguments as for run; the rest are random"},
+            {.names = "-t,--target",
+             .value = &target,
+             .value_name = "TARGET",
+             .help = "Where to run; " + target + " by default",
+             .choices = runnable_targets(false)},
+            {"--json", &json, "", "Print one JSON object"},
+            {"--check-all", &check_all, "", "Check every result, however long the interpreter takes"},
+            {"--seed", &seed, "N", "Choose other random inputs"},
+        });
+    }
+
+    int run(const CommonOptions& common) override {
+        require_assignments(words);
+        const CheckedModule checked = load_checked(launch.path, common);
+        const ir::Kernel& kernel = find_kernel(checked.module, kernel_name);
+        const Inputs given = with_sizes(kernel, parse_inputs(kernel, words));
+        const Device device({{kernel}}, launch.on(target));
+        const Benchmark result =
+            benchmark(device, kernel, given, {static_cast<uint64_t>(seed), launch.fast_math, check_all});
+        print(result, device.name(), copy_bandwidth(device));
+        return 0;
+    }
+
+private:
+    void print(const Benchmark& result, const std::string& device, double copy_rate) const {
+        const auto bytes = static_cast<double>(result.bytes);
+        const double microseconds = 1e6 * result.seconds, floor = 1e6 * bytes / copy_rate;
+        const double gigabytes_a_second = bytes / result.seconds / 1e9;
+        const CoverageName& coverage = coverage_names[static_cast<size_t>(result.coverage)];
+        if (json) {
+            const nlohmann::ordered_json object = {{"kernel", kernel_name},
+                                                   {"target", target},
+                                                   {"device", device},
+                                                   {"microseconds", microseconds},
+                                                   {"floor_microseconds", floor},
+                                                   {"bytes", result.bytes},
+                                                   {"gigabytes_per_second", gigabytes_a_second},
+                                                   {"copy_gigabytes_per_second", copy_rate / 1e9},
+                                                   {"checked", coverage.key},
+                                                   {"checked_results", result.judged}};
+            return fmt::print("{}\n", object.dump());
+        }
+        fmt::print("{} on {} ({})\n", kernel_name, target, device);
+        fmt::print("  checked  {} results, {}\n", result.judged, coverage.phrase);
+        fmt::print("  time     {:.2f} us, {:.1f} GB/s for {} bytes\n", microseconds, gigabytes_a_second, result.bytes);
+        fmt::print("  floor    {:.2f} us, at the {:.1f} GB/s of a copy\n", floor, copy_rate / 1e9);
+        if (floor > 0) fmt::print("  ratio    {:.2f}x the floor\n", microseconds / floor);
+    }
+
+    LaunchOptions launch;
+    std::string kernel_name, target = runnable_targets(false).front();
+    std::vector<std::string> words;
+    bool json = false, check_all = false;
+    int64_t seed = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Command> make_bench_command() { return std::make_unique<Bench>(); }
+
+} // namespace kgenc

@@ -1,0 +1,32 @@
+#include "cli/launch_options.hpp"
+
+#include "parser/text.hpp"
+
+namespace kgenc {
+
+std::vector<std::string> runnable_targets(bool with_interpreter) {
+    std::vector<std::string> names;
+    if (with_interpreter) names.emplace_back(interpreter_name);
+    for (const Toolchain& toolchain : all_toolchains()) names.emplace_back(toolchain.target);
+    return names;
+}
+
+std::vector<Option> LaunchOptions::around(std::vector<Option> own) {
+    own.insert(own.begin(), {"module", &path, "FILE", "A .kg file", true});
+    own.push_back(
+        {"--device", &device, "TEXT", "Part of a device's name; by default the first GPU, else the first device"});
+    own.push_back({"--fast-math", &fast_math, "", "Let the target reorder and approximate float arithmetic"});
+    return own;
+}
+
+DeviceOptions LaunchOptions::on(const std::string& target) const {
+    return {target, device, {.name = default_module_name(path), .fast_math = fast_math}};
+}
+
+void require_assignments(const std::vector<std::string>& words) {
+    for (const std::string& word : words)
+        if (word.find('=') == std::string::npos || word.starts_with('='))
+            throw UsageError(fmt::format("'{}' is not name=value; quote a list that has spaces", word));
+}
+
+} // namespace kgenc

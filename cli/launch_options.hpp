@@ -1,0 +1,26 @@
+#pragma once
+// What run, test and bench have in common.
+#include "cli/command.hpp"
+#include "runner/device.hpp"
+
+namespace kgenc {
+
+constexpr std::string_view interpreter_name = "interp";
+
+/// The targets that can be launched, after the interpreter if that is wanted.
+std::vector<std::string> runnable_targets(bool with_interpreter);
+
+struct LaunchOptions {
+    std::string path;
+    std::string device;
+    bool fast_math = false;
+
+    /// The module's path, then a command's own options, then the others here.
+    std::vector<Option> around(std::vector<Option> own);
+    DeviceOptions on(const std::string& target) const;
+};
+
+/// Throws UsageError for a word that is not `name=value`.
+void require_assignments(const std::vector<std::string>& words);
+
+} // namespace kgenc

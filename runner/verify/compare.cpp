@@ -1,0 +1,101 @@
+#include "runner/verify/compare.hpp"
+
+#include "codegen/ir/arithmetic.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace kgenc {
+namespace {
+
+bool agree(ir::Scalar expected, ir::Scalar actual, ir::Type type, double tolerance) {
+    if (expected == actual) return true;
+    if (!ir::is_float(type)) {
+        const bool below = ir::is_signed(type) ? actual.integer() < expected.integer() : actual.bits < expected.bits;
+        return static_cast<double>(below ? expected.bits - actual.bits : actual.bits - expected.bits) <= tolerance;
+    }
+    const double a = ir::to_double(expected, type), b = ir::to_double(actual, type);
+    return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= tolerance;
+}
+
+/// Compares the memory of one written buffer, which others may share.
+class BufferComparer {
+public:
+    BufferComparer(const Reference& reference, const Buffer& actual, double slack)
+        : buffer(actual), before(reference.before.find(actual.buffer)->allocation),
+          expected(reference.after.find(actual.buffer)->allocation), is_sample(reference.is_sample), slack(slack) {
+        for (const auto& [variable, tolerance] : reference.tolerances)
+            if (const Buffer* other = reference.after.find(variable))
+                if (other->allocation.memory == expected.memory) tolerances.push_back(&tolerance);
+    }
+
+    void add_to(Comparison& comparison) const {
+        constexpr int64_t stretch = 1024;
+        const int64_t length = expected.size(), width = ir::bytes_of(expected.type);
+        for (int64_t begin = buffer.geometry.offset; begin < length; begin += stretch) {
+            const int64_t end = std::min(begin + stretch, length);
+            if (is_sample && std::memcmp(before.at(begin), expected.at(begin), (end - begin) * width) == 0) continue;
+            for (int64_t position = begin; position < end; position++) compare_at(position, comparison);
+        }
+    }
+
+private:
+    double tolerance_at(int64_t position) const {
+        const auto index = static_cast<size_t>(position - buffer.geometry.offset);
+        double tolerance = 0;
+        for (const auto* list : tolerances)
+            if (index < list->size()) tolerance = std::max(tolerance, (*list)[index]);
+        return ir::is_float(expected.type) ? tolerance * slack : tolerance;
+    }
+
+    void compare_at(int64_t position, Comparison& comparison) const {
+        const ir::Scalar wanted = expected.get(position);
+        const bool changed = wanted != before.get(position);
+        if (is_sample && !changed) return;
+        const double tolerance = tolerance_at(position);
+        if (std::isinf(tolerance)) {
+            comparison.unjudged++;
+            return;
+        }
+        if (changed) comparison.judged++;
+        const ir::Scalar got = buffer.allocation.get(position);
+        if (!comparison.difference.empty() || agree(wanted, got, expected.type, tolerance)) return;
+        comparison.difference =
+            fmt::format("{}{} is {}, but the interpreter gives {}{}", buffer.name,
+                        to_text(buffer.geometry.indices_at(position)), ir::to_text(got, expected.type),
+                        ir::to_text(wanted, expected.type), tolerance > 0 ? fmt::format(" +- {:.2g}", tolerance) : "");
+    }
+
+    const Buffer& buffer;
+    const Array &before, &expected;
+    std::vector<const Tolerances::mapped_type*> tolerances;
+    bool is_sample;
+    double slack;
+};
+
+} // namespace
+
+Reference make_reference(const Problem& problem, std::optional<int64_t> step_limit, const ir::Kernel* kernel) {
+    Reference reference{.before = problem, .after = problem.with_own_outputs(), .is_sample = kernel != nullptr};
+    Problem run = reference.after;
+    if (kernel != nullptr) run.kernel = kernel;
+    reference.failure = interpret(run, {&reference.tolerances, step_limit});
+    return reference;
+}
+
+Comparison compare(const Reference& reference, const Problem& actual, bool fast_math) {
+    Comparison comparison;
+    std::vector<std::byte*> done;
+    for (const Buffer& buffer : actual.buffers) {
+        if (!buffer.written || std::ranges::find(done, buffer.allocation.memory.get()) != done.end()) continue;
+        done.push_back(buffer.allocation.memory.get());
+        if (comparison.difference.empty() && !buffer.padding_is_intact())
+            comparison.difference = fmt::format("the padding of {} was written", buffer.name);
+        BufferComparer(reference, buffer, fast_math ? 1000 : 1).add_to(comparison);
+    }
+    return comparison;
+}
+
+} // namespace kgenc
