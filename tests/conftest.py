@@ -6,6 +6,7 @@ one that takes `device_target` for each but the interpreter.
 
 import difflib
 import functools
+import importlib.util
 import os
 import re
 import shutil
@@ -18,6 +19,9 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 KGENC = Path(os.environ.get("KGENC", ROOT / "build" / "kgenc")).resolve()
 os.environ.setdefault("POCL_CACHE_DIR", str(KGENC.parent / "pocl-cache"))
+# A build that a test starts is no part of the one that started the tests.
+for inherited in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
+    os.environ.pop(inherited, None)
 
 
 def run(*command, status=0, cwd=None, env=None, timeout=600):
@@ -53,20 +57,27 @@ def generated_targets():
 
 @functools.cache
 def why_missing(name):
-    """Why a target cannot run on this machine, or None."""
+    """Why a target or a tool cannot run on this machine, or None."""
     if name == "oclgrind":
         return None if shutil.which("oclgrind") else "Oclgrind is not installed"
-    if name == "cuda":
-        if not shutil.which("nvcc"):
-            return "CUDA: there is no nvcc"
-        if not (shutil.which("nvidia-smi") and "GPU" in run("nvidia-smi", "-L", status=None).stdout):
-            return "CUDA: there is no GPU"
+    if name in ("cuda", "nvcc") and not shutil.which("nvcc"):
+        return "CUDA: there is no nvcc"
+    if name == "cuda" and not (shutil.which("nvidia-smi") and "GPU" in run("nvidia-smi", "-L", status=None).stdout):
+        return "CUDA: there is no GPU"
+    if name in ("cpu", "gap") and name not in generated_targets():
+        return f"this kgenc has no target {name}"
+    if name in ("pyopencl", "torch", "cupy") and not importlib.util.find_spec(name):
+        return f"{name} is not installed"
+    if name == "opencl_headers" and run("cc", "-E", "-include", "CL/cl.h", "-xc", os.devnull, status=None).returncode:
+        return "the OpenCL headers are not installed"
+    if name == "cmake" and not (shutil.which("cmake") and (KGENC.parent / "cmake_install.cmake").exists()):
+        return "there is no CMake build of kgenc to install"
     return None
 
 
-def require(name):
-    """Skips the test if the target cannot run here."""
-    if reason := why_missing(name):
+def require(*names):
+    """Skips the test unless the targets and tools can run here."""
+    for reason in filter(None, map(why_missing, names)):
         pytest.skip(reason)
 
 
@@ -130,6 +141,15 @@ def device_target(request):
 @pytest.fixture(scope="session")
 def kgenc():
     return run_kgenc
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """A prefix with kgenc installed in it."""
+    require("cmake")
+    prefix = tmp_path_factory.mktemp("install") / "a prefix"
+    run("cmake", "--install", KGENC.parent, "--prefix", prefix)
+    return prefix
 
 
 @pytest.fixture(scope="session")

@@ -9,12 +9,12 @@ from conftest import ROOT
 FOLDER = ROOT / "tests" / "diagnostics"
 
 
-@pytest.mark.parametrize("source", sorted(FOLDER.glob("*.kg")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("source", sorted([*FOLDER.glob("*.kg"), *FOLDER.glob("*.yaml")]), ids=lambda path: path.stem)
 def test_messages(kgenc, expect_text, source):
     options = re.match(r"// options: (.*)", source.read_text(encoding="utf-8", errors="replace"))
     words = shlex.split(options[1]) if options else []
-    # A back end's refusal shows only when code is generated.
-    command = ["--verify"] if "-t" in words else ["check"]
+    # A fault in a manifest, or a back end's refusal, shows only when code is generated.
+    command = ["--verify"] if "-t" in words or source.suffix == ".yaml" else ["check"]
     result = kgenc(*command, source.name, *words, cwd=FOLDER, status=int(source.name.startswith("fail_")))
     expect_text(source.with_suffix(".stderr"), result.stderr)
 

@@ -62,9 +62,9 @@ std::string_view operation_format(Op op) {
     case Op::ShiftRight: return "({0} >> {1} % {2})";
     case Op::And: return "({0} and {1})";
     case Op::Or: return "({0} or {1})";
-    case Op::Min: return "_builtins.min({0}, {1})";
-    case Op::Max: return "_builtins.max({0}, {1})";
-    case Op::Abs: return "_builtins.abs({0})";
+    case Op::Min: return "_min({0}, {1})";
+    case Op::Max: return "_max({0}, {1})";
+    case Op::Abs: return "_abs({0})";
     default: return "";
     }
 }

@@ -189,6 +189,10 @@ def _adapter_of(array: Array, what: str) -> _Arrays:
     raise TypeError(f"{what} must be a NumPy, PyTorch, CuPy or PyOpenCL array, not {type(array).__name__}")
 
 
+# What the dimensions of kernels are written with.
+_min, _max, _abs = _builtins.min, _builtins.max, _builtins.abs
+
+
 def _wrap(value: int, bits: int, signed: bool) -> int:
     least = -(1 << bits - 1) if signed else 0
     return (value - least) % (1 << bits) + least
