@@ -28,8 +28,17 @@ const std::set<std::string, std::less<>>& function_names() {
     return names;
 }
 
+/// Of a type, or of a variable, which is how a generic function learns its precision.
+int64_t size_in_bytes(Context& cx, const syntax::Expr& operand) {
+    const Symbol* symbol = operand.kind == syntax::Expr::Kind::Name ? find_local(cx, operand.text) : nullptr;
+    if (symbol == nullptr || symbol->kind == Symbol::Kind::Buffer) return bytes_of(resolve_type(cx, operand));
+    const Value value = settle(cx, check_expr(cx, operand));
+    int64_t bytes = bytes_of(value.type());
+    for (const int64_t extent : value.extents) bytes *= extent;
+    return bytes;
+}
+
 Value type_property(std::string_view name, Type type, Location location) {
-    if (name == "sizeof") return literal_value({.integer = bytes_of(type)}, location);
     if (name != "epsilon") return {constant(type, name == "lowest" ? lowest(type) : highest(type)), {}, location};
     if (!is_float(type))
         fail(builtin_argument, location, fmt::format("'epsilon' takes a float type, not {}", name_of(type)));
@@ -104,6 +113,7 @@ Value check_builtin(Context& cx, const std::string& name, const syntax::Expr& ca
     const std::vector<syntax::Expr>& operands = call.operands;
     if (std::find(std::begin(type_properties), std::end(type_properties), name) != std::end(type_properties)) {
         expect_arguments(name, 1, operands.size(), call.location);
+        if (name == "sizeof") return literal_value({.integer = size_in_bytes(cx, operands[0])}, call.location);
         return type_property(name, resolve_type(cx, operands[0]), call.location);
     }
     if (name == "bitcast" || name == "saturate") {
