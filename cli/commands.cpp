@@ -4,6 +4,7 @@ namespace kgenc {
 
 std::unique_ptr<Command> make_generate_command();
 std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_describe_command();
 std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_run_command();
 
@@ -13,6 +14,7 @@ std::span<const CommandEntry> all_commands() {
          make_generate_command},
         {"check", "Report errors and warnings, and write nothing", "kgenc check blas.kg -D real=f32",
          make_check_command},
+        {"describe", "Print the kernels and their arguments as JSON", "kgenc describe blas.kg", make_describe_command},
         {"explain", "Show how each kernel runs, and what is checked when", "kgenc explain blas.kg -t cuda",
          make_explain_command},
         {"run", "Run one kernel on given arrays",
