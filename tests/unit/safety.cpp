@@ -15,8 +15,10 @@ CheckedModule compile(const std::string& source) { return run_front_end({.path =
 /// The errors' kinds; or else "launch" if the prover added a Require, then the arrays that keep a check or a border.
 std::string verdict(const std::string& source) {
     const CheckedModule checked = compile(source);
-    if (checked.diagnostics.has_errors())
-        return join(checked.diagnostics.all(), " ", [](const Diagnostic& error) { return error.kind.name; });
+    std::vector<std::string> errors;
+    for (const Diagnostic& diagnostic : checked.diagnostics.all())
+        if (diagnostic.severity == Severity::Error) errors.emplace_back(diagnostic.kind.name);
+    if (!errors.empty()) return join(errors, " ");
     const ir::Block& body = checked.module.kernels.back().body;
     std::set<std::string> checked_arrays;
     const auto note = [&](const ir::Expr& expr) {
@@ -33,15 +35,14 @@ std::string verdict(const std::string& source) {
 }
 
 struct Case {
-    const char* body;
-    const char* expected;
+    std::string body, expected;
 };
 
 /// Each body runs at the points `i : n`.
 void check_points(std::initializer_list<Case> cases) {
     for (const Case& each : cases) {
         INFO(each.body);
-        CHECK(verdict(fmt::format(R"(
+        const std::string source = fmt::format(R"(
             const i32 steps[3] = {{0, 2, 1}};
             i64 reversed(i64 i, i64 n) {{ return n - 1 - i; }}
             f32 third(f32 v[3], i32 k) {{ return k >= 0 && k < 3 ? v[k] : v[2]; }}
@@ -50,7 +51,8 @@ void check_points(std::initializer_list<Case> cases) {
                      in f32 edge(m) border(clamp), inout f32 y(n), inout f32 ring(n) border(wrap), inout f32 g(n, m),
                      inout f32 mine(m) unique, inout f32 total(m) reduce(sum), out f32 o(n)[2]) {{
                 foreach (i : n) {{ f32 a[3]; {} }}
-            }})", each.body)) == each.expected);
+            }})", each.body);
+        CHECK(verdict(source) == each.expected);
     }
 }
 

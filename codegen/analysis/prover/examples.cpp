@@ -26,16 +26,18 @@ std::optional<Wide> smallest(Solver& solver, const Formula& formula, const Linea
 }
 
 /// Whether the solver may give the atom a value that it cannot have, with no way to rule that out.
-bool is_loose(const Atom& atom) {
-    return !atom.traits.data &&
-           (atom.kind == Kind::Opaque || (atom.kind == Kind::Quotient && !atom.operands[1].is_constant()));
+bool is_loose(const Terms& terms, const Atom& atom) {
+    const bool is_modelled = atom.kind != Kind::Opaque && !(atom.kind == Kind::Wrap && atom.traits.data) &&
+                             !(atom.kind == Kind::Quotient && !atom.operands[1].is_constant());
+    return !is_modelled && std::none_of(atom.operands.begin(), atom.operands.end(),
+                                        [&](const Linear& operand) { return terms.traits(operand).data; });
 }
 
 } // namespace
 
 std::optional<Example> find_example(Solver& solver, const Terms& terms, const Formula& formula) {
     std::vector<AtomId> atoms = terms.cone(formula);
-    if (std::any_of(atoms.begin(), atoms.end(), [&](AtomId id) { return is_loose(terms[id]); })) return {};
+    if (std::any_of(atoms.begin(), atoms.end(), [&](AtomId id) { return is_loose(terms, terms[id]); })) return {};
     std::stable_partition(atoms.begin(), atoms.end(), [&](AtomId id) { return terms[id].traits.known_at_launch(); });
     Formula narrowed = formula && terms.exactness(formula, Kind::Wrap) && terms.exactness(formula, Kind::Modulo);
     Example example;
