@@ -51,7 +51,8 @@ void check_points(std::initializer_list<Case> cases) {
                      in f32 edge(m) border(clamp), inout f32 y(n), inout f32 ring(n) border(wrap), inout f32 g(n, m),
                      inout f32 mine(m) unique, inout f32 total(m) reduce(sum), out f32 o(n)[2]) {{
                 foreach (i : n) {{ f32 a[3]; {} }}
-            }})", each.body);
+            }})",
+                                               each.body);
         CHECK(verdict(source) == each.expected);
     }
 }
@@ -134,7 +135,8 @@ TEST_CASE("safety: an access that always strays is an error") {
 TEST_CASE("safety: races") {
     check_points({
         {"y(n - 1 - i) = x;", "proved"},
-        {"y(mod(i + s, n)) = x;", "proved"},
+        {"y(mod(i + t, n)) = x;", "proved"},
+        {"y(mod(i + s, n)) = x;", "launch"},
         {"if (i == 0) y(0) = x;", "proved"},
         {"if (i % 2 == 1) y(i) = y(i - 1);", "proved"},
         {"g(i, v) = 1;", "g"},
@@ -192,7 +194,7 @@ TEST_CASE("safety: the remaining checks are listed") {
                                           "}");
     CHECK(remaining_checks(checked.module.kernels.at(0)) ==
           "checked at launch:\n"
-          "  k.kg:2: , or else x(i + start) would be outside x\n"
+          "  k.kg:2: (n <= 0 || start >= 0) && (n <= 0 || n + start <= m), or else x(i + start) would be outside x\n"
           "may be the same memory:\n"
           "  at and y\n"
           "checked in the kernel:\n"

@@ -22,16 +22,26 @@ Linear by_cases(Terms& terms, const Formula& test, ir::Callback<Linear()> then, 
     return terms.choice(open, first, otherwise());
 }
 
-/// Whole turns of the ring are taken out of a by-value offset first, so that `mod(i + shift, n)` stays exact however
-/// large the shift is.
-Linear ring_position(Terms& terms, const Linear& value, const Linear& size) {
-    if (size.is_constant() || !terms.traits(size).known_at_launch()) return terms.modulo(value, size);
+/// Takes whole turns of a ring out of a by-value offset, so that `mod(i + shift, n)` stays exact however large the
+/// shift.
+Linear within_a_turn(Terms& terms, const Linear& value, const Linear& size) {
+    if (const auto id = value.lone_atom(); id && terms[*id].kind == Atom::Kind::Wrap) {
+        const Linear& plain = terms[*id].operands[0];
+        const Linear nearer = within_a_turn(terms, plain, size);
+        return nearer == plain ? value : terms.choice(terms[*id].exact_when, nearer, value);
+    }
     Linear offset;
     for (const Term& term : value.terms)
         if (const Atom& atom = terms[term.atom]; atom.traits.known_at_launch() && !atom.is_size())
             offset = offset + Linear::of(term.atom) * term.factor;
-    if (offset.is_constant() || terms.traits(value).known_at_launch()) return terms.modulo(value, size);
-    return terms.modulo(value - offset + terms.modulo(offset, size), size);
+    return offset.is_constant() ? value : value - offset + terms.modulo(offset, size);
+}
+
+Linear ring_position(Terms& terms, const Linear& value, const Linear& size) {
+    const Traits traits = terms.traits(value);
+    const bool turns =
+        !size.is_constant() && terms.traits(size).known_at_launch() && traits.affine() && !traits.known_at_launch();
+    return terms.modulo(turns ? within_a_turn(terms, value, size) : value, size);
 }
 
 /// By a divisor that is not negative.

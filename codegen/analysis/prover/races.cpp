@@ -54,13 +54,13 @@ private:
         for (const Formula& part : conjuncts(meeting))
             if (!terms.traits(part).data) possible = std::move(possible) && part;
         const Formula exact = terms.exactness_at_launch(possible);
-        const Formula certain = possible && exact && terms.exactness(possible, Kind::Wrap);
+        const Formula no_overflow = terms.exactness(possible, Kind::Wrap), certain = possible && exact && no_overflow;
         const std::optional<Formula> certainly = solver.launches_where(certain);
         if (certainly && meet_at_large_sizes(*certainly, possible)) return report(meeting);
-        if (!solver.impossible(!exact && possible)) return give_up("an index is not linear");
+        if (!solver.impossible(!exact && possible && no_overflow)) return give_up("an index is not linear");
         const std::optional<Formula> refused = certain == possible ? certainly : solver.launches_where(possible);
         if (!refused) return give_up("the proof is too long");
-        const char* overflow = terms.exactness(possible, Kind::Wrap).is_true() ? "" : ", or an index would overflow";
+        const char* overflow = no_overflow.is_true() ? "" : ", or an index would overflow";
         proof.conditions.refuse(*refused, clash("would") + overflow, write.access->location);
         return true;
     }
@@ -81,11 +81,9 @@ private:
 
     std::string clash(std::string_view verb) const {
         const std::string written = ir::to_text(write.access), touched = ir::to_text(other.access);
-        if (!other.writes)
-            return fmt::format("{} {} read an element of {} that another point writes as {}", touched, verb, name(),
-                               written);
-        const std::string both = written == touched ? written : fmt::format("{} and {}", written, touched);
-        return fmt::format("two points {} write the same element of {} as {}", verb, name(), both);
+        if (!other.writes) return fmt::format("{} {} read what another point writes to {}", touched, verb, written);
+        if (written == touched) return fmt::format("two points {} write the same element {}", verb, written);
+        return fmt::format("two points {} write the same element, as {} and as {}", verb, written, touched);
     }
 
     std::string point_text(const Example& example, const Site& site, bool is_twin) {
@@ -109,10 +107,9 @@ private:
             if (around->boundary < loop.boundary) shared.push_back(values_text(terms, *example, around->indices));
         std::erase(shared, "");
         const std::string writer = point_text(*example, write, false), second = point_text(*example, other, true);
-        return fmt::format(other.writes ? fmt::runtime(": ({}) and ({}) do")
-                                        : fmt::runtime(": ({1}) reads what ({0}) writes"),
-                           writer, second) +
-               (shared.empty() ? "" : " when " + join(shared));
+        const std::string points = other.writes ? fmt::format(": ({}) and ({})", writer, second)
+                                                : fmt::format(": ({}) reads from ({})", second, writer);
+        return shared.empty() ? points : points + " when " + join(shared);
     }
 
     bool report(const Formula& meeting) {
