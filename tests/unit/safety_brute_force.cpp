@@ -124,7 +124,7 @@ public:
     }
 
     std::vector<Touch> touches;
-    bool refused = false, refused_by_user = false;
+    bool refused = false, refused_by_user = false, refused_as_outside = false;
 
 private:
     enum class Flow : uint8_t { Next, Break, Continue };
@@ -200,8 +200,10 @@ private:
         if (const auto* repeat = stmt.as<ir::While>())
             while (value(repeat->condition).bits != 0)
                 if (run(repeat->body) == Flow::Break) break;
-        if (const auto* requirement = stmt.as<ir::Require>(); requirement && value(requirement->condition).bits == 0)
+        if (const auto* requirement = stmt.as<ir::Require>(); requirement && value(requirement->condition).bits == 0) {
             (requirement->message.starts_with("require") ? refused_by_user : refused) = true;
+            refused_as_outside |= requirement->message.find("outside") != std::string::npos;
+        }
         return stmt.is<ir::Break>() ? Flow::Break : stmt.is<ir::Continue>() ? Flow::Continue : Flow::Next;
     }
 };
@@ -285,8 +287,8 @@ private:
         if (trace.refused_by_user) return;
         if (trace.refused) {
             tally.refused++;
-            // Data and `break` may spare a launch that could have met a race or an empty buffer.
-            if (!extreme && !uses_data && is_straight())
+            // What the prover cannot follow may spare a launch that could have met a race or an empty buffer.
+            if (!extreme && (trace.refused_as_outside || (!uses_data && is_straight() && has_linear_conditions())))
                 REQUIRE_MESSAGE((races(trace) || std::any_of(trace.touches.begin(), trace.touches.end(), is_bad)), "a good launch is refused");
             return;
         }
@@ -307,6 +309,13 @@ private:
         const std::string& text = checked.files[0]->text;
         return text.find("break") == std::string::npos && text.find("for (i64") == std::string::npos &&
                text.find("return") == std::string::npos;
+    }
+
+    bool has_linear_conditions() const {
+        const std::string& text = checked.files[0]->text;
+        const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
+        const auto curves = {" & ", " | ", " ^ ", " * ", " / ", " % ", "mod(", "floordiv(", "u32("};
+        return !(has("if (") || has(" ? ")) || std::none_of(curves.begin(), curves.end(), has);
     }
 
     void check_out_read(const Trace& trace, const Diagnostic& error) {
