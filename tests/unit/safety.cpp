@@ -167,6 +167,7 @@ TEST_CASE("safety: reads of an out buffer") {
 }
 
 TEST_CASE("safety: a require counts") {
+    CHECK(verdict("kernel k(i32 t, i32 a[3], out i32 y(n)) { require(a[t] > 0); require(t >= 0 && t < 3); y = 1; }") == "a");
     CHECK(verdict("kernel k(in f32 x(m), out f32 y(n)) { require(m > n); foreach (i : n) y = x(i + 1); }") == "proved");
     CHECK(verdict("kernel k(i64 s, inout f32 x(m), in f32 z(n)) { require(s >= n && s <= m - n);"
                   "foreach (i : n) x(i + s) = x(i); }") == "proved");
@@ -194,7 +195,7 @@ TEST_CASE("safety: the remaining checks are listed") {
                                           "}");
     CHECK(remaining_checks(checked.module.kernels.at(0)) ==
           "checked at launch:\n"
-          "  k.kg:2: (n <= 0 || start >= 0) && (n <= 0 || n + start <= m), or else x(i + start) would be outside x\n"
+          "  k.kg:2: n <= 0 || start >= 0 && n + start <= m, or else x(i + start) would be outside x\n"
           "may be the same memory:\n"
           "  at and y\n"
           "checked in the kernel:\n"

@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Type;
 
 /// An estimate in F64 that is below this leaves I64 ample room for the estimate's rounding.
-constexpr Wide safe_magnitude = power_of_two(61);
+constexpr Wide safe_magnitude = 1'000'000'000'000'000'000;
 constexpr int most_nodes = 2000;
 
 Expr real(Wide value) { return ir::constant(Type::F64, ir::from_double(static_cast<double>(value), Type::F64)); }
@@ -26,6 +26,26 @@ Expr connect(const Formula& formula, ir::Callback<Expr(const Linear&)> compariso
     for (const Formula& part : formula.parts)
         result = ir::binary(all ? Op::And : Op::Or, result, connect(part, comparison));
     return result;
+}
+
+/// `a && b || a && c` as `a && (b || c)`.
+Formula factored(const Formula& formula) {
+    if (formula.kind != Formula::Kind::Any) return formula;
+    const auto in_every_case = [&](const Formula& part) {
+        return std::all_of(formula.parts.begin(), formula.parts.end(), [&](const Formula& each) {
+            return std::find(conjuncts(each).begin(), conjuncts(each).end(), part) != conjuncts(each).end();
+        });
+    };
+    Formula common, cases = truth(false);
+    for (const Formula& part : conjuncts(formula.parts.front()))
+        if (in_every_case(part)) common = std::move(common) && part;
+    for (const Formula& each : formula.parts) {
+        Formula rest;
+        for (const Formula& part : conjuncts(each))
+            if (!in_every_case(part)) rest = std::move(rest) && part;
+        cases = std::move(cases) || std::move(rest);
+    }
+    return std::move(common) && std::move(cases);
 }
 
 /// Writes a formula in the launcher's 64-bit arithmetic, which wraps and never faults.
@@ -113,10 +133,12 @@ private:
     Expr wrapped(const Linear& value) {
         Expr sum;
         for (const Term& term : value.terms) {
-            const Wide factor = sum ? magnitude(term.factor) : term.factor;
-            const Expr part =
-                ir::binary(Op::Multiply, low_bits(factor), ir::cast(Type::I64, written(terms[term.atom])));
-            sum = sum ? ir::binary(term.factor > 0 ? Op::Add : Op::Subtract, sum, part) : part;
+            const Expr atom = ir::cast(Type::I64, written(terms[term.atom]));
+            const Expr part = ir::binary(Op::Multiply, low_bits(magnitude(term.factor)), atom);
+            if (sum)
+                sum = ir::binary(term.factor > 0 ? Op::Add : Op::Subtract, sum, part);
+            else
+                sum = term.factor > 0 ? part : ir::unary(Op::Negate, part);
         }
         if (!sum) return low_bits(value.constant);
         return ir::binary(value.constant < 0 ? Op::Subtract : Op::Add, sum, low_bits(magnitude(value.constant)));
@@ -159,6 +181,7 @@ private:
     Expr divided_in(Type type, Op op, const Expr& value, const Linear& divisor) {
         const Expr by = whole(divisor);
         const Expr result = ir::binary(op, ir::cast(type, value), ir::cast(type, by));
+        if (terms.range(divisor).low > 0) return result;
         return ir::select(ir::binary(Op::Greater, by, ir::index(0)), result, ir::number(type, 0));
     }
 };
@@ -167,7 +190,7 @@ private:
 
 void LaunchConditions::refuse(const Formula& formula, std::string message, Location location) {
     if (formula.is_false() || refused.contains(formula)) return;
-    requirements.emplace_back(ir::Require{Writer(terms).surely(!formula), std::move(message)}, location);
+    requirements.emplace_back(ir::Require{Writer(terms).surely(!factored(formula)), std::move(message)}, location);
     refused.insert(formula);
 }
 

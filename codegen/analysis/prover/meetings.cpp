@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace kgenc::prover {
 namespace {
@@ -31,11 +32,21 @@ Formula touches(const Site& site) {
     return all;
 }
 
+/// Whatever their atoms are, as `2 * i` and `2 * j + 1` are.
+bool never_equal(const Linear& first, const Linear& second) {
+    if (first.constant == second.constant) return false;
+    Wide step = 0;
+    for (const Linear* side : {&first, &second})
+        for (const Term& term : side->terms)
+            for (Wide other = term.factor; other != 0;) step = std::exchange(other, step % other);
+    return step == 0 || (first.constant - second.constant) % step != 0;
+}
+
 bool plainly_apart(const Site& first, const Site& second) {
     for (size_t k = 0; k < first.indices.size(); k++) {
         const Linear &a = first.indices[k], &b = second.indices[k];
         const bool is_direct = first.border(k) == ir::Border::None && second.border(k) == ir::Border::None;
-        if (is_direct && a.is_constant() && b.is_constant() && a != b) return true;
+        if (is_direct && never_equal(a, b)) return true;
     }
     return false;
 }

@@ -14,12 +14,14 @@
 namespace kgenc::prover {
 namespace {
 
-constexpr unsigned long operations_per_question = 300'000;
-/// After so many questions have run out of budget, no more are asked, so that a hard kernel still compiles quickly.
-constexpr int most_abandoned = 16;
-/// Facts about data that split into cases; those furthest from the question are left out.
-constexpr int most_data_cases = 12;
-constexpr size_t most_atoms = 96, largest_launch_condition = 96;
+constexpr unsigned long operations_per_question = 100'000;
+/// Work is counted as the square of a problem's atoms for each case tried. Each question earns a little of it, so time
+/// stays in proportion to the source, and easy questions are still answered after hard ones have spent the savings.
+constexpr int64_t first_savings = 2'000'000, earned_per_question = 5'000, most_per_question = 200'000;
+/// What is known about data is left out once a problem has this many atoms, or this many such facts with cases.
+constexpr size_t most_atoms_with_data = 24;
+constexpr int most_data_cases = 8;
+constexpr size_t most_atoms = 64, largest_launch_condition = 96;
 
 struct Free {
     void operator()(isl_basic_set* object) const { isl_basic_set_free(object); }
@@ -64,8 +66,8 @@ Wide from_isl(isl_val* taken) {
 class Problem {
 public:
     /// When `projecting`, what is known at launch is left free: the launcher computes it.
-    Problem(isl_ctx* context, Terms& terms, const Formula& formula, bool projecting)
-        : context(context), terms(terms), projecting(projecting) {
+    Problem(isl_ctx* context, Terms& terms, const Formula& formula, bool projecting, int64_t& work)
+        : context(context), terms(terms), projecting(projecting), work(work) {
         for (const Formula& part : conjuncts(formula)) include(part);
         std::sort(columns.begin(), columns.end());
         const auto rest = std::stable_partition(columns.begin(), columns.end(),
@@ -102,13 +104,14 @@ private:
     isl_ctx* context;
     Terms& terms;
     bool projecting;
+    int64_t& work; ///< that is left
     Formulas formulas;
     std::vector<AtomId> columns; ///< those known at launch first
     unsigned launch_columns = 0;
     int data_cases = 0;
 
     void include(const Formula& formula) {
-        if (columns.size() > most_atoms && terms.traits(formula).data) return;
+        if (columns.size() > most_atoms_with_data && terms.traits(formula).data) return;
         size_t next = formulas.size();
         for (formulas.push_back(&formula); next < formulas.size(); next++)
             visit_atoms(*formulas[next], [&](AtomId id) { meet(id); });
@@ -117,10 +120,10 @@ private:
     void meet(AtomId id) {
         if (std::find(columns.begin(), columns.end(), id) != columns.end()) return;
         columns.push_back(id);
-        if (columns.size() > 2 * most_atoms) throw TooComplex{};
+        if (columns.size() > most_atoms) throw TooComplex{};
         const Atom& atom = terms[id];
         if (atom.fact.is_true() || (projecting && atom.traits.known_at_launch())) return;
-        if (atom.traits.data && columns.size() > most_atoms) return;
+        if (atom.traits.data && columns.size() > most_atoms_with_data) return;
         if (atom.traits.data && atom.fact.kind == Formula::Kind::Any && ++data_cases > most_data_cases) return;
         formulas.push_back(&atom.fact);
     }
@@ -175,6 +178,8 @@ private:
     }
 
     bool split(Owned<isl_basic_set> piece, Formulas cases, Found found) const {
+        work -= static_cast<int64_t>(columns.size() * columns.size());
+        if (work < 0) throw TooComplex{};
         const isl_bool empty = isl_basic_set_is_empty(piece.get());
         if (empty == isl_bool_error) throw TooComplex{};
         if (empty == isl_bool_true) return false;
@@ -225,10 +230,9 @@ private:
 
 void Solver::Release::operator()(isl_ctx* context) const { isl_ctx_free(context); }
 
-Solver::Solver(Terms& terms, Formula assumed) : terms(terms), assumed(std::move(assumed)) {}
+Solver::Solver(Terms& terms, Formula assumed) : terms(terms), assumed(std::move(assumed)), savings(first_savings) {}
 
-bool Solver::within_budget(ir::Callback<void(isl_ctx*)> question) {
-    if (abandoned >= most_abandoned) return false;
+bool Solver::within_budget(ir::Callback<void(isl_ctx*, int64_t&)> question) {
     if (!context) {
         context.reset(isl_ctx_alloc());
         isl_options_set_on_error(context.get(), ISL_ON_ERROR_CONTINUE);
@@ -237,14 +241,17 @@ bool Solver::within_budget(ir::Callback<void(isl_ctx*)> question) {
     isl_ctx_reset_operations(context.get());
     isl_ctx_reset_error(context.get());
     asked++;
+    savings += earned_per_question;
+    const int64_t allowed = std::min(savings, most_per_question);
+    int64_t work = allowed;
     bool answered = false;
     try {
-        question(context.get());
+        question(context.get(), work);
         answered = isl_ctx_last_error(context.get()) == isl_error_none;
     } catch (const TooComplex&) {
         answered = false;
     }
-    if (!answered) abandoned++;
+    savings -= isl_ctx_last_error(context.get()) == isl_error_quota ? allowed : allowed - std::max<int64_t>(work, 0);
     return answered;
 }
 
@@ -255,7 +262,7 @@ Solver::Answer Solver::decide(const Formula& formula) {
     if (!is_new) return answer->second;
     const Formula whole = open && assumed;
     bool found = false;
-    if (within_budget([&](isl_ctx* isl) { found = Problem(isl, terms, whole, false).satisfiable(); }))
+    if (within_budget([&](isl_ctx* isl, int64_t& work) { found = Problem(isl, terms, whole, false, work).satisfiable(); }))
         answer->second = found ? Answer::Yes : Answer::No;
     return answer->second;
 }
@@ -263,7 +270,7 @@ Solver::Answer Solver::decide(const Formula& formula) {
 std::optional<Formula> Solver::launches_where(const Formula& formula) {
     const Formula open = terms.simplified(formula);
     Formula all;
-    if (!within_budget([&](isl_ctx* isl) { all = Problem(isl, terms, open, true).projection(); })) return {};
+    if (!within_budget([&](isl_ctx* isl, int64_t& work) { all = Problem(isl, terms, open, true, work).projection(); })) return {};
     if (all.kind != Formula::Kind::Any) all = {.kind = Formula::Kind::Any, .parts = {all}};
     Formula real = truth(false);
     for (const Formula& piece : all.parts)

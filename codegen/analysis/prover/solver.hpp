@@ -1,5 +1,5 @@
 #pragma once
-// Answers questions about formulas with isl. Each question has a budget counted in isl's operations, not in time, so
+// Answers questions about formulas with isl. Each question has a budget counted in operations, not in time, so
 // that a module gets the same verdicts on every machine.
 #include "codegen/analysis/prover/terms.hpp"
 
@@ -33,11 +33,12 @@ private:
     Formula assumed;
     std::unique_ptr<isl_ctx, Release> context; ///< made for the first question that needs it
     std::map<Formula, Answer> answers;
-    int asked = 0, abandoned = 0;
+    int asked = 0;
+    int64_t savings; ///< of work
 
     Answer decide(const Formula& formula);
     /// Runs one question; false if it ran out of budget.
-    bool within_budget(ir::Callback<void(isl_ctx*)> question);
+    bool within_budget(ir::Callback<void(isl_ctx*, int64_t& work)> question);
 };
 
 } // namespace kgenc::prover

@@ -199,6 +199,20 @@ Linear Terms::wrap(const Linear& value, ir::Type type) {
                   });
 }
 
+void Terms::assume(const Formula& formula) {
+    for (const Formula& part : conjuncts(formula)) {
+        if (part.value.terms.size() != 1) continue;
+        const Term term = part.value.terms[0];
+        Atom& atom = atoms[static_cast<size_t>(term.atom)];
+        if (atom.kind != Kind::Given) continue;
+        const Wide bound = floor_divide(part.value.constant, magnitude(term.factor));
+        if (term.factor > 0)
+            atom.range.low = std::clamp(-bound, atom.range.low, atom.range.high);
+        else
+            atom.range.high = std::clamp(bound, atom.range.low, atom.range.high);
+    }
+}
+
 Formula Terms::is_set(const Linear& value) const {
     if (const auto id = value.lone_atom()) {
         const Atom& atom = (*this)[*id];

@@ -73,6 +73,9 @@ public:
     Linear maximum(const Linear& left, const Linear& right);
     Linear wrap(const Linear& value, ir::Type type);
 
+    /// Narrows the ranges of sizes and by-value arguments to what a formula that holds everywhere says of each alone.
+    void assume(const Formula& formula);
+
     /// Whether a value is not 0.
     Formula is_set(const Linear& value) const;
     /// Without the comparisons that ranges decide.

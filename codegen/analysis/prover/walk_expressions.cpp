@@ -40,7 +40,7 @@ std::vector<Linear> Walker::values_of(std::span<const Expr> exprs) {
     }
 
 Linear Walker::value(const Expr& expr) {
-        if (calls_entered > 0) call_steps++;
+        if (unrecorded > 0) call_steps++;
         const Type type = expr->type;
         switch (expr->op) {
         case Op::Constant: return is_tracked(type) ? integer_of(expr->value, type) : 0;
@@ -160,12 +160,11 @@ std::vector<Linear> Walker::note(const Expr& access, bool writes, ir::Combine co
         std::vector<Linear> indices = values_of(access->indices());
         if (access->operands.size() > indices.size())
             given_that(undecided(), [&] { return value(access->operands.back()); });
-        if (calls_entered > 0) return indices;
+        if (unrecorded > 0) return indices;
         if (!shapes.contains(array)) {
-            // What the dimensions themselves read is no part of the body.
-            calls_entered++;
+                unrecorded++;
             shapes.emplace(array, values_of(ir::shape_of(*array)));
-            calls_entered--;
+            unrecorded--;
         }
         model.sites.push_back({access, writes, combine, indices, shapes.at(array), known, loops});
         return indices;
@@ -184,9 +183,9 @@ Linear Walker::call(const Expr& expr) {
         const Var result = ir::local("result", function.result);
         assign(result, anything(function.result));
         for (size_t k = 0; k < arguments.size(); k++) assign(function.parameters[k], arguments[k]);
-        calls_entered++;
+        unrecorded++;
         run(ir::remove_returns(function.body, result));
-        calls_entered--;
+        unrecorded--;
         overwritten.resize(mark);
         return values.at(result);
     }

@@ -22,12 +22,16 @@ bool breaks_out(ir::Statements block) {
 
 void Walker::walk(const ir::Kernel& kernel) {
         for (const Var& size : kernel.sizes) terms.given(ir::load(size));
-        for (const ir::Stmt& stmt : kernel.body) {
+        bool is_leading = true;
+    for (const ir::Stmt& stmt : kernel.body) {
             const auto* requirement = stmt.as<ir::Require>();
             if (requirement == nullptr) {
+            is_leading = false;
                 run(stmt);
-            } else if (Formula holds = test(requirement->condition); terms.traits(holds).known_at_launch()) {
-                model.required = std::move(model.required) && std::move(holds);
+            } else if (Formula holds = demanded(*requirement); terms.traits(holds).known_at_launch()) {
+                // The launch conditions stand after the leading Requires, and may rely only on those to keep from faulting.
+            if (is_leading) terms.assume(holds);
+            model.required = std::move(model.required) && std::move(holds);
             }
         }
     }
@@ -78,7 +82,7 @@ Formula Walker::run(const ir::Stmt& stmt) {
             run(*store);
         } else if (const auto* requirement = stmt.as<ir::Require>()) {
             // The launcher cannot have checked what depends on data.
-            const Formula holds = test(requirement->condition);
+            const Formula holds = demanded(*requirement);
             if (!terms.traits(holds && facts_of(known)).data) learn(holds);
         } else if (const auto* reduction = stmt.as<ir::Reduction>()) {
             run(stmt, *reduction);
@@ -91,6 +95,14 @@ Formula Walker::run(const ir::Stmt& stmt) {
         if (stmt.is<ir::Break>() || stmt.is<ir::Continue>() || stmt.is<ir::Return>()) return truth(false);
         return ir::contains<ir::Return>(ir::only(stmt)) ? undecided() : truth(true);
     }
+
+Formula Walker::demanded(const ir::Require& requirement) {
+    // Its own accesses come before the launch is accepted, so no requirement can prove them.
+    unrecorded++;
+    Formula holds = test(requirement.condition);
+    unrecorded--;
+    return holds;
+}
 
 void Walker::run(const ir::Store& store) {
         const Linear stored = value(store.value);
@@ -165,7 +177,7 @@ void Walker::run_loop(const ir::Stmt& stmt, const ir::Block& body) {
 void Walker::run_turns(const ir::While& loop, const ir::VarSet& changed) {
         Repetition turns;
         for (const Var& variable : changed)
-            if (ir::is_integer(variable->type) && values.contains(variable) && calls_entered == 0)
+            if (ir::is_integer(variable->type) && values.contains(variable) && unrecorded == 0)
                 turns.start.emplace(variable, values.at(variable));
         forget(changed);
         for (const auto& entry : turns.start) turns.head.emplace(entry.first, values.at(entry.first));
@@ -182,7 +194,7 @@ void Walker::run_turns(const ir::While& loop, const ir::VarSet& changed) {
     }
 
 void Walker::note_turn() {
-        if (repetition == nullptr || calls_entered > 0) return;
+        if (repetition == nullptr || unrecorded > 0) return;
         Turn& turn = repetition->turns.emplace_back(Turn{known});
         for (const auto& entry : repetition->start) turn.values.emplace(entry.first, values.at(entry.first));
     }

@@ -41,7 +41,8 @@ private:
     std::vector<const Loop*> loops;
     Repetition* repetition = nullptr; ///< if the innermost loop is a While
     Solver solver{terms, truth(true)};
-    int calls_entered = 0, call_steps = 0;
+    int unrecorded = 0; ///< not 0 in a callee, a dimension or a Require, whose accesses are not the body's
+    int call_steps = 0;
 
     static bool is_tracked(ir::Type type) { return type == ir::Type::Bool || ir::is_integer(type); }
 
@@ -84,6 +85,7 @@ private:
     Formula run(const ir::Block& block, bool ends_turn = false);
     Formula run(const ir::Stmt& stmt);
     void run(const ir::Store& store);
+    Formula demanded(const ir::Require& requirement);
     /// Leaves the variables as they were.
     Branch try_branch(const Formula& condition, const ir::Block& block);
     Formula run(const ir::If& stmt);
