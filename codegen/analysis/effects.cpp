@@ -1,0 +1,145 @@
+#include "codegen/analysis/effects.hpp"
+
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+bool faults_itself(const Expr& expr) {
+    if (expr->op == Op::Check) return true;
+    if (expr->op == Op::Load) return is_checked(expr);
+    if (!is_division(expr->op) || !is_integer(expr->type) || expr->exact) return false;
+    return expr->operands[1]->op != Op::Constant || is_constant(expr->operands[1], 0);
+}
+
+bool contains_through_calls(Statements block, Callback<bool(const Expr&)> test) {
+    if (contains_expr(block, test)) return true;
+    const std::vector<FunctionRef> functions = called_functions(block);
+    return std::any_of(functions.begin(), functions.end(),
+                       [&](const FunctionRef& function) { return contains_expr(function->body, test); });
+}
+
+bool contains_through_calls(const Expr& expr, Callback<bool(const Expr&)> test) {
+    return contains(expr, [&](const Expr& part) {
+        return test(part) || (part->op == Op::Call && contains_through_calls(part->function->body, test));
+    });
+}
+
+int64_t capped_product(int64_t a, int64_t b) { return b != 0 && a > largest_size / b ? largest_size : a * b; }
+
+class CostModel {
+public:
+    int64_t of(Statements block) {
+        constexpr int64_t unknown_trips = 64;
+        int64_t total = 0;
+        for (const Stmt& stmt : block) {
+            for (const Expr* root : expressions_of(stmt)) visit(*root, [&](const Expr& expr) { total += of(expr); });
+            const int64_t trips = stmt.is<While>() ? unknown_trips : trip_count(axes_of(stmt)).value_or(unknown_trips);
+            for (const Block* inner : blocks_of(stmt)) total += capped_product(of(*inner), trips);
+            total = std::min(total, largest_size);
+        }
+        return total;
+    }
+
+private:
+    std::map<FunctionRef, int64_t> functions;
+
+    int64_t of(const Expr& expr) {
+        constexpr int64_t library_call = 12, division = 8;
+        switch (expr->op) {
+        case Op::Constant:
+        case Op::Reference:
+        case Op::Cast: return 0;
+        case Op::Load: return is_buffer(expr->variable) ? 1 : 0;
+        case Op::Math: return find_math_function(expr->text)->ulp == 0 ? 2 : library_call;
+        case Op::Call:
+            if (!functions.contains(expr->function)) functions[expr->function] = of(expr->function->body);
+            return std::min<int64_t>(functions[expr->function], INT32_MAX);
+        default: return is_division(expr->op) ? division : 1;
+        }
+    }
+};
+
+} // namespace
+
+bool is_checked(const Expr& access) {
+    const Access& how = access->access;
+    const size_t dimensions = access->variable->dimensions.size();
+    if (how.unchecked) return false;
+    if (access->variable->layout == Layout::View) return true;
+    return (how.border == Border::None ? how.unproved : how.unproved >> dimensions) != 0;
+}
+
+bool can_fault(const Expr& expr) {
+    return contains_through_calls(expr, [](const Expr& part) { return faults_itself(part); });
+}
+
+bool can_fault(Statements block) {
+    return contains_through_calls(block, [](const Expr& part) { return faults_itself(part); });
+}
+
+bool touches_buffers(const Expr& expr) {
+    return contains(expr, [](const Expr& part) { return is_buffer(part->variable); });
+}
+
+bool touches_buffers(Statements block) {
+    return contains_expr(block, [](const Expr& part) { return is_buffer(part->variable); });
+}
+
+VarSet buffers_among(const VarSet& variables) {
+    VarSet buffers = variables;
+    std::erase_if(buffers, [](const Var& variable) { return !is_buffer(variable); });
+    return buffers;
+}
+
+bool intersect(const VarSet& a, const VarSet& b) {
+    return std::any_of(a.begin(), a.end(), [&](const Var& variable) { return b.contains(variable); });
+}
+
+bool needs_device(const Expr& expr) {
+    return contains_through_calls(expr, [](const Expr& part) { return part->op == Op::Math || part->precise; });
+}
+
+std::optional<int64_t> trip_count(std::span<const Axis> axes) {
+    int64_t count = 1;
+    for (const Axis& axis : axes) {
+        const auto begin = constant_value(axis.begin), end = constant_value(axis.end);
+        if (!begin || !end) return {};
+        int64_t length = 0;
+        if (*end > *begin && __builtin_sub_overflow(*end, *begin, &length)) length = largest_size;
+        count = capped_product(count, length);
+    }
+    return count;
+}
+
+int64_t cost_of(Statements block) { return CostModel().of(block); }
+
+bool is_invariant(const Expr& expr, const VarSet& changing) {
+    return !mentions(expr, changing) && !touches_buffers(expr) && !can_fault(expr);
+}
+
+VarSet changed_variables(Statements block) {
+    VarSet changed = declared_variables(block);
+    changed.merge(written_variables(block));
+    return changed;
+}
+
+VarSet with_aliases(VarSet buffers, const Kernel& kernel) {
+    const VarSet given = buffers;
+    for (const InPlace& pair : kernel.in_place) {
+        if (given.contains(pair.first)) buffers.insert(pair.second);
+        if (given.contains(pair.second)) buffers.insert(pair.first);
+    }
+    // A pool stands for its view once views are lowered.
+    const auto is_view = [](const Var& buffer) { return buffer->layout == Layout::View; };
+    const bool any_view = std::any_of(kernel.arguments.begin(), kernel.arguments.end(), [&](const Var& argument) {
+        return is_view(argument) && (given.contains(argument) || given.contains(argument->pool));
+    });
+    for (const Var& argument : kernel.arguments)
+        if (any_view && is_view(argument)) buffers.insert({argument, argument->pool});
+    return buffers;
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,39 @@
+#pragma once
+// What code may do, and roughly what it costs. Called functions count.
+#include "codegen/ir/traverse.hpp"
+
+#include <optional>
+
+namespace kgenc::ir {
+
+inline bool is_buffer(const Var& variable) { return variable && variable->storage == Storage::Buffer; }
+
+/// Whether an index of this access is checked at run time.
+bool is_checked(const Expr& access);
+bool can_fault(const Expr& expr);
+bool can_fault(Statements block);
+
+bool touches_buffers(const Expr& expr);
+bool touches_buffers(Statements block);
+VarSet buffers_among(const VarSet& variables);
+bool intersect(const VarSet& a, const VarSet& b);
+
+/// Whether it needs the maths library or `precise`, which only a device is sure to have.
+bool needs_device(const Expr& expr);
+
+/// The number of points, if every range is constant. It stops growing at `largest_size`.
+std::optional<int64_t> trip_count(std::span<const Axis> axes);
+
+/// Operations in one run of the block. A maths function counts as several, and a loop of unknown length as long.
+int64_t cost_of(Statements block);
+
+/// Whether the expression has one value however often it is evaluated while only `changing` change, and is harmless to
+/// evaluate.
+bool is_invariant(const Expr& expr, const VarSet& changing);
+/// The variables that the block declares or writes.
+VarSet changed_variables(Statements block);
+
+/// `buffers`, and those that may be the same memory as one of them.
+VarSet with_aliases(VarSet buffers, const Kernel& kernel);
+
+} // namespace kgenc::ir

@@ -1,0 +1,197 @@
+#include "codegen/analysis/footprint.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+
+struct Footprints::Use {
+    Expr access;
+    bool written = false;
+    bool certain = false; ///< it happens at every point, for every value of the loops around it
+    bool combines = false;
+};
+
+namespace {
+
+/// Accesses further apart than this are not worth holding in one box.
+constexpr int64_t largest_gap = 16;
+constexpr int64_t largest_written_box = 256;
+
+bool same_origin(const Span& a, const Span& b) { return a.axis == b.axis && a.scale == b.scale && same(a.base, b.base); }
+
+bool same_rule(const Expr& a, const Expr& b) {
+    return a->variable == b->variable && a->access.border == b->access.border &&
+           (a->access.border != Border::Value || same(a->operands.back(), b->operands.back()));
+}
+
+bool belongs(const Footprint& part, const Footprint& whole, int64_t gap) {
+    return same_rule(part.sample, whole.sample) &&
+           std::equal(part.spans.begin(), part.spans.end(), whole.spans.begin(), [&](const Span& a, const Span& b) {
+               return same_origin(a, b) && a.low >= b.low - gap - (gap > 0 ? a.high - a.low : 0) &&
+                      a.high <= b.high + gap + (gap > 0 ? a.high - a.low : 0);
+           });
+}
+
+void absorb(Footprint& whole, const Footprint& part) {
+    for (size_t k = 0; k < whole.spans.size(); k++) {
+        Span& span = whole.spans[k];
+        const Span& other = part.spans[k];
+        const bool covers = span.low <= other.low && other.high <= span.high;
+        const bool covered = other.low <= span.low && span.high <= other.high;
+        span.inside = (span.inside && (other.inside || covers)) || (other.inside && covered);
+        span.low = std::min(span.low, other.low);
+        span.high = std::max(span.high, other.high);
+    }
+    whole.read = whole.read || part.read;
+    whole.written = whole.written || part.written;
+}
+
+/// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.
+bool list_positions(const std::vector<Affine>& indices, const Footprint& box, const IndexForms& forms,
+                    std::set<int64_t>& positions) {
+    std::map<Var, int64_t> steps;
+    int64_t first = 0, stride = 1;
+    for (size_t k = indices.size(); k-- > 0; stride *= box.spans[k].length(1)) {
+        first += (indices[k].constant - box.spans[k].low) * stride;
+        for (const auto& [variable, factor] : indices[k].terms) steps[variable] += factor * stride;
+    }
+    std::vector<int64_t> reached{first};
+    for (const auto& [variable, step] : steps) {
+        const auto range = forms.loop_range(variable);
+        if (!range) continue;
+        if (std::ssize(reached) * (range->second - range->first + 1) > largest_written_box) return false;
+        std::vector<int64_t> next;
+        for (const int64_t position : reached)
+            for (int64_t value = range->first; value <= range->second; value++) next.push_back(position + step * value);
+        reached = std::move(next);
+    }
+    positions.insert(reached.begin(), reached.end());
+    return true;
+}
+
+} // namespace
+
+const Span* Footprint::row() const {
+    const size_t dimensions = buffer()->dimensions.size();
+    return dimensions == 0 ? nullptr : &spans[dimensions - 1];
+}
+
+std::optional<Footprint> Footprints::footprint_of(const Expr& access) const {
+    if (is_checked(access) || access->variable->layout == Layout::View) return {};
+    if (access->access.border == Border::Value && !index_forms.is_invariant(access->operands.back())) return {};
+    Footprint footprint{.sample = access};
+    for (const Expr& index : access->indices()) {
+        const auto form = index_forms.of(index);
+        if (!form) return {};
+        Span span{.base = form->base, .low = form->constant, .high = form->constant};
+        for (const auto& [variable, factor] : form->terms) {
+            if (const auto range = index_forms.loop_range(variable)) {
+                span.low += factor * (factor > 0 ? range->first : range->second);
+                span.high += factor * (factor > 0 ? range->second : range->first);
+            } else if (span.axis || factor < 0) {
+                return {};
+            } else {
+                span.axis = variable;
+                span.scale = factor;
+            }
+        }
+        span.inside = (access->access.unproved >> footprint.spans.size() & 1) == 0;
+        footprint.spans.push_back(std::move(span));
+    }
+    return footprint;
+}
+
+void Footprints::collect(Statements block, bool certain, std::vector<Use>& uses) const {
+    struct Walk {
+        std::vector<Use>& uses;
+        void operator()(const Expr& expr, bool certain) const {
+            const bool lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+            for (size_t k = 0; k < expr->operands.size(); k++) (*this)(expr->operands[k], certain && !(lazy && k > 0));
+            if (is_buffer(expr->variable)) uses.push_back({.access = expr, .certain = certain});
+        }
+    } const walk{uses};
+    for (const Stmt& stmt : block) {
+        for (const Expr* expr : expressions_of(stmt)) walk(*expr, certain);
+        if (const auto* store = stmt.as<Store>(); store && is_buffer(store->target->variable)) {
+            uses.back().written = true;
+            uses.back().combines = store->combine != Combine::None;
+        }
+        const bool whole_loop = !axes_of(stmt).empty() && trip_count(axes_of(stmt)).value_or(0) > 0;
+        for (const Block* inner : blocks_of(stmt)) collect(*inner, certain && whole_loop && !jumps_out(*inner), uses);
+    }
+}
+
+bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>& uses) const {
+    int64_t elements = 1;
+    VarSet axes;
+    for (size_t k = 0; k < footprint.spans.size(); k++) {
+        const Span& span = footprint.spans[k];
+        if (span.axis && (span.length(1) != span.scale || !axes.insert(span.axis).second)) return false;
+        const size_t dimensions = footprint.buffer()->dimensions.size();
+        if (k >= dimensions && span.length(1) != footprint.buffer()->extents[k - dimensions]) return false;
+        elements *= span.length(1);
+        if (elements > largest_written_box) return false;
+    }
+    std::set<int64_t> positions;
+    for (const Use& use : uses) {
+        if (use.access->variable != footprint.buffer()) continue;
+        if (use.combines || use.access->access.unproved != 0 || !locate(use.access)) return false;
+        if (!use.written || !use.certain) continue;
+        std::vector<Affine> indices;
+        for (const Expr& index : use.access->indices()) indices.push_back(index_forms.of(index).value_or(Affine{}));
+        if (!list_positions(indices, footprint, index_forms, positions)) return false;
+    }
+    return std::ssize(positions) == elements;
+}
+
+Footprints::Footprints(const VarSet& axes, Statements body) : index_forms(axes, body) {
+    std::vector<Use> uses;
+    collect(body, true, uses);
+    for (const Use& use : uses) {
+        auto part = footprint_of(use.access);
+        if (!part) continue;
+        (use.written ? part->written : part->read) = true;
+        for (Span& span : part->spans) span.inside = span.inside && use.certain;
+        const auto home = std::find_if(footprints.begin(), footprints.end(),
+                                       [&](const Footprint& whole) { return belongs(*part, whole, largest_gap); });
+        if (home == footprints.end())
+            footprints.push_back(std::move(*part));
+        else
+            absorb(*home, *part);
+    }
+
+    const VarSet written = written_variables(body);
+    VarSet direct;
+    for (const Footprint& footprint : footprints) {
+        if (!written.contains(footprint.buffer())) continue;
+        const auto count = [&](const auto& items, auto test) { return std::count_if(items.begin(), items.end(), test); };
+        const bool alone = count(footprints, [&](const Footprint& other) { return other.buffer() == footprint.buffer(); }) == 1;
+        const bool apart = count(footprint.spans, [](const Span& span) { return bool(span.axis); }) == std::ssize(axes);
+        if (!alone || !apart || !writes_whole(footprint, uses)) direct.insert(footprint.buffer());
+    }
+    std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });
+    for (const Use& use : uses)
+        if (!locate(use.access)) others.push_back(use.access);
+}
+
+std::optional<Footprints::Place> Footprints::locate(const Expr& access) const {
+    const auto part = footprint_of(access);
+    for (size_t k = 0; part && k < footprints.size(); k++) {
+        if (!belongs(*part, footprints[k], 0)) continue;
+        Place place{.footprint = k};
+        for (const Expr& index : access->indices()) {
+            const Affine form = index_forms.of(index).value_or(Affine{});
+            Expr offset = ir::index(0);
+            for (const auto& [variable, factor] : form.terms)
+                if (index_forms.loop_range(variable)) offset = offset + cast(Type::I64, load(variable)) * factor;
+            place.offsets.push_back(offset + form.constant);
+        }
+        return place;
+    }
+    return {};
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,60 @@
+#pragma once
+// The box of each buffer that a tile of points touches.
+#include "codegen/analysis/affine.hpp"
+
+namespace kgenc::ir {
+
+/// One index of a footprint: at a point it covers `scale * axis + base + [low, high]`.
+struct Span {
+    Var axis; ///< null if it is the same at every point
+    int64_t scale = 0;
+    Expr base;
+    int64_t low = 0, high = 0;
+    bool inside = false; ///< all of it lies within the buffer at every point
+
+    /// For a tile of `points` along its axis.
+    int64_t length(int64_t points) const { return scale * (points - 1) + high - low + 1; }
+};
+
+/// The accesses to one buffer that differ only by bounded offsets. A written footprint is the buffer's only one, no
+/// two points share an element of it, and each point writes all of its part.
+struct Footprint {
+    Expr sample; ///< one of the accesses, for the buffer and the border rule
+    std::vector<Span> spans;
+    bool read = false, written = false;
+
+    const Var& buffer() const { return sample->variable; }
+    /// The span of the last dimension; null if there is none.
+    const Span* row() const;
+};
+
+class Footprints {
+public:
+    Footprints(const VarSet& axes, Statements body);
+
+    const std::vector<Footprint>& all() const { return footprints; }
+    /// Accesses that belong to no footprint, such as gathers and conditional stores.
+    const std::vector<Expr>& scattered() const { return others; }
+
+    /// Where an access lies in its footprint: each index less `scale * axis + base`.
+    struct Place {
+        size_t footprint;
+        std::vector<Expr> offsets;
+    };
+    std::optional<Place> locate(const Expr& access) const;
+
+    const IndexForms& forms() const { return index_forms; }
+
+private:
+    struct Use;
+
+    IndexForms index_forms;
+    std::vector<Footprint> footprints;
+    std::vector<Expr> others;
+
+    std::optional<Footprint> footprint_of(const Expr& access) const;
+    void collect(Statements block, bool certain, std::vector<Use>& uses) const;
+    bool writes_whole(const Footprint& footprint, const std::vector<Use>& uses) const;
+};
+
+} // namespace kgenc::ir

@@ -1,0 +1,87 @@
+#include "codegen/passes/address.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
+#include "parser/text.hpp"
+
+namespace kgenc::ir {
+
+Expr size_product(const Expr& a, const Expr& b) {
+    const auto is_small = [](const Expr& size) { return constant_value(size).value_or(largest_size) <= INT32_MAX; };
+    if ((is_small(a) && is_small(b)) || is_constant(a, 1) || is_constant(b, 1)) return a * b;
+    return intrinsic("product", Type::I64, {a, b});
+}
+
+const FlatBuffer& FlatBuffers::of(const Var& buffer) {
+    const auto [entry, is_new] = buffers.try_emplace(buffer);
+    FlatBuffer& result = entry->second;
+    if (!is_new) return result;
+    result.elements = Var({.name = buffer->name,
+                           .type = buffer->type == Type::Bool ? Type::U8 : buffer->type,
+                           .storage = Storage::Buffer,
+                           .dimensions = {index(largest_size)},
+                           .direction = buffer->direction,
+                           .location = buffer->location});
+    flat.insert(result.elements);
+    const size_t count = storage_map(*buffer).strided.size();
+    for (size_t k = 0; k < count; k++) {
+        const std::string name = count == 1 ? buffer->name + "_stride" : fmt::format("{}_stride{}", buffer->name, k);
+        result.strides.emplace_back(Variable{.name = name, .type = Type::I64, .storage = Storage::Size});
+    }
+    return result;
+}
+
+Expr FlatBuffers::offset_of(const Expr& access) {
+    const StorageMap map = storage_map(*access->variable);
+    const FlatBuffer& buffer = of(access->variable);
+    Expr offset = index(0);
+    for (size_t slot = 0; slot < map.strided.size(); slot++)
+        offset = offset + access->operands[map.strided[slot]] * buffer.strides[slot];
+    for (size_t k = 0; k < map.placements.size(); k++) {
+        const auto& [stride, step, block] = map.placements[k];
+        const Expr& at = access->operands[k];
+        if (stride < 0) offset = offset + at / block * step + at % block;
+    }
+    return offset;
+}
+
+Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {
+    if (expr->operands.empty() && !is_buffer(expr->variable)) return expr;
+    if (expr->op == Op::Reference) return flat.contains(expr->variable) ? expr : reference(of(expr->variable).elements);
+    std::vector<Expr> operands;
+    for (const Expr& operand : expr->operands) operands.push_back(flatten(operand, takes_place(expr->op)));
+    if (expr->op == Op::Offset) return operands[0]->operands[0];
+    Expr rebuilt = with_operands(expr, std::move(operands));
+    if (!is_buffer(expr->variable) || flat.contains(expr->variable)) return rebuilt;
+    const Expr element = load(of(expr->variable).elements, {offset_of(rebuilt)});
+    return is_place ? element : cast(expr->type, element);
+}
+
+void FlatBuffers::declare_dense(const Var& buffer, Block& out) {
+    const StorageMap map = storage_map(*buffer);
+    const std::vector<Expr> shape = shape_of(*buffer);
+    Expr elements = map.row_length;
+    for (size_t slot = map.strided.size(); slot-- > 0;) {
+        const Var& stride = of(buffer).strides[slot];
+        out.emplace_back(Declare{stride, elements});
+        elements = size_product(load(stride), shape[map.strided[slot]]);
+    }
+    out.emplace_back(Declare{of(buffer).elements, elements});
+}
+
+void FlatBuffers::flatten(Block& block) {
+    rewrite_stmts(block, [&](Stmt stmt, Block& out) {
+        const auto* declaration = stmt.as<Declare>();
+        if (declaration && is_buffer(declaration->variable) && !flat.contains(declaration->variable)) {
+            declare_dense(declaration->variable, out);
+            return;
+        }
+        auto* store = stmt.as<Store>();
+        for (Expr* expr : expressions_of(stmt)) *expr = flatten(*expr, stmt.is<Transfer>() || (store && expr == &store->target));
+        if (store) store->value = cast(store->target->type, store->value);
+        out.push_back(std::move(stmt));
+    });
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,34 @@
+#pragma once
+// Turns indices into offsets.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::ir {
+
+/// A buffer as a launcher has it.
+struct FlatBuffer {
+    Var elements;             ///< a buffer with one dimension, in which a bool is a U8
+    std::vector<Var> strides; ///< sizes, one for each of `storage_map().strided`
+};
+
+/// One kernel's buffers, as they are met.
+class FlatBuffers {
+public:
+    const FlatBuffer& of(const Var& buffer);
+
+    /// Makes every access to a buffer one to its `elements`, and works out each Offset. A buffer that the block
+    /// declares is dense: its declaration gains the strides, and a value, which is its number of elements.
+    void flatten(Block& block);
+
+private:
+    std::map<Var, FlatBuffer> buffers;
+    VarSet flat;
+
+    Expr offset_of(const Expr& access);
+    Expr flatten(const Expr& expr, bool is_place);
+    void declare_dense(const Var& buffer, Block& out);
+};
+
+/// `a * b` for sizes, or a number above `largest_size` if it would overflow.
+Expr size_product(const Expr& a, const Expr& b);
+
+} // namespace kgenc::ir

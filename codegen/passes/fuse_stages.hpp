@@ -1,0 +1,10 @@
+#pragma once
+#include "codegen/ir/module.hpp"
+
+namespace kgenc::ir {
+
+/// Joins neighbouring stages over the same points where each point needs only its own results, drops fills that are
+/// overwritten, and keeps in registers a temp that only one stage uses. It follows `split_stages`.
+void fuse_stages(Kernel& kernel);
+
+} // namespace kgenc::ir

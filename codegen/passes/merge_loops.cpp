@@ -1,0 +1,96 @@
+#include "codegen/passes/merge_loops.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+/// A prefix that costs more than this is not worth repeating at each inner point.
+constexpr int64_t cheap_prefix = 64;
+
+bool ranges_avoid(std::span<const Axis> axes, const VarSet& changing) {
+    return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) {
+        return is_invariant(axis.begin, changing) && is_invariant(axis.end, changing);
+    });
+}
+
+void absorb_inner_foreach(Stmt& stmt, const Kernel& kernel) {
+    auto* outer = stmt.as<Foreach>();
+    if (!outer || outer->body.empty() || !outer->body.back().is<Foreach>()) return;
+    const Statements prefix = Statements(outer->body).first(outer->body.size() - 1);
+    Foreach& inner = *outer->body.back().as<Foreach>();
+    if (!buffers_among(written_variables(prefix)).empty() || cost_of(prefix) > cheap_prefix || can_fault(prefix) ||
+        !ranges_avoid(inner.axes, changed_variables(only(stmt))) ||
+        intersect(read_variables(prefix), with_aliases(buffers_among(written_variables(inner.body)), kernel)))
+        return;
+    Foreach taken = std::move(inner);
+    outer->body.pop_back();
+    outer->axes.insert(outer->axes.end(), taken.axes.begin(), taken.axes.end());
+    append(outer->body, std::move(taken.body));
+}
+
+void absorb_inner_reduction(Stmt& stmt) {
+    auto* outer = stmt.as<Reduction>();
+    if (!outer || outer->accumulators.size() != 1 || outer->body.empty() || outer->body.size() > 2) return;
+    auto* inner = outer->body[0].as<Reduction>();
+    if (!inner || inner->accumulators.size() != 1 || trip_count(inner->axes)) return;
+    Accumulator& own = outer->accumulators[0];
+    const Accumulator other = inner->accumulators[0];
+    const auto* copy = outer->body.back().as<Declare>();
+    const bool is_term = outer->body.size() == 1 ? own.term == other.total
+                                                 : copy && copy->value && scalar_of(copy->value) == other.total;
+    if (!is_term || own.kind == Combine::None || own.kind != other.kind) return;
+    Reduction taken = std::move(*inner);
+    outer->axes.insert(outer->axes.end(), taken.axes.begin(), taken.axes.end());
+    outer->body = std::move(taken.body);
+    rename(outer->combine, {{own.term, other.term}});
+    own.term = other.term;
+}
+
+/// Moves `later` into an earlier reduction of `block` over the same range, if nothing between them matters to it.
+bool join_earlier(Block& block, const Stmt& later) {
+    if (!later.is<Reduction>() || trip_count(axes_of(later)).value_or(largest_size) <= cheap_prefix) return false;
+    const VarSet inputs = free_variables(only(later));
+    for (auto earlier = block.rbegin(); earlier != block.rend(); ++earlier) {
+        const VarSet changed = changed_variables(only(*earlier));
+        if (intersect(changed, inputs) || !buffers_among(changed).empty() || jumps_out(only(*earlier)) ||
+            earlier->is<Require>() || contains<Return>(only(*earlier)))
+            return false;
+        Renaming renaming;
+        auto* first = earlier->as<Reduction>();
+        if (!first || !match_axes(first->axes, axes_of(later), renaming)) continue;
+        Block renamed{later};
+        rename(renamed, renaming);
+        Reduction& second = *renamed[0].as<Reduction>();
+        first->accumulators.insert(first->accumulators.end(), second.accumulators.begin(), second.accumulators.end());
+        append(first->start, std::move(second.start));
+        append(first->body, std::move(second.body));
+        append(first->combine, std::move(second.combine));
+        return true;
+    }
+    return false;
+}
+
+} // namespace
+
+bool match_axes(std::span<const Axis> first, std::span<const Axis> second, Renaming& renaming) {
+    if (first.size() != second.size()) return false;
+    for (size_t k = 0; k < first.size(); k++) {
+        if (!same(first[k].begin, second[k].begin) || !same(first[k].end, second[k].end)) return false;
+        renaming[second[k].index] = first[k].index;
+    }
+    return true;
+}
+
+void merge_loops(Kernel& kernel) {
+    rewrite_stmts(kernel.body, [&](Stmt stmt, Block& out) {
+        absorb_inner_foreach(stmt, kernel);
+        absorb_inner_reduction(stmt);
+        if (!join_earlier(out, stmt)) out.push_back(std::move(stmt));
+    });
+}
+
+} // namespace kgenc::ir

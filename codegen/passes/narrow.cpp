@@ -1,0 +1,148 @@
+#include "codegen/passes/narrow.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/range.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+bool is_arithmetic(Op op) {
+    return op == Op::Negate || op == Op::Abs || op == Op::Min || op == Op::Max || (op >= Op::Add && op <= Op::BitXor);
+}
+
+class Narrower {
+public:
+    explicit Narrower(const Block& block) : assigned(written_variables(block)) {
+        visit_exprs(block, [&](const Expr& expr) {
+            if (expr->op == Op::Reference) assigned.insert(expr->variable);
+        });
+    }
+
+    void run(Block& block) {
+        for (Stmt& stmt : block) {
+            for (Expr* expr : expressions_of(stmt))
+                *expr = rewrite(*expr, [&](const Expr& part) { return improve(part); });
+            if (auto* declaration = stmt.as<Declare>()) define(*declaration);
+            if (auto* loop = stmt.as<For>()) define(*loop);
+            for (Block* inner : blocks_of(stmt)) run(*inner);
+        }
+    }
+
+private:
+    VarSet assigned;
+    Ranges ranges;
+    Renaming narrowed;
+
+    Var retype(const Var& variable, Range range, bool fits) {
+        Var result = variable;
+        if (variable->type == Type::I64 && fits) {
+            Variable copy = *variable;
+            copy.type = Type::I32;
+            result = narrowed[variable] = Var(std::move(copy));
+        }
+        ranges.assume(result, range);
+        return result;
+    }
+
+    void define(Declare& declaration) {
+        const Var variable = declaration.variable;
+        if (!declaration.value || !is_integer(variable->type) || is_buffer(variable) || assigned.contains(variable)) return;
+        Range range = ranges.of(declaration.value);
+        if (variable->limit != 0) range = {std::clamp<Wide>(range.low, 0, variable->limit), std::clamp<Wide>(range.high, 0, variable->limit)};
+        declaration.variable = retype(variable, range, range.fits(Type::I32));
+        declaration.value = cast(declaration.variable->type, declaration.value);
+    }
+
+    void define(For& loop) {
+        const Range begin = ranges.of(loop.axis.begin), end = ranges.of(loop.axis.end);
+        const Range step = loop.step ? ranges.of(loop.step) : Range{1, 1};
+        const bool fits = begin.fits(Type::I32) && step.fits(Type::I32) && Range{end.low, end.high + step.high - 1}.fits(Type::I32);
+        loop.axis.index = retype(loop.axis.index, {begin.low, std::max(begin.low, end.high - 1)}, fits);
+        for (Expr* bound : {&loop.axis.begin, &loop.axis.end, &loop.step})
+            if (*bound) *bound = cast(loop.axis.index->type, *bound);
+    }
+
+    /// Whether it is a 32-bit value that has only been widened.
+    bool is_widened(const Expr& expr) {
+        const bool narrow_source = expr->op == Op::Cast && !is_float(expr->operands[0]->type) && bytes_of(expr->operands[0]->type) <= 4;
+        return expr->type == Type::I64 && (narrow_source || expr->op == Op::Constant) && ranges.of(expr).fits(Type::I32);
+    }
+
+    /// The operation in 32 bits, if its operands and result allow.
+    Expr in_32_bits(const Expr& expr) {
+        const size_t first = expr->op == Op::Select ? 1 : 0;
+        ExprNode node = *expr;
+        for (size_t k = first; k < node.operands.size(); k++) {
+            if (!is_widened(node.operands[k])) return expr;
+            node.operands[k] = cast(Type::I32, node.operands[k]);
+        }
+        if (expr->type == Type::Bool) return make(std::move(node));
+        const bool shifts = expr->op >= Op::ShiftLeft && expr->op <= Op::RoundShift;
+        if (!ranges.of(expr).fits(Type::I32) || (shifts && !ranges.of(expr->operands[1]).within({0, 31}))) return expr;
+        node.type = Type::I32;
+        // Only a division, of the least value by -1, can be exact in 64 bits with a result that fits, yet not in 32.
+        node.exact = node.exact && !(is_division(node.op) && ranges.of(expr->operands[1]).has(-1));
+        return cast(Type::I64, make(std::move(node)));
+    }
+
+    /// A cheaper operation with the same result.
+    Expr weaken(const Expr& expr) {
+        if (expr->operands.size() != 2) return expr;
+        const Expr &left = expr->operands[0], &right = expr->operands[1];
+        const Range a = ranges.of(left), b = ranges.of(right);
+        if ((expr->op == Op::Min || expr->op == Op::Max) && (a.high <= b.low || b.high <= a.low) && !can_fault(expr))
+            return (a.high <= b.low) == (expr->op == Op::Min) ? left : right;
+        if ((expr->op == Op::FloorDivide || expr->op == Op::Modulo) && a.low >= 0 && b.low >= 0) {
+            ExprNode node = *expr;
+            node.op = expr->op == Op::Modulo ? Op::Remainder : Op::Divide;
+            return make(std::move(node));
+        }
+        const auto count = constant_value(right);
+        if (expr->op == Op::RoundShift && expr->exact && count) {
+            const Wide half = Wide{1} << (*count - 1);
+            if (Range{a.low, a.high + half}.fits(expr->type)) return exact(Op::ShiftRight, left + static_cast<int64_t>(half), right);
+        }
+        return expr;
+    }
+
+    Expr improve_arithmetic(Expr expr) {
+        if (!expr->exact && ranges.is_exact(expr)) {
+            ExprNode node = *expr;
+            node.exact = true;
+            expr = make(std::move(node));
+        }
+        if (is_arithmetic(expr->op)) expr = weaken(expr);
+        if (!is_arithmetic(expr->op) || expr->type != Type::I64) return expr;
+        return in_32_bits(expr);
+    }
+
+    Expr improve_comparison(const Expr& expr) {
+        const Expr &left = expr->operands[0], &right = expr->operands[1];
+        if (!can_fault(expr)) {
+            if (const Range truth = ranges.of(expr); truth.low == truth.high) return boolean(truth.low != 0);
+            if (same(left, right)) return boolean(expr->op == Op::Equal || expr->op == Op::LessEqual || expr->op == Op::GreaterEqual);
+        }
+        return in_32_bits(expr);
+    }
+
+    Expr improve(const Expr& expr) {
+        if (expr->op == Op::Load) {
+            const auto found = narrowed.find(expr->variable);
+            return found == narrowed.end() ? expr : cast(Type::I64, load(found->second));
+        }
+        if (expr->op == Op::Select && expr->type == Type::I64) return in_32_bits(expr);
+        if (expr->operands.empty() || !is_integer(expr->operands[0]->type)) return expr;
+        if (is_comparison(expr->op) || expr->op == Op::Inside) return improve_comparison(expr);
+        if (expr->op == Op::Saturate && ranges.of(expr->operands[0]).fits(expr->type)) return cast(expr->type, expr->operands[0]);
+        return is_arithmetic(expr->op) ? improve_arithmetic(expr) : expr;
+    }
+};
+
+} // namespace
+
+void narrow(Block& block) { Narrower(block).run(block); }
+
+} // namespace kgenc::ir

@@ -1,0 +1,156 @@
+#include "codegen/passes/reduce.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+/// Terms that are added plainly before their sum joins the compensated total.
+constexpr int64_t block_terms = 64;
+/// A sum of no more terms than this needs no blocks.
+constexpr int64_t short_sum = 128;
+/// Loops that are unrolled whole, so that the arrays they index stay in registers.
+constexpr int64_t longest_unrolled = 16, costliest_unrolled = 1024;
+
+bool is_float_sum(const Accumulator& accumulator) {
+    return accumulator.kind == Combine::Sum && is_float(accumulator.total->type);
+}
+
+Var sibling(const Var& variable, std::string_view suffix) {
+    return local(variable->name + std::string(suffix), variable->type, variable->extents);
+}
+
+/// The body and the combining step, with a term that is used once written where it is used.
+Block point_of(const Reduction& reduction, const Renaming& totals) {
+    Block point = reduction.body, combine = reduction.combine;
+    rename(combine, totals);
+    const auto* last = point.empty() ? nullptr : point.back().as<Declare>();
+    if (last && last->value && reduction.accumulators.size() == 1 && reduction.accumulators[0].kind != Combine::None &&
+        last->variable == reduction.accumulators[0].term && reduction.accumulators[0].total->type != Type::Bool) {
+        substitute(combine, {{last->variable, last->value}});
+        point.pop_back();
+    }
+    append(point, std::move(combine));
+    return point;
+}
+
+Stmt loop(const Axis& axis, Block body, const Expr& step = {}) {
+    For result{.axis = axis, .body = std::move(body), .step = is_constant(step, 1) ? Expr() : step};
+    const auto trips = trip_count({&axis, 1});
+    result.unroll = !result.step && trips && *trips <= longest_unrolled && *trips * cost_of(result.body) <= costliest_unrolled;
+    return result;
+}
+
+/// Kahan's step. An infinite total has no error to carry, and would turn it into NaN.
+Block add_compensated(const Expr& total, const Expr& error, const Expr& part) {
+    Block block;
+    const Expr corrected = declare(block, "corrected", binary(Op::Subtract, part, error));
+    const Expr next = declare(block, "next", binary(Op::Add, total, corrected));
+    const Expr lost = binary(Op::Subtract, binary(Op::Subtract, next, total), corrected);
+    block.emplace_back(Store{error, select(unary(Op::IsFinite, next), lost, number(total->type, 0))});
+    block.emplace_back(Store{total, next});
+    return block;
+}
+
+} // namespace
+
+Block loop_over(std::span<const Axis> axes, Block body) {
+    for (size_t k = axes.size(); k-- > 0;) body = {loop(axes[k], std::move(body))};
+    return body;
+}
+
+Block for_each_element(const Var& array, Callback<Block(const std::vector<Expr>&)> element) {
+    std::vector<Axis> axes;
+    std::vector<Expr> indices;
+    for (const int64_t extent : array->extents) {
+        axes.push_back({local("e", Type::I64), index(0), index(extent)});
+        indices.push_back(load(axes.back().index));
+    }
+    return loop_over(axes, element(indices));
+}
+
+Block accumulate(const Reduction& reduction, const Share& share) {
+    Block out = reduction.start;
+    const auto& accumulators = reduction.accumulators;
+    if (std::none_of(accumulators.begin(), accumulators.end(), is_float_sum) ||
+        trip_count(reduction.axes).value_or(largest_size) <= short_sum) {
+        out.push_back(loop(share.items, share.run_item(point_of(reduction, {})), share.step));
+        return out;
+    }
+
+    Block each_block, carry;
+    Renaming parts;
+    for (const Accumulator& accumulator : accumulators) {
+        if (!is_float_sum(accumulator)) continue;
+        const Var& total = accumulator.total;
+        const Var part = sibling(total, "_part"), error = sibling(total, "_error");
+        parts[total] = part;
+        out.emplace_back(Declare{error});
+        each_block.emplace_back(Declare{part});
+        append(carry, for_each_element(total, [&](const std::vector<Expr>& at) {
+                   return add_compensated(load(total, at), load(error, at), load(part, at));
+               }));
+    }
+    const Var first = local("block", Type::I64);
+    const Expr span = share.step * std::max<int64_t>(block_terms / share.terms, 1);
+    const Axis items{share.items.index, load(first), minimum(first + span, share.items.end)};
+    each_block.push_back(loop(items, share.run_item(point_of(reduction, parts)), share.step));
+    append(each_block, std::move(carry));
+    out.push_back(loop({first, share.items.begin, share.items.end}, std::move(each_block), span));
+    return out;
+}
+
+Block merge_totals(const Reduction& reduction, Callback<Expr(const Expr&)> other) {
+    Block out;
+    for (const auto& [total, term, kind] : reduction.accumulators) {
+        if (total->extents.empty()) {
+            out.emplace_back(Declare{term, other(load(total))});
+            continue;
+        }
+        out.emplace_back(Declare{.variable = term, .zeroed = false});
+        const Var &from = total, &to = term;
+        append(out, for_each_element(total, [&](const std::vector<Expr>& at) {
+                   return Block{Store{load(to, at), other(load(from, at))}};
+               }));
+    }
+    append(out, reduction.combine);
+    return clone(std::move(out));
+}
+
+Reduction nest_reduction(const Reduction& reduction, size_t outer_axes) {
+    Reduction outer = reduction, inner = reduction;
+    outer.axes.resize(outer_axes);
+    inner.axes.erase(inner.axes.begin(), inner.axes.begin() + static_cast<ptrdiff_t>(outer_axes));
+    Renaming terms, totals;
+    for (Accumulator& accumulator : outer.accumulators) {
+        const Var subtotal = sibling(accumulator.total, "_" + inner.axes[0].index->name);
+        totals[accumulator.total] = terms[accumulator.term] = subtotal;
+        accumulator.term = subtotal;
+    }
+    rename(outer.combine, terms);
+    outer.body = clone({std::move(inner)}, totals);
+    return outer;
+}
+
+void serialise(Block& block) {
+    rewrite_stmts(block, [](Stmt stmt, Block& out) {
+        const auto* reduction = stmt.as<Reduction>();
+        if (auto* points = stmt.as<Foreach>()) {
+            append(out, loop_over(points->axes, std::move(points->body)));
+        } else if (reduction == nullptr) {
+            out.push_back(std::move(stmt));
+        } else if (reduction->axes.size() > 1) {
+            // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
+            Block nested{nest_reduction(*reduction, 1)};
+            serialise(nested);
+            append(out, std::move(nested));
+        } else {
+            append(out, accumulate(*reduction, {reduction->axes[0], index(1), 1, [](Block point) { return point; }}));
+        }
+    });
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,33 @@
+#pragma once
+// Turns reductions into loops.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::ir {
+
+/// The share of a reduction's range that one thread takes: items `begin`, `begin + step` and so on.
+struct Share {
+    Axis items;
+    Expr step;
+    int64_t terms = 1; ///< the most points that one item stands for
+    /// Wraps the statements for one point into those for the current item.
+    Callback<Block(Block point)> run_item;
+};
+
+/// Declares the totals and folds a share's terms into them. Long float sums go in blocks with a compensated total, so
+/// that their error does not grow with their length.
+Block accumulate(const Reduction& reduction, const Share& share);
+
+/// Folds another partial result into the totals: `other` gives it for each element of a total.
+Block merge_totals(const Reduction& reduction, Callback<Expr(const Expr& total)> other);
+
+/// The same reduction over its first `outer_axes`, each term being a reduction over the others.
+Reduction nest_reduction(const Reduction& reduction, size_t outer_axes);
+
+/// Turns each Reduction and Foreach into serial loops.
+void serialise(Block& block);
+/// The loops, outermost first, around `body`.
+Block loop_over(std::span<const Axis> axes, Block body);
+/// The statements that `element` gives for each element of an array, in loops.
+Block for_each_element(const Var& array, Callback<Block(const std::vector<Expr>& indices)> element);
+
+} // namespace kgenc::ir
