@@ -102,6 +102,12 @@ bool needs_device(const Expr& expr) {
     return contains_through_calls(expr, [](const Expr& part) { return part->op == Op::Math || part->precise; });
 }
 
+VarSet indices_of(std::span<const Axis> axes) {
+    VarSet indices;
+    for (const Axis& axis : axes) indices.insert(axis.index);
+    return indices;
+}
+
 std::optional<int64_t> trip_count(std::span<const Axis> axes) {
     int64_t count = 1;
     for (const Axis& axis : axes) {

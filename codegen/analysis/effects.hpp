@@ -21,6 +21,7 @@ bool intersect(const VarSet& a, const VarSet& b);
 /// Whether it needs the maths library or `precise`, which only a device is sure to have.
 bool needs_device(const Expr& expr);
 
+VarSet indices_of(std::span<const Axis> axes);
 /// The number of points, if every range is constant. It stops growing at `largest_size`.
 std::optional<int64_t> trip_count(std::span<const Axis> axes);
 

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 
 #include <algorithm>
 
@@ -49,6 +50,15 @@ void absorb(Footprint& whole, const Footprint& part) {
     whole.written = whole.written || part.written;
 }
 
+/// Whether the span is in range by its form alone, whatever conditions surround the access.
+bool plainly_inside(const Span& span, const Expr& size, std::span<const Axis> axes) {
+    if (!is_constant(span.base, 0)) return false;
+    if (!span.axis) return span.low >= 0 && span.high < constant_value(size).value_or(0);
+    return span.is_plain() && std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) {
+        return axis.index == span.axis && is_constant(axis.begin, 0) && same(axis.end, size);
+    });
+}
+
 /// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.
 bool list_positions(const std::vector<Affine>& indices, const Footprint& box, const IndexForms& forms,
                     std::set<int64_t>& positions) {
@@ -73,6 +83,8 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
 }
 
 } // namespace
+
+bool Span::is_plain() const { return scale == 1 && low == 0 && high == 0 && is_constant(base, 0); }
 
 const Span* Footprint::row() const {
     const size_t dimensions = buffer()->dimensions.size();
@@ -147,14 +159,18 @@ bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>
     return std::ssize(positions) == elements;
 }
 
-Footprints::Footprints(const VarSet& axes, Statements body) : index_forms(axes, body) {
+Footprints::Footprints(std::span<const Axis> axes, Statements body) : index_forms(indices_of(axes), body) {
     std::vector<Use> uses;
     collect(body, true, uses);
     for (const Use& use : uses) {
         auto part = footprint_of(use.access);
         if (!part) continue;
         (use.written ? part->written : part->read) = true;
-        for (Span& span : part->spans) span.inside = span.inside && use.certain;
+        const std::vector<Expr> shape = shape_of(*part->buffer());
+        for (size_t k = 0; k < shape.size(); k++) {
+            Span& span = part->spans[k];
+            span.inside = (span.inside && use.certain) || plainly_inside(span, shape[k], axes);
+        }
         const auto home = std::find_if(footprints.begin(), footprints.end(),
                                        [&](const Footprint& whole) { return belongs(*part, whole, largest_gap); });
         if (home == footprints.end())

@@ -12,6 +12,8 @@ struct Span {
     int64_t low = 0, high = 0;
     bool inside = false; ///< all of it lies within the buffer at every point
 
+    /// Whether the index is just the axis.
+    bool is_plain() const;
     /// For a tile of `points` along its axis.
     int64_t length(int64_t points) const { return scale * (points - 1) + high - low + 1; }
 };
@@ -30,7 +32,7 @@ struct Footprint {
 
 class Footprints {
 public:
-    Footprints(const VarSet& axes, Statements body);
+    Footprints(std::span<const Axis> axes, Statements body);
 
     const std::vector<Footprint>& all() const { return footprints; }
     /// Accesses that belong to no footprint, such as gathers and conditional stores.

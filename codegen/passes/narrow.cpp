@@ -5,6 +5,7 @@
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace kgenc::ir {
 namespace {
@@ -15,7 +16,7 @@ bool is_arithmetic(Op op) {
 
 class Narrower {
 public:
-    explicit Narrower(const Block& block) : assigned(written_variables(block)) {
+    Narrower(const Block& block, bool retypes) : retypes(retypes), assigned(written_variables(block)) {
         visit_exprs(block, [&](const Expr& expr) {
             if (expr->op == Op::Reference) assigned.insert(expr->variable);
         });
@@ -32,13 +33,14 @@ public:
     }
 
 private:
+    bool retypes;
     VarSet assigned;
     Ranges ranges;
     Renaming narrowed;
 
     Var retype(const Var& variable, Range range, bool fits) {
         Var result = variable;
-        if (variable->type == Type::I64 && fits) {
+        if (variable->type == Type::I64 && fits && retypes) {
             Variable copy = *variable;
             copy.type = Type::I32;
             result = narrowed[variable] = Var(std::move(copy));
@@ -73,6 +75,7 @@ private:
 
     /// The operation in 32 bits, if its operands and result allow.
     Expr in_32_bits(const Expr& expr) {
+        if (!retypes) return expr;
         const size_t first = expr->op == Op::Select ? 1 : 0;
         ExprNode node = *expr;
         for (size_t k = first; k < node.operands.size(); k++) {
@@ -101,6 +104,10 @@ private:
             return make(std::move(node));
         }
         const auto count = constant_value(right);
+        // The target's compiler does not know the sign.
+        if (is_division(expr->op) && is_signed(expr->type) && a.low >= 0 && count > 1 && std::has_single_bit(static_cast<uint64_t>(*count)))
+            return expr->op == Op::Divide ? exact(Op::ShiftRight, left, std::countr_zero(static_cast<uint64_t>(*count)))
+                                          : exact(Op::BitAnd, left, *count - 1);
         if (expr->op == Op::RoundShift && expr->exact && count) {
             const Wide half = Wide{1} << (*count - 1);
             if (Range{a.low, a.high + half}.fits(expr->type)) return exact(Op::ShiftRight, left + static_cast<int64_t>(half), right);
@@ -143,6 +150,8 @@ private:
 
 } // namespace
 
-void narrow(Block& block) { Narrower(block).run(block); }
+void narrow(Block& block) { Narrower(block, true).run(block); }
+
+void mark_exact(Block& block) { Narrower(block, false).run(block); }
 
 } // namespace kgenc::ir

@@ -7,4 +7,7 @@ namespace kgenc::ir {
 /// `exact`, and comparisons with one outcome become constants.
 void narrow(Block& block);
 
+/// The same, but every variable and operation keeps its type.
+void mark_exact(Block& block);
+
 } // namespace kgenc::ir

@@ -135,22 +135,32 @@ Reduction nest_reduction(const Reduction& reduction, size_t outer_axes) {
     return outer;
 }
 
-void serialise(Block& block) {
-    rewrite_stmts(block, [](Stmt stmt, Block& out) {
-        const auto* reduction = stmt.as<Reduction>();
-        if (auto* points = stmt.as<Foreach>()) {
+namespace {
+
+Block as_loops(const Reduction& reduction) {
+    if (reduction.axes.size() == 1)
+        return accumulate(reduction, {reduction.axes[0], index(1), 1, [](Block point) { return point; }});
+    // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
+    Reduction rows = nest_reduction(reduction, 1);
+    rows.body = as_loops(*rows.body[0].as<Reduction>());
+    return as_loops(rows);
+}
+
+} // namespace
+
+void serialise(Block& block, Callback<bool(const Stmt&)> wanted) {
+    rewrite_stmts(block, [&](Stmt stmt, Block& out) {
+        if (auto* points = stmt.as<Foreach>(); points && wanted(stmt))
             append(out, loop_over(points->axes, std::move(points->body)));
-        } else if (reduction == nullptr) {
+        else if (const auto* reduction = stmt.as<Reduction>(); reduction && wanted(stmt))
+            append(out, as_loops(*reduction));
+        else
             out.push_back(std::move(stmt));
-        } else if (reduction->axes.size() > 1) {
-            // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
-            Block nested{nest_reduction(*reduction, 1)};
-            serialise(nested);
-            append(out, std::move(nested));
-        } else {
-            append(out, accumulate(*reduction, {reduction->axes[0], index(1), 1, [](Block point) { return point; }}));
-        }
     });
+}
+
+void serialise(Block& block) {
+    serialise(block, [](const Stmt&) { return true; });
 }
 
 } // namespace kgenc::ir

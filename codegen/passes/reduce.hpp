@@ -25,6 +25,8 @@ Reduction nest_reduction(const Reduction& reduction, size_t outer_axes);
 
 /// Turns each Reduction and Foreach into serial loops.
 void serialise(Block& block);
+/// The same for those that `wanted` picks.
+void serialise(Block& block, Callback<bool(const Stmt&)> wanted);
 /// The loops, outermost first, around `body`.
 Block loop_over(std::span<const Axis> axes, Block body);
 /// The statements that `element` gives for each element of an array, in loops.

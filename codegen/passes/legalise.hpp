@@ -1,0 +1,42 @@
+#pragma once
+// Rewrites what C lacks, or leaves undefined, so that a printer can spell every node as C does.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::ir {
+
+/// A module's run-time checks, by the code that each records.
+class FaultSites {
+public:
+    /// The code follows from the owner and the fault, so that editing one kernel leaves the others' codes alone.
+    uint32_t add(std::string_view owner, const std::string& fault, Location location);
+    /// "flux.kg:12: an index is outside u"
+    const std::map<uint32_t, std::string>& texts() const { return sites; }
+
+private:
+    std::map<uint32_t, std::string> sites;
+};
+
+class Legaliser {
+public:
+    /// `provided` names the routines that the dialect has; the others come from routines.hpp. Checks record their code
+    /// in the array `fault`.
+    Legaliser(std::set<std::string, std::less<>> provided, Var fault, FaultSites& sites);
+
+    /// Also legalises the functions that the block calls, each once. `owner` names the kernel.
+    void run(Block& block, std::string_view owner);
+    const Var& fault_word() const { return fault; }
+
+private:
+    std::set<std::string, std::less<>> provided;
+    Var fault;
+    FaultSites& sites;
+    FunctionMap functions;
+    std::map<std::string, FunctionRef> routines;
+
+    void run_alone(Block& block, std::string_view owner);
+    Expr legalise(const Expr& expr, std::string_view owner);
+    Expr checked(const Expr& value, std::string_view owner, const std::string& fault_text, Location location);
+    Expr resolve(const Expr& use);
+};
+
+} // namespace kgenc::ir

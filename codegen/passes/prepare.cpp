@@ -1,0 +1,60 @@
+#include "codegen/passes/prepare.hpp"
+
+#include "codegen/ir/validate.hpp"
+#include "codegen/passes/closure.hpp"
+#include "codegen/passes/fuse_stages.hpp"
+#include "codegen/passes/guard.hpp"
+#include "codegen/passes/merge_loops.hpp"
+#include "codegen/passes/narrow.hpp"
+#include "codegen/passes/reduce.hpp"
+#include "codegen/passes/simplify.hpp"
+#include "codegen/passes/split_stages.hpp"
+#include "codegen/passes/widen_reduce.hpp"
+
+namespace kgenc::ir {
+namespace {
+
+void prepare_function(Function& function) {
+    serialise(function.body);
+    guard_accesses(function.body);
+    simplify(function.body);
+    narrow(function.body);
+    remove_dead_code(function.body);
+}
+
+void tidy(Kernel& kernel) {
+    simplify(kernel.body);
+    remove_dead_code(kernel.body);
+}
+
+struct Pass {
+    std::string_view name;
+    void (*run)(Kernel&);
+};
+
+constexpr Pass passes[] = {
+    {"lower_views", [](Kernel& kernel) { lower_views(kernel.body); }},
+    {"tidy", tidy},
+    {"merge_loops", merge_loops},
+    {"split_stages", split_stages},
+    {"widen_reduce_buffers", widen_reduce_buffers},
+    {"fuse_stages", fuse_stages},
+};
+
+} // namespace
+
+Module prepare(Module module) {
+    TableSpecialiser tables;
+    FunctionMap functions;
+    for (Kernel& kernel : module.kernels) {
+        tables.run(kernel.body);
+        for (const Pass& pass : passes) {
+            pass.run(kernel);
+            validate(kernel, pass.name);
+        }
+        rewrite_functions(kernel.body, functions, [](Function& function) { prepare_function(function); });
+    }
+    return module;
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,298 @@
+#include "codegen/passes/register_box.hpp"
+
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
+#include "codegen/passes/routines.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kgenc::ir {
+namespace {
+
+constexpr int64_t widest_access = 16, word_bytes = 4;
+/// A point's extents are fetched whole, used or not, up to this many bytes.
+constexpr int64_t small_point = 64;
+
+} // namespace
+
+Expr TileAxis::has(const Expr& at) const {
+    const Expr before_end = less(at, axis.end);
+    return shifted ? both(at_least(at, axis.begin), before_end) : before_end;
+}
+
+Expr TileAxis::is_whole() const {
+    const Expr fits = at_most(origin + size, axis.end);
+    return shifted ? both(at_least(origin, axis.begin), fits) : fits;
+}
+
+RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile) : source(footprint) {
+    for (const Span& span : footprint.spans) {
+        Index& entry = indices.emplace_back(Index{.span = span, .length = span.length(1), .anchor = span.base});
+        for (const TileAxis& axis : tile) {
+            if (axis.axis.index != span.axis) continue;
+            entry.axis = &axis;
+            entry.length = span.length(axis.size);
+            entry.anchor = axis.origin * span.scale + span.base;
+        }
+    }
+    find_run();
+    std::vector<int64_t> extents;
+    for (const Index& entry : indices)
+        if (!entry.in_run && entry.length > 1) extents.push_back(entry.length);
+    if (words() > 1) extents.push_back(words());
+    array = local(footprint.buffer()->name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type, std::move(extents));
+}
+
+void RegisterBox::find_run() {
+    const Variable& buffer = *source.buffer();
+    if (buffer.dimensions.empty()) return;
+    const int64_t element = bytes_of(buffer.type), inner = buffer.layout == Layout::Aos ? buffer.elements() : 1;
+    const std::span<Index> extents = std::span(indices).subspan(buffer.dimensions.size());
+    Index& row = indices[buffer.dimensions.size() - 1];
+    const int64_t points = row.axis ? row.span.scale * row.axis->size : 1;
+    if (buffer.layout == Layout::Aosoa && !(row.axis && row.span.is_plain() && !row.axis->shifted &&
+                                            is_constant(row.axis->axis.begin, 0) && buffer.block % points == 0))
+        return;
+    if (buffer.layout == Layout::Aos) {
+        int64_t used = 1;
+        for (const Index& extent : extents) {
+            if (extent.span.axis || !extent.span.inside || !is_constant(extent.span.base, 0)) return;
+            used *= extent.length;
+        }
+        if (used < inner && inner * element > small_point) return;
+    }
+    const int64_t advance = std::gcd(points * inner * element, widest_access);
+    if (advance <= element || advance < word_bytes) return;
+    // Whole words would reach into a neighbouring tile's elements.
+    if (source.written && row.span.low * inner * element % word_bytes != 0) return;
+
+    aligned_to = static_cast<int>(advance);
+    per_word = static_cast<int>(std::max<int64_t>(word_bytes / element, 1));
+    row.in_run = true;
+    for (size_t k = 0; buffer.layout == Layout::Aos && k < extents.size(); k++) {
+        extents[k].in_run = true;
+        extents[k].span.low = 0;
+        extents[k].length = buffer.extents[k];
+    }
+    run_length = row.length * inner;
+    run_start = row.span.low * inner;
+    lead = (run_start % per_word + per_word) % per_word;
+}
+
+int64_t RegisterBox::words() const { return (lead + run_length + per_word - 1) / per_word; }
+
+int64_t RegisterBox::bytes() const {
+    double total = static_cast<double>(words() * std::max<int64_t>(bytes_of(array->type), word_bytes));
+    for (const Index& entry : indices) total *= entry.in_run ? 1 : static_cast<double>(entry.length);
+    return static_cast<int64_t>(std::min<double>(total, INT32_MAX));
+}
+
+bool RegisterBox::has_one_row() const { return array->elements() == words(); }
+
+Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroed = is_packed()}; }
+
+RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets, const Substitution& steps) const {
+    Position position;
+    for (size_t k = 0; k < indices.size(); k++) {
+        const Span& span = indices[k].span;
+        const Expr step = span.axis ? steps.at(span.axis) * span.scale : index(0);
+        position.push_back(step + offsets[k] - span.low);
+    }
+    return position;
+}
+
+Expr RegisterBox::word_at(const Position& position, const Expr& word) const {
+    std::vector<Expr> at;
+    for (size_t k = 0; k < indices.size(); k++)
+        if (!indices[k].in_run && indices[k].length > 1) at.push_back(position[k]);
+    if (words() > 1) at.push_back(word);
+    return load(array, std::move(at));
+}
+
+Expr RegisterBox::place_in_run(const Position& position) const {
+    Expr place = index(0);
+    for (size_t k = 0; k < indices.size(); k++)
+        if (indices[k].in_run) place = place * indices[k].length + position[k];
+    return place + lead;
+}
+
+Expr RegisterBox::get(const Position& position) const {
+    const Expr place = place_in_run(position), word = word_at(position, place / per_word);
+    if (!is_packed()) return word;
+    const Type type = source.buffer()->type, bits = integer_type(bytes_of(type), false);
+    const Expr part = routine("part", bits, bits, {word, cast(Type::I32, place % per_word)});
+    return is_half(type) ? bitcast(type, part) : cast(type, part);
+}
+
+Stmt RegisterBox::set(const Position& position, const Expr& value) const {
+    const Expr place = place_in_run(position), word = word_at(position, place / per_word);
+    if (!is_packed()) return Store{word, value};
+    const Type bits = integer_type(bytes_of(value->type), false);
+    const Expr part = is_half(value->type) ? bitcast(bits, value) : cast(bits, value);
+    return Store{word, routine("with_part", bits, Type::U32, {word, cast(Type::I32, place % per_word), part})};
+}
+
+Expr RegisterBox::get(const std::vector<Expr>& offsets, const Substitution& steps) const {
+    return get(position_of(offsets, steps));
+}
+
+Stmt RegisterBox::set(const std::vector<Expr>& offsets, const Substitution& steps, const Expr& value) const {
+    return set(position_of(offsets, steps), value);
+}
+
+std::vector<Expr> RegisterBox::buffer_indices(const Position& position) const {
+    std::vector<Expr> at;
+    for (size_t k = 0; k < indices.size(); k++) at.push_back(indices[k].anchor + position[k] + indices[k].span.low);
+    return at;
+}
+
+/// The place `element` elements along a row from its anchor. Its last index may run on into the following points.
+Expr RegisterBox::run_element(const Position& row, const Expr& element) const {
+    std::vector<Expr> at = buffer_indices(row);
+    size_t last = 0;
+    for (size_t k = 0; k < indices.size(); k++) {
+        if (!indices[k].in_run) continue;
+        at[k] = indices[k].anchor;
+        last = k;
+    }
+    at[last] = at[last] + element;
+    return load(source.buffer(), std::move(at));
+}
+
+Expr RegisterBox::is_inside() const {
+    const std::vector<Expr> shape = shape_of(*source.buffer());
+    Expr inside = boolean(true);
+    for (size_t k = 0; k < indices.size(); k++) {
+        if (indices[k].span.inside) continue;
+        const Expr first = indices[k].anchor + indices[k].span.low;
+        inside = both(both(inside, at_least(first, 0)), at_most(first + indices[k].length, shape[k]));
+    }
+    return inside;
+}
+
+Expr RegisterBox::has_margin(bool any_alignment) const {
+    if (!is_packed()) return boolean(true);
+    const int64_t before = any_alignment ? lead + per_word - 1 : lead;
+    const int64_t after = words() * per_word - lead - run_length + (any_alignment ? per_word : 0);
+    Position first(indices.size(), index(0)), last;
+    std::vector<Expr> end;
+    for (const Index& entry : indices) last.push_back(index(entry.length - 1));
+    for (const Expr& size : shape_of(*source.buffer())) end.push_back(size - 1);
+    const auto offset = [&](std::vector<Expr> at) { return unary(Op::Offset, load(source.buffer(), std::move(at))); };
+    return both(before == 0 ? boolean(true) : at_least(offset(buffer_indices(first)), before),
+                after == 0 ? boolean(true) : at_most(offset(buffer_indices(last)) + after, offset(end)));
+}
+
+Expr RegisterBox::misalignment() const {
+    const Position first(indices.size(), index(0));
+    Expr bits = unary(Op::Misalignment, run_element(first, index(0)));
+    for (size_t k = 0; k < indices.size(); k++) {
+        if (indices[k].in_run || indices[k].length == 1) continue;
+        Position next = first;
+        next[k] = index(1);
+        bits = binary(Op::BitOr, bits, unary(Op::Misalignment, run_element(next, index(0))));
+    }
+    return bits;
+}
+
+Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const {
+    Position position;
+    std::vector<Axis> loops;
+    for (const Index& entry : indices) {
+        if (entry.length == 1 || (whole_rows && entry.in_run)) {
+            position.push_back(index(0));
+            continue;
+        }
+        loops.push_back({local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
+        position.push_back(load(loops.back().index));
+    }
+    Block block = action(position);
+    for (size_t k = loops.size(); k-- > 0;) block = {For{.axis = loops[k], .body = std::move(block), .unroll = true}};
+    return block;
+}
+
+/// Whether an element may be touched. Where the border rule takes care of an index instead, `access` says so.
+Expr RegisterBox::exists(const Position& position, Access& access) const {
+    const std::vector<Expr> at = buffer_indices(position), shape = shape_of(*source.buffer());
+    Expr condition = boolean(true);
+    for (size_t k = 0; k < indices.size(); k++) {
+        const Span& span = indices[k].span;
+        if (!span.inside && access.border != Border::None && k < source.buffer()->dimensions.size()) {
+            access.unproved |= 1U << k;
+            if (access.border != Border::Value) condition = both(condition, less(0, shape[k]));
+        } else if (!span.inside) {
+            condition = both(condition, binary(Op::Inside, at[k], shape[k]));
+        } else if (const TileAxis* tile = indices[k].axis) {
+            if (tile->shifted) condition = both(condition, at_least(at[k], tile->axis.begin * span.scale + span.base + span.low));
+            condition = both(condition, less(at[k], tile->axis.end * span.scale + span.base + (span.high + 1 - span.scale)));
+        }
+    }
+    return condition;
+}
+
+Block RegisterBox::move_elements(bool fetching, Path path) const {
+    return for_each_position(false, [&](const Position& position) {
+        ExprNode element = *load(source.buffer(), buffer_indices(position));
+        Expr present = boolean(true);
+        if (path == Path::Edge) {
+            element.access.border = fetching ? source.sample->access.border : Border::None;
+            present = exists(position, element.access);
+            if (element.access.border == Border::Value) element.operands.push_back(source.sample->operands.back());
+        }
+        Block block;
+        const Expr place = make(std::move(element));
+        if (fetching)
+            block.push_back(set(position, select(present, place, number(place->type, 0))));
+        else
+            append_if(block, present, {Store{place, get(position)}});
+        return block;
+    });
+}
+
+Block RegisterBox::move_words(bool fetching) const {
+    const int64_t size = bytes_of(array->type), start = (run_start - lead) / per_word;
+    return for_each_position(true, [&](const Position& row) {
+        Block block;
+        for (int64_t word = 0, count = 0; word < words(); word += count) {
+            count = std::gcd(start + word, aligned_to / size);
+            while (count > words() - word) count /= 2;
+            const Expr here = word_at(row, index(word)), there = run_element(row, index((start + word) * per_word));
+            const Expr &to = fetching ? here : there, &from = fetching ? there : here;
+            if (count == 1 && !is_packed())
+                block.emplace_back(Store{to, from});
+            else
+                block.emplace_back(Transfer{to, from, count});
+        }
+        return block;
+    });
+}
+
+/// Reads the aligned words that cover each row, and shifts them into place.
+Block RegisterBox::fetch_shifted() const {
+    const int64_t element = word_bytes / per_word;
+    return for_each_position(true, [&](const Position& row) {
+        Block block;
+        const Expr skew = declare(block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
+        const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
+        block.emplace_back(Declare{.variable = raw, .zeroed = false});
+        const Expr place = run_element(row, k * per_word - cast(Type::I64, skew / element) + (run_start - lead));
+        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)}, .body = {Transfer{load(raw, {load(k)}), place, 1}}, .unroll = true});
+        const Var j = local("k", Type::I64);
+        const Expr joined = routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
+        block.emplace_back(For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
+        return block;
+    });
+}
+
+Block RegisterBox::fetch(Path path) const {
+    if (path == Path::Aligned && aligned_to != 0) return move_words(true);
+    if (path == Path::Inside && is_packed() && source.buffer()->layout != Layout::Aosoa) return fetch_shifted();
+    return move_elements(true, path);
+}
+
+Block RegisterBox::write_back(Path path) const {
+    return path == Path::Aligned && aligned_to != 0 ? move_words(false) : move_elements(false, path);
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,88 @@
+#pragma once
+// A tile's footprint, held in a local array.
+#include "codegen/analysis/footprint.hpp"
+
+namespace kgenc::ir {
+
+/// One axis of a tile: `size` points from `origin`, of which at least one lies in the axis's range.
+struct TileAxis {
+    Axis axis;
+    int64_t size = 1;
+    Expr origin;
+    bool shifted = false; ///< the origin may lie before the range, and need not be a multiple of the size
+
+    /// Whether `at`, an index of the tile, is in the range.
+    Expr has(const Expr& at) const;
+    Expr is_whole() const;
+};
+
+/// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in
+/// words, which saves registers.
+class RegisterBox {
+public:
+    RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile);
+
+    const Footprint& footprint() const { return source; }
+    int64_t bytes() const;
+    /// The bytes that wide accesses need their row aligned to; 0 if it is moved an element at a time.
+    int alignment() const { return aligned_to; }
+    bool is_packed() const { return per_word > 1; }
+    bool has_one_row() const;
+
+    Stmt declaration() const;
+    /// An access at `offsets` from the point that is `steps` into the tile.
+    Expr get(const std::vector<Expr>& offsets, const Substitution& steps) const;
+    Stmt set(const std::vector<Expr>& offsets, const Substitution& steps, const Expr& value) const;
+
+    /// Given a whole tile, whether the box lies in the buffer.
+    Expr is_inside() const;
+    /// Whether the buffer goes on far enough past the box for whole words to be read.
+    Expr has_margin(bool any_alignment) const;
+    /// The low bits of its rows' addresses, ORed together.
+    Expr misalignment() const;
+
+    enum class Path : uint8_t {
+        Aligned, ///< the box is inside and aligned
+        Inside,  ///< it is inside, with a margin
+        Edge,    ///< anything
+    };
+    Block fetch(Path path) const;
+    Block write_back(Path path) const;
+
+private:
+    struct Index {
+        Span span;
+        const TileAxis* axis = nullptr;
+        int64_t length = 1;
+        Expr anchor; ///< `scale * origin + base`
+        bool in_run = false;
+    };
+    /// A position in the box, one number for each index.
+    using Position = std::vector<Expr>;
+
+    Footprint source;
+    std::vector<Index> indices;
+    int64_t run_length = 1; ///< in elements
+    int64_t run_start = 0;  ///< the first element's distance from the anchors
+    int64_t lead = 0;       ///< elements in the first word before the run
+    int aligned_to = 0;
+    int per_word = 1;
+    Var array;
+
+    void find_run();
+    int64_t words() const;
+    Position position_of(const std::vector<Expr>& offsets, const Substitution& steps) const;
+    Expr word_at(const Position& position, const Expr& word) const;
+    Expr place_in_run(const Position& position) const;
+    Expr get(const Position& position) const;
+    Stmt set(const Position& position, const Expr& value) const;
+    std::vector<Expr> buffer_indices(const Position& position) const;
+    Expr run_element(const Position& row, const Expr& element) const;
+    Block for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const;
+    Expr exists(const Position& position, Access& access) const;
+    Block move_elements(bool fetching, Path path) const;
+    Block move_words(bool fetching) const;
+    Block fetch_shifted() const;
+};
+
+} // namespace kgenc::ir
