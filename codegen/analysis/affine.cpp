@@ -18,7 +18,8 @@ std::optional<Affine> plus_multiple(Affine sum, const Affine& other, int64_t fac
     std::erase_if(sum.terms, [](const auto& term) { return term.second == 0; });
     sum.constant += factor * other.constant;
     sum.base = factor == -1 ? sum.base - other.base : sum.base + other.base * factor;
-    const bool modest = std::all_of(sum.terms.begin(), sum.terms.end(), [](const auto& term) { return is_modest(term.second); });
+    const bool modest =
+        std::all_of(sum.terms.begin(), sum.terms.end(), [](const auto& term) { return is_modest(term.second); });
     if (!modest || !is_modest(sum.constant)) return {};
     return sum;
 }

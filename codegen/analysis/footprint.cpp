@@ -21,7 +21,9 @@ namespace {
 constexpr int64_t largest_gap = 16;
 constexpr int64_t largest_written_box = 256;
 
-bool same_origin(const Span& a, const Span& b) { return a.axis == b.axis && a.scale == b.scale && same(a.base, b.base); }
+bool same_origin(const Span& a, const Span& b) {
+    return a.axis == b.axis && a.scale == b.scale && same(a.base, b.base);
+}
 
 bool same_rule(const Expr& a, const Expr& b) {
     return a->variable == b->variable && a->access.border == b->access.border &&
@@ -55,8 +57,8 @@ bool plainly_inside(const Span& span, const Expr& size, std::span<const Axis> ax
     if (!is_constant(span.base, 0)) return false;
     if (!span.axis) return span.low >= 0 && span.high < constant_value(size).value_or(0);
     return span.is_plain() && std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) {
-        return axis.index == span.axis && is_constant(axis.begin, 0) && same(axis.end, size);
-    });
+               return axis.index == span.axis && is_constant(axis.begin, 0) && same(axis.end, size);
+           });
 }
 
 /// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.
@@ -183,8 +185,11 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body) : index_form
     VarSet direct;
     for (const Footprint& footprint : footprints) {
         if (!written.contains(footprint.buffer())) continue;
-        const auto count = [&](const auto& items, auto test) { return std::count_if(items.begin(), items.end(), test); };
-        const bool alone = count(footprints, [&](const Footprint& other) { return other.buffer() == footprint.buffer(); }) == 1;
+        const auto count = [&](const auto& items, auto test) {
+            return std::count_if(items.begin(), items.end(), test);
+        };
+        const bool alone =
+            count(footprints, [&](const Footprint& other) { return other.buffer() == footprint.buffer(); }) == 1;
         const bool apart = count(footprint.spans, [](const Span& span) { return bool(span.axis); }) == std::ssize(axes);
         if (!alone || !apart || !writes_whole(footprint, uses)) direct.insert(footprint.buffer());
     }

@@ -13,8 +13,8 @@ Wide magnitude(Range range) { return std::max(range.high, -range.low); }
 
 template <class Operation>
 Range corners(Range a, Range b, Operation operation) {
-    const auto [low, high] =
-        std::minmax({operation(a.low, b.low), operation(a.low, b.high), operation(a.high, b.low), operation(a.high, b.high)});
+    const auto [low, high] = std::minmax(
+        {operation(a.low, b.low), operation(a.low, b.high), operation(a.high, b.low), operation(a.high, b.high)});
     return {low, high};
 }
 
@@ -102,7 +102,8 @@ std::optional<Range> of_one(Op op, Type type, Range a) {
     const Range whole = range_of(type);
     switch (op) {
     case Op::Cast: return type == Type::Bool ? comparison(Op::NotEqual, a, exactly(0)) : a;
-    case Op::Saturate: return Range{std::clamp(a.low, whole.low, whole.high), std::clamp(a.high, whole.low, whole.high)};
+    case Op::Saturate:
+        return Range{std::clamp(a.low, whole.low, whole.high), std::clamp(a.high, whole.low, whole.high)};
     case Op::Negate: return Range{-a.high, -a.low};
     case Op::Not: return opposite(a);
     case Op::Abs: return Range{std::max({Wide{0}, a.low, -a.high}), magnitude(a)};

@@ -78,7 +78,8 @@ void FlatBuffers::flatten(Block& block) {
             return;
         }
         auto* store = stmt.as<Store>();
-        for (Expr* expr : expressions_of(stmt)) *expr = flatten(*expr, stmt.is<Transfer>() || (store && expr == &store->target));
+        for (Expr* expr : expressions_of(stmt))
+            *expr = flatten(*expr, stmt.is<Transfer>() || (store && expr == &store->target));
         if (store) store->value = cast(store->target->type, store->value);
         out.push_back(std::move(stmt));
     });

@@ -38,8 +38,8 @@ struct Carrier {
 Block& declaring_block(Block& body, const Var& variable) {
     auto* guard = body.back().as<If>();
     const bool only_guard = guard && std::all_of(body.begin(), body.end() - 1, [&](const Stmt& stmt) {
-        return !declared_variables(only(stmt)).contains(variable);
-    });
+                                return !declared_variables(only(stmt)).contains(variable);
+                            });
     return only_guard && declared_variables(guard->then).contains(variable) ? guard->then : body;
 }
 
@@ -59,8 +59,11 @@ void carry_locals(Block& host, const VarSet& locals, std::span<const Axis> outer
     for_each_stage(host, [&](Stmt& stage) {
         for (const Var& variable : free_variables(only(stage))) {
             if (!locals.contains(variable) || carriers.contains(variable)) continue;
-            Variable buffer{.name = variable->name + "_kept", .type = variable->type, .storage = Storage::Buffer,
-                            .extents = variable->extents, .direction = Direction::InOut};
+            Variable buffer{.name = variable->name + "_kept",
+                            .type = variable->type,
+                            .storage = Storage::Buffer,
+                            .extents = variable->extents,
+                            .direction = Direction::InOut};
             Carrier& carrier = carriers[variable];
             for (const Axis& axis : outer) {
                 buffer.dimensions.push_back(maximum(axis.end - axis.begin, 0));

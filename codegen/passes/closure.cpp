@@ -12,7 +12,8 @@ std::vector<Var> inputs_of(Statements block) {
     VarSet wanted = free_variables(block);
     std::vector<Var> inputs;
     visit_exprs(block, [&](const Expr& expr) {
-        if (expr->variable && wanted.erase(expr->variable) != 0 && expr->variable->storage != Storage::Table) inputs.push_back(expr->variable);
+        if (expr->variable && wanted.erase(expr->variable) != 0 && expr->variable->storage != Storage::Table)
+            inputs.push_back(expr->variable);
     });
     return inputs;
 }
@@ -72,7 +73,8 @@ void pass_captures(Block& block, FunctionMap& done) {
 }
 
 Launch outline(std::string name, Block body, int group_limit) {
-    Function function{.name = std::move(name), .parameters = inputs_of(body), .body = std::move(body), .group_limit = group_limit};
+    Function function{
+        .name = std::move(name), .parameters = inputs_of(body), .body = std::move(body), .group_limit = group_limit};
     std::stable_partition(function.parameters.begin(), function.parameters.end(),
                           [](const Var& parameter) { return parameter->storage == Storage::Buffer; });
     Launch launch;

@@ -21,7 +21,8 @@ bool overwrites(Statements block, const Var& buffer, std::vector<Axis> loops = {
                 const size_t dimensions = buffer->dimensions.size();
                 const Expr size = k < dimensions ? buffer->dimensions[k] : index(buffer->extents[k - dimensions]);
                 matched += std::erase_if(unused, [&](const Axis& axis) {
-                    return scalar_of(store->target->operands[k]) == axis.index && is_constant(axis.begin, 0) && same(axis.end, size);
+                    return scalar_of(store->target->operands[k]) == axis.index && is_constant(axis.begin, 0) &&
+                           same(axis.end, size);
                 });
             }
             const bool always = trip_count(unused).value_or(0) > 0;
@@ -57,7 +58,8 @@ void remove_dead_fills(Block& block, const Kernel& kernel) {
             continue;
         }
         const VarSet written = buffers_among(written_variables(stage));
-        if (written.size() == 1 && !can_fault(stage) && is_overwritten(Statements(block).subspan(k + 1), *written.begin(), kernel))
+        if (written.size() == 1 && !can_fault(stage) &&
+            is_overwritten(Statements(block).subspan(k + 1), *written.begin(), kernel))
             block.erase(block.begin() + static_cast<ptrdiff_t>(k));
     }
 }
@@ -70,12 +72,12 @@ bool stays_at_point(const Foreach& stage, const VarSet& buffers) {
             stays = stays && !buffers.contains(store->target->variable);
     });
     return stays && !contains_expr(stage.body, [&](const Expr& expr) {
-        if (!expr->variable || !buffers.contains(expr->variable)) return false;
-        if (expr->variable->dimensions.size() != stage.axes.size() || expr->access.unproved != 0) return true;
-        for (size_t k = 0; k < stage.axes.size(); k++)
-            if (scalar_of(expr->operands[k]) != stage.axes[k].index) return true;
-        return false;
-    });
+               if (!expr->variable || !buffers.contains(expr->variable)) return false;
+               if (expr->variable->dimensions.size() != stage.axes.size() || expr->access.unproved != 0) return true;
+               for (size_t k = 0; k < stage.axes.size(); k++)
+                   if (scalar_of(expr->operands[k]) != stage.axes[k].index) return true;
+               return false;
+           });
 }
 
 bool try_fuse(Foreach& first, const Foreach& second, const Kernel& kernel) {
@@ -83,7 +85,8 @@ bool try_fuse(Foreach& first, const Foreach& second, const Kernel& kernel) {
     if (first.axes.empty() || contains<Foreach>(first.body) || contains<Foreach>(second.body) ||
         !match_axes(first.axes, second.axes, renaming))
         return false;
-    const VarSet first_uses = buffers_among(free_variables(first.body)), second_uses = buffers_among(free_variables(second.body));
+    const VarSet first_uses = buffers_among(free_variables(first.body)),
+                 second_uses = buffers_among(free_variables(second.body));
     if (!intersect(first_uses, second_uses)) return false;
     VarSet shared;
     for (const Var& buffer : with_aliases(written_variables(first.body), kernel))
@@ -125,7 +128,8 @@ void localise_temps(Kernel& kernel) {
     });
     rewrite_stmts(kernel.body, [&](Stmt stmt, Block& out) {
         if (auto* stage = stmt.as<Foreach>())
-            std::erase_if(kernel.temps, [&](const Var& temp) { return users[temp] == 1 && try_localise(*stage, temp); });
+            std::erase_if(kernel.temps,
+                          [&](const Var& temp) { return users[temp] == 1 && try_localise(*stage, temp); });
         out.push_back(std::move(stmt));
     });
     std::erase_if(kernel.temps, [&](const Var& temp) { return users[temp] == 0; });

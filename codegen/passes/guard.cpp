@@ -11,7 +11,7 @@ namespace {
 /// An access that is safe where both conditions hold.
 struct Guarded {
     Expr access;
-    Expr in_range = boolean(true); ///< else it faults
+    Expr in_range = boolean(true);      ///< else it faults
     Expr within_border = boolean(true); ///< else it reads the border's value
 };
 
@@ -52,7 +52,8 @@ Guarded guard(const Expr& access) {
 /// Guards the accesses that `wanted` picks, and passes each safe access through `finish`.
 class AccessGuard {
 public:
-    AccessGuard(Callback<bool(const Expr&)> wanted, Callback<Expr(const Expr&)> finish) : wanted(wanted), finish(finish) {}
+    AccessGuard(Callback<bool(const Expr&)> wanted, Callback<Expr(const Expr&)> finish)
+        : wanted(wanted), finish(finish) {}
 
     void run(Block& block) const {
         rewrite_stmts(block, [&](Stmt stmt, Block& out) {
@@ -74,7 +75,8 @@ private:
             if (expr->op != Op::Load || !wanted(expr)) return expr;
             const Guarded guarded = guard(expr);
             Expr value = finish(guarded.access);
-            if (expr->access.border == Border::Value) value = select(guarded.within_border, value, expr->operands.back());
+            if (expr->access.border == Border::Value)
+                value = select(guarded.within_border, value, expr->operands.back());
             return select(guarded.in_range, value, number(expr->type, 0));
         });
     }
@@ -111,7 +113,9 @@ Expr pool_access(const Expr& access) {
 } // namespace
 
 void guard_accesses(Block& block) {
-    const auto wanted = [](const Expr& access) { return access->access.unproved != 0 || access->access.border != Border::None; };
+    const auto wanted = [](const Expr& access) {
+        return access->access.unproved != 0 || access->access.border != Border::None;
+    };
     const auto finish = [](const Expr& access) { return access; };
     AccessGuard(wanted, finish).run(block);
 }

@@ -28,9 +28,11 @@ Expr widen_half(const Expr& half) {
 
 Expr round_to_half(Type type, const Expr& value) {
     // Every integer that a float would round is beyond f16.
-    const bool rounds_twice = value->type == Type::F64 || (type == Type::BF16 && is_integer(value->type) && bytes_of(value->type) > 2);
+    const bool rounds_twice =
+        value->type == Type::F64 || (type == Type::BF16 && is_integer(value->type) && bytes_of(value->type) > 2);
     const Type wide = is_float(value->type) ? value->type : value->type == Type::U64 ? Type::U64 : Type::I64;
-    const Expr single = rounds_twice ? routine("odd_float", wide, Type::F32, {cast(wide, value)}) : cast(Type::F32, value);
+    const Expr single =
+        rounds_twice ? routine("odd_float", wide, Type::F32, {cast(wide, value)}) : cast(Type::F32, value);
     return retype(type, routine(type == Type::F16 ? "round_f16" : "round_bf16", Type::F32, Type::U16, {single}));
 }
 
@@ -38,7 +40,8 @@ Expr legal_cast(Type type, Expr value) {
     if (is_half(value->type)) value = widen_half(value);
     if (is_half(type)) return round_to_half(type, value);
     if (type == Type::Bool) return unequal(cast(computing_type(value->type), value), 0);
-    if (is_float(value->type) && is_integer(type)) return routine(value->type == Type::F32 ? "f32_to" : "f64_to", type, type, {value});
+    if (is_float(value->type) && is_integer(type))
+        return routine(value->type == Type::F32 ? "f32_to" : "f64_to", type, type, {value});
     return cast(type, value);
 }
 
@@ -48,7 +51,8 @@ Expr legal_bitcast(const Expr& expr) {
         const Expr bits = is_half(value->type) ? retype(Type::U16, value) : cast(Type::U16, value);
         return is_half(expr->type) ? retype(expr->type, bits) : cast(expr->type, bits);
     }
-    if (is_float(expr->type)) return routine("from_bits", expr->type, expr->type, {cast(unsigned_of(expr->type), value)});
+    if (is_float(expr->type))
+        return routine("from_bits", expr->type, expr->type, {cast(unsigned_of(expr->type), value)});
     if (is_float(value->type)) return cast(expr->type, routine("bits", value->type, unsigned_of(value->type), {value}));
     return legal_cast(expr->type, value);
 }
@@ -82,20 +86,23 @@ Expr wrapping(const Expr& expr) {
 
 Expr legal_shift(const Expr& expr) {
     if (expr->exact) return expr;
-    const Expr masked = binary(expr->op, expr->operands[0], exact(Op::BitAnd, expr->operands[1], bits_of(expr->type) - 1));
+    const Expr masked =
+        binary(expr->op, expr->operands[0], exact(Op::BitAnd, expr->operands[1], bits_of(expr->type) - 1));
     return masked->op == Op::ShiftLeft ? wrapping(masked) : masked;
 }
 
 Expr legal_count(const Expr& expr) {
     const Type type = expr->operands[0]->type, word = bytes_of(type) == 8 ? Type::U64 : Type::U32;
-    const Expr count = routine(info(expr->op).name, word, Type::I32, {cast(word, cast(unsigned_of(type), expr->operands[0]))});
+    const Expr count =
+        routine(info(expr->op).name, word, Type::I32, {cast(word, cast(unsigned_of(type), expr->operands[0]))});
     return expr->op == Op::Popcount ? count : count - (bits_of(word) - bits_of(type));
 }
 
 /// A NaN with a payload has no literal.
 Expr legal_constant(const Expr& expr) {
     const Type type = expr->type;
-    if (computing_type(type) != type || !is_float(type) || !std::isnan(to_double(expr->value, type)) || expr->value == from_double(NAN, type))
+    if (computing_type(type) != type || !is_float(type) || !std::isnan(to_double(expr->value, type)) ||
+        expr->value == from_double(NAN, type))
         return expr;
     return routine("from_bits", type, type, {constant(unsigned_of(type), expr->value)});
 }
@@ -116,7 +123,8 @@ Expr legal_operation(const Expr& expr) {
     case Op::RoundShift: return routine_for(expr);
     case Op::Min:
     case Op::Max: return legal_extreme(expr->op, operands[0], operands[1]);
-    case Op::Abs: return is_float(expr->type) ? math("fabs", operands) : is_signed(expr->type) ? routine_for(expr) : operands[0];
+    case Op::Abs:
+        return is_float(expr->type) ? math("fabs", operands) : is_signed(expr->type) ? routine_for(expr) : operands[0];
     case Op::Popcount:
     case Op::LeadingZeros: return legal_count(expr);
     case Op::Math: return expr->text == "rsqrt" ? routine("rsqrt", expr->type, expr->type, operands) : expr;
@@ -131,15 +139,19 @@ Expr legal_operation(const Expr& expr) {
 void legalise_stmt(Stmt stmt, Block& out) {
     if (auto* loop = stmt.as<For>()) {
         // C evaluates the condition at every turn.
-        const bool cheap = !contains(loop->axis.end, [](const Expr& part) { return part->op >= Op::Call && part->op != Op::Cast && !(part->op >= Op::Add && part->op <= Op::Multiply); });
+        const bool cheap = !contains(loop->axis.end, [](const Expr& part) {
+            return part->op >= Op::Call && part->op != Op::Cast && !(part->op >= Op::Add && part->op <= Op::Multiply);
+        });
         if (!cheap || !is_invariant(loop->axis.end, written_variables(loop->body)))
             loop->axis.end = declare(out, loop->axis.index->name + "_end", loop->axis.end);
     }
     if (const auto* store = stmt.as<Store>(); store && store->combine != Combine::None) {
         const std::string_view names[] = {"", "add", "min", "max"};
-        const std::string family = fmt::format("atomic_{}_{}", names[static_cast<int>(store->combine)],
-                                               store->target->variable->storage == Storage::Shared ? "local" : "global");
-        stmt.node = Evaluate{routine(family, store->value->type, Type::Void, {unary(Op::Address, store->target), store->value})};
+        const std::string family =
+            fmt::format("atomic_{}_{}", names[static_cast<int>(store->combine)],
+                        store->target->variable->storage == Storage::Shared ? "local" : "global");
+        stmt.node = Evaluate{
+            routine(family, store->value->type, Type::Void, {unary(Op::Address, store->target), store->value})};
     }
     out.push_back(std::move(stmt));
 }
@@ -168,7 +180,8 @@ Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
     if (expr->op == Op::Check) return checked(expr->operands[0], owner, expr->text, expr->location);
     if (!is_division(expr->op) || !is_integer(expr->type)) return legal_operation(expr);
     ExprNode node = *expr;
-    if (is_unsigned(node.type) && node.op >= Op::FloorDivide) node.op = node.op == Op::Modulo ? Op::Remainder : Op::Divide;
+    if (is_unsigned(node.type) && node.op >= Op::FloorDivide)
+        node.op = node.op == Op::Modulo ? Op::Remainder : Op::Divide;
     if (node.exact && node.op < Op::FloorDivide) return make(std::move(node));
     if (!node.exact) node.operands[1] = checked(node.operands[1], owner, "division by zero", node.location);
     return routine(info(node.op).name, node.type, node.type, node.operands);

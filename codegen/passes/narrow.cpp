@@ -51,9 +51,11 @@ private:
 
     void define(Declare& declaration) {
         const Var variable = declaration.variable;
-        if (!declaration.value || !is_integer(variable->type) || is_buffer(variable) || assigned.contains(variable)) return;
+        if (!declaration.value || !is_integer(variable->type) || is_buffer(variable) || assigned.contains(variable))
+            return;
         Range range = ranges.of(declaration.value);
-        if (variable->limit != 0) range = {std::clamp<Wide>(range.low, 0, variable->limit), std::clamp<Wide>(range.high, 0, variable->limit)};
+        if (variable->limit != 0)
+            range = {std::clamp<Wide>(range.low, 0, variable->limit), std::clamp<Wide>(range.high, 0, variable->limit)};
         declaration.variable = retype(variable, range, range.fits(Type::I32));
         declaration.value = cast(declaration.variable->type, declaration.value);
     }
@@ -61,7 +63,8 @@ private:
     void define(For& loop) {
         const Range begin = ranges.of(loop.axis.begin), end = ranges.of(loop.axis.end);
         const Range step = loop.step ? ranges.of(loop.step) : Range{1, 1};
-        const bool fits = begin.fits(Type::I32) && step.fits(Type::I32) && Range{end.low, end.high + step.high - 1}.fits(Type::I32);
+        const bool fits =
+            begin.fits(Type::I32) && step.fits(Type::I32) && Range{end.low, end.high + step.high - 1}.fits(Type::I32);
         loop.axis.index = retype(loop.axis.index, {begin.low, std::max(begin.low, end.high - 1)}, fits);
         for (Expr* bound : {&loop.axis.begin, &loop.axis.end, &loop.step})
             if (*bound) *bound = cast(loop.axis.index->type, *bound);
@@ -69,8 +72,10 @@ private:
 
     /// Whether it is a 32-bit value that has only been widened.
     bool is_widened(const Expr& expr) {
-        const bool narrow_source = expr->op == Op::Cast && !is_float(expr->operands[0]->type) && bytes_of(expr->operands[0]->type) <= 4;
-        return expr->type == Type::I64 && (narrow_source || expr->op == Op::Constant) && ranges.of(expr).fits(Type::I32);
+        const bool narrow_source =
+            expr->op == Op::Cast && !is_float(expr->operands[0]->type) && bytes_of(expr->operands[0]->type) <= 4;
+        return expr->type == Type::I64 && (narrow_source || expr->op == Op::Constant) &&
+               ranges.of(expr).fits(Type::I32);
     }
 
     /// The operation in 32 bits, if its operands and result allow.
@@ -105,12 +110,14 @@ private:
         }
         const auto count = constant_value(right);
         // The target's compiler does not know the sign.
-        if (is_division(expr->op) && is_signed(expr->type) && a.low >= 0 && count > 1 && std::has_single_bit(static_cast<uint64_t>(*count)))
+        if (is_division(expr->op) && is_signed(expr->type) && a.low >= 0 && count > 1 &&
+            std::has_single_bit(static_cast<uint64_t>(*count)))
             return expr->op == Op::Divide ? exact(Op::ShiftRight, left, std::countr_zero(static_cast<uint64_t>(*count)))
                                           : exact(Op::BitAnd, left, *count - 1);
         if (expr->op == Op::RoundShift && expr->exact && count) {
             const Wide half = Wide{1} << (*count - 1);
-            if (Range{a.low, a.high + half}.fits(expr->type)) return exact(Op::ShiftRight, left + static_cast<int64_t>(half), right);
+            if (Range{a.low, a.high + half}.fits(expr->type))
+                return exact(Op::ShiftRight, left + static_cast<int64_t>(half), right);
         }
         return expr;
     }
@@ -130,7 +137,8 @@ private:
         const Expr &left = expr->operands[0], &right = expr->operands[1];
         if (!can_fault(expr)) {
             if (const Range truth = ranges.of(expr); truth.low == truth.high) return boolean(truth.low != 0);
-            if (same(left, right)) return boolean(expr->op == Op::Equal || expr->op == Op::LessEqual || expr->op == Op::GreaterEqual);
+            if (same(left, right))
+                return boolean(expr->op == Op::Equal || expr->op == Op::LessEqual || expr->op == Op::GreaterEqual);
         }
         return in_32_bits(expr);
     }
@@ -143,7 +151,8 @@ private:
         if (expr->op == Op::Select && expr->type == Type::I64) return in_32_bits(expr);
         if (expr->operands.empty() || !is_integer(expr->operands[0]->type)) return expr;
         if (is_comparison(expr->op) || expr->op == Op::Inside) return improve_comparison(expr);
-        if (expr->op == Op::Saturate && ranges.of(expr->operands[0]).fits(expr->type)) return cast(expr->type, expr->operands[0]);
+        if (expr->op == Op::Saturate && ranges.of(expr->operands[0]).fits(expr->type))
+            return cast(expr->type, expr->operands[0]);
         return is_arithmetic(expr->op) ? improve_arithmetic(expr) : expr;
     }
 };

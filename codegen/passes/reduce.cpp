@@ -40,7 +40,8 @@ Block point_of(const Reduction& reduction, const Renaming& totals) {
 Stmt loop(const Axis& axis, Block body, const Expr& step = {}) {
     For result{.axis = axis, .body = std::move(body), .step = is_constant(step, 1) ? Expr() : step};
     const auto trips = trip_count({&axis, 1});
-    result.unroll = !result.step && trips && *trips <= longest_unrolled && *trips * cost_of(result.body) <= costliest_unrolled;
+    result.unroll =
+        !result.step && trips && *trips <= longest_unrolled && *trips * cost_of(result.body) <= costliest_unrolled;
     return result;
 }
 

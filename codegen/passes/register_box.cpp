@@ -41,7 +41,8 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     for (const Index& entry : indices)
         if (!entry.in_run && entry.length > 1) extents.push_back(entry.length);
     if (words() > 1) extents.push_back(words());
-    array = local(footprint.buffer()->name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type, std::move(extents));
+    array = local(footprint.buffer()->name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type,
+                  std::move(extents));
 }
 
 void RegisterBox::find_run() {
@@ -204,7 +205,8 @@ Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Posit
             position.push_back(index(0));
             continue;
         }
-        loops.push_back({local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
+        loops.push_back(
+            {local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
         position.push_back(load(loops.back().index));
     }
     Block block = action(position);
@@ -224,8 +226,10 @@ Expr RegisterBox::exists(const Position& position, Access& access) const {
         } else if (!span.inside) {
             condition = both(condition, binary(Op::Inside, at[k], shape[k]));
         } else if (const TileAxis* tile = indices[k].axis) {
-            if (tile->shifted) condition = both(condition, at_least(at[k], tile->axis.begin * span.scale + span.base + span.low));
-            condition = both(condition, less(at[k], tile->axis.end * span.scale + span.base + (span.high + 1 - span.scale)));
+            if (tile->shifted)
+                condition = both(condition, at_least(at[k], tile->axis.begin * span.scale + span.base + span.low));
+            condition =
+                both(condition, less(at[k], tile->axis.end * span.scale + span.base + (span.high + 1 - span.scale)));
         }
     }
     return condition;
@@ -273,14 +277,19 @@ Block RegisterBox::fetch_shifted() const {
     const int64_t element = word_bytes / per_word;
     return for_each_position(true, [&](const Position& row) {
         Block block;
-        const Expr skew = declare(block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
+        const Expr skew = declare(
+            block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
         const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
         block.emplace_back(Declare{.variable = raw, .zeroed = false});
         const Expr place = run_element(row, k * per_word - cast(Type::I64, skew / element) + (run_start - lead));
-        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)}, .body = {Transfer{load(raw, {load(k)}), place, 1}}, .unroll = true});
+        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)},
+                               .body = {Transfer{load(raw, {load(k)}), place, 1}},
+                               .unroll = true});
         const Var j = local("k", Type::I64);
-        const Expr joined = routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
-        block.emplace_back(For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
+        const Expr joined =
+            routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
+        block.emplace_back(
+            For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
         return block;
     });
 }

@@ -27,7 +27,9 @@ Expr left(const Operand& a, const Operand& b) { return exact(Op::ShiftLeft, a, b
 Expr right(const Operand& a, const Operand& b) { return exact(Op::ShiftRight, a, b); }
 
 /// C's own conversion, for a value known to be in range.
-Expr plain_cast(Type type, const Expr& value) { return make({.op = Op::Cast, .type = type, .exact = true, .operands = {value}}); }
+Expr plain_cast(Type type, const Expr& value) {
+    return make({.op = Op::Cast, .type = type, .exact = true, .operands = {value}});
+}
 
 Expr extreme(Draft& d, Op beats) {
     const Expr wins = binary(beats, d.in[0], d.in[1]);
@@ -58,7 +60,8 @@ Expr float_to_integer(Draft& d) {
     const Expr low = constant(d.result, lowest(d.result)), high = constant(d.result, highest(d.result));
     const Expr end = real(d.type(), std::ldexp(1.0, bits_of(d.result) - (is_signed(d.result) ? 1 : 0)));
     const Expr below = is_signed(d.result) ? select(unary(Op::IsNan, x), number(d.result, 0), low) : low;
-    return select(at_least(x, end), high, select(binary(Op::Greater, x, cast(d.type(), low)), plain_cast(d.result, x), below));
+    return select(at_least(x, end), high,
+                  select(binary(Op::Greater, x, cast(d.type(), low)), plain_cast(d.result, x), below));
 }
 
 /// Rounds to the neighbour with an odd last bit, so that a second rounding, to a half, is right.
@@ -85,17 +88,22 @@ Expr float_to_bf16(Draft& d) {
 
 Expr f16_to_float(Draft& d) {
     const Expr bits = d.let("bits", cast(Type::U32, d.in[0])), size = d.let("size", left(bit_and(bits, 0x7fff), 13));
-    const Expr subnormal = bitcast(Type::U32, binary(Op::Multiply, cast(Type::F32, cast(Type::I32, size)), real(Type::F32, 0x1p-37)));
-    const Expr value = select(less(size, 0x800000), subnormal, size + select(less(size, 0xf800000), number(Type::U32, 112 << 23), number(Type::U32, 224 << 23)));
+    const Expr subnormal =
+        bitcast(Type::U32, binary(Op::Multiply, cast(Type::F32, cast(Type::I32, size)), real(Type::F32, 0x1p-37)));
+    const Expr value =
+        select(less(size, 0x800000), subnormal,
+               size + select(less(size, 0xf800000), number(Type::U32, 112 << 23), number(Type::U32, 224 << 23)));
     return bitcast(Type::F32, bit_or(value, left(bit_and(bits, 0x8000), 16)));
 }
 
 Expr float_to_f16(Draft& d) {
     const Expr bits = d.let("bits", bitcast(Type::U32, d.in[0])), size = d.let("size", bit_and(bits, 0x7fffffff));
     // Adding a half leaves a subnormal's digits, rounded, in the low bits.
-    const Expr subnormal = bitcast(Type::U32, binary(Op::Add, bitcast(Type::F32, size), real(Type::F32, 0.5))) - 0x3f000000;
+    const Expr subnormal =
+        bitcast(Type::U32, binary(Op::Add, bitcast(Type::F32, size), real(Type::F32, 0.5))) - 0x3f000000;
     const Expr normal = minimum(right(size - ((112 << 23) - 0xfff) + bit_and(right(size, 13), 1), 13), 0x7c00);
-    const Expr value = select(less(0x7f800000, size), number(Type::U32, 0x7e00), select(less(size, 113 << 23), subnormal, normal));
+    const Expr value =
+        select(less(0x7f800000, size), number(Type::U32, 0x7e00), select(less(size, 113 << 23), subnormal, normal));
     return cast(Type::U16, bit_or(value, bit_and(right(bits, 16), 0x8000)));
 }
 
@@ -108,18 +116,21 @@ Expr with_part(Draft& d) {
 Expr popcount(Draft& d) {
     const auto pattern = [&](uint64_t bits) { return number(d.type(), static_cast<int64_t>(bits)); };
     const Expr pairs = d.let("pairs", d.in[0] - bit_and(right(d.in[0], 1), pattern(UINT64_MAX / 3)));
-    const Expr fours = d.let("fours", bit_and(pairs, pattern(UINT64_MAX / 5)) + bit_and(right(pairs, 2), pattern(UINT64_MAX / 5)));
+    const Expr fours =
+        d.let("fours", bit_and(pairs, pattern(UINT64_MAX / 5)) + bit_and(right(pairs, 2), pattern(UINT64_MAX / 5)));
     const Expr bytes = bit_and(fours + right(fours, 4), pattern(UINT64_MAX / 17));
     return cast(Type::I32, right(binary(Op::Multiply, bytes, pattern(UINT64_MAX / 255)), bits_of(d.type()) - 8));
 }
 
 Expr leading_zeros(Draft& d) {
-    for (int shift = 1; shift < bits_of(d.type()); shift *= 2) d.body.emplace_back(Store{d.in[0], bit_or(d.in[0], right(d.in[0], shift))});
+    for (int shift = 1; shift < bits_of(d.type()); shift *= 2)
+        d.body.emplace_back(Store{d.in[0], bit_or(d.in[0], right(d.in[0], shift))});
     return unary(Op::Popcount, unary(Op::Complement, d.in[0]));
 }
 
 Expr checked(Draft& d) {
-    d.body.emplace_back(If{negation(cast(Type::Bool, d.in[0])), {Evaluate{intrinsic("record_fault", Type::Void, {d.in[1], d.in[2]})}}});
+    d.body.emplace_back(
+        If{negation(cast(Type::Bool, d.in[0])), {Evaluate{intrinsic("record_fault", Type::Void, {d.in[1], d.in[2]})}}});
     return d.in[0];
 }
 
@@ -152,12 +163,19 @@ constexpr Family families[] = {
     {"widen", {"x"}, f16_to_float},
     {"round_f16", {"x"}, float_to_f16},
     {"round_bf16", {"x"}, float_to_bf16},
-    {"part", {"word", "k"}, [](Draft& d) { return cast(d.result, right(d.in[0], cast(Type::U32, d.in[1] * bits_of(d.result)))); }},
+    {"part",
+     {"word", "k"},
+     [](Draft& d) { return cast(d.result, right(d.in[0], cast(Type::U32, d.in[1] * bits_of(d.result)))); }},
     {"with_part", {"word", "k", "part"}, with_part},
-    {"funnel", {"low", "high", "shift"}, [](Draft& d) {
-         return cast(Type::U32, right(bit_or(left(cast(Type::U64, d.in[1]), 32), cast(Type::U64, d.in[0])), cast(Type::U64, d.in[2])));
+    {"funnel",
+     {"low", "high", "shift"},
+     [](Draft& d) {
+         return cast(Type::U32, right(bit_or(left(cast(Type::U64, d.in[1]), 32), cast(Type::U64, d.in[0])),
+                                      cast(Type::U64, d.in[2])));
      }},
-    {"quotient", {"n", "magic", "shift"}, [](Draft& d) {
+    {"quotient",
+     {"n", "magic", "shift"},
+     [](Draft& d) {
          return cast(Type::I32, right(cast(Type::U64, d.in[0]) * cast(Type::U64, d.in[1]), cast(Type::U64, d.in[2])));
      }},
     {"checked", {"value", "fault", "site"}, checked},
@@ -177,7 +195,8 @@ FunctionRef define_routine(const Expr& use, const Var& fault) {
         Draft draft{.result = use->type};
         for (size_t k = 0; k < use->operands.size(); k++) {
             const bool is_fault = use->operands[k]->op == Op::Reference;
-            function.parameters.push_back(is_fault ? fault : local(std::string(family.parameters[k]), use->operands[k]->type));
+            function.parameters.push_back(is_fault ? fault
+                                                   : local(std::string(family.parameters[k]), use->operands[k]->type));
             draft.in.push_back(is_fault ? reference(fault) : load(function.parameters.back()));
         }
         const Expr value = family.write(draft);

@@ -95,7 +95,8 @@ void simplify(Block& block) {
         auto* loop = stmt.as<For>();
         if (loop && copies.contains(loop->axis.index)) {
             append(out, std::move(loop->body));
-        } else if (auto* branch = stmt.as<If>(); branch && (constant_value(branch->condition) || (branch->then.empty() && !branch->otherwise.empty()))) {
+        } else if (auto* branch = stmt.as<If>(); branch && (constant_value(branch->condition) ||
+                                                            (branch->then.empty() && !branch->otherwise.empty()))) {
             append_if(out, branch->condition, std::move(branch->then), std::move(branch->otherwise));
         } else if (!loop || trip_count({&loop->axis, 1}) != 0) {
             out.push_back(std::move(stmt));

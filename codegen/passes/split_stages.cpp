@@ -14,7 +14,8 @@ namespace {
 constexpr int64_t short_reduction = 64;
 
 bool is_wide(const Stmt& stmt) {
-    return stmt.is<Foreach>() || (stmt.is<Reduction>() && trip_count(axes_of(stmt)).value_or(largest_size) > short_reduction);
+    return stmt.is<Foreach>() ||
+           (stmt.is<Reduction>() && trip_count(axes_of(stmt)).value_or(largest_size) > short_reduction);
 }
 
 bool has_wide_work(const Stmt& stmt) {
@@ -81,7 +82,8 @@ private:
         return !contains_stmt(only(stmt), [&](const Stmt& inner) {
             const auto* declaration = inner.as<Declare>();
             return !own_exprs_are_host(inner) || inner.is<Reduction>() ||
-                   (declaration && (on_device.contains(declaration->variable) || !declaration->variable->extents.empty()));
+                   (declaration &&
+                    (on_device.contains(declaration->variable) || !declaration->variable->extents.empty()));
         });
     }
 
@@ -96,7 +98,8 @@ private:
     /// The launcher cannot wait to learn that a loop has ended, so it runs every turn and a flag makes the rest idle.
     void flag_jumps(Block& block, size_t at, bool guarded) {
         auto* loop = block[at].as<For>();
-        if (!loop || !has_wide_work(block[at]) || !own_exprs_are_host(block[at]) || !has_device_jump(loop->body, guarded))
+        if (!loop || !has_wide_work(block[at]) || !own_exprs_are_host(block[at]) ||
+            !has_device_jump(loop->body, guarded))
             return;
         const Var done = local("done", Type::Bool);
         jumps_to_returns(loop->body, done);
@@ -134,7 +137,8 @@ private:
 
     void add_foreach(Foreach points, const Expr& guard, Location location, Block& host) const {
         const auto inner = std::find_if(points.axes.begin(), points.axes.end(), [&](const Axis& axis) {
-            const bool harmless = (outer.empty() && is_constant(guard, 1)) || !(can_fault(axis.begin) || can_fault(axis.end));
+            const bool harmless =
+                (outer.empty() && is_constant(guard, 1)) || !(can_fault(axis.begin) || can_fault(axis.end));
             return !is_host(axis.begin) || !is_host(axis.end) || !harmless;
         });
         if (inner != points.axes.end()) points.body = {Foreach{{inner, points.axes.end()}, std::move(points.body)}};
@@ -186,7 +190,8 @@ private:
             } else if (auto* points = stmt.as<Foreach>()) {
                 flush(host);
                 add_foreach(std::move(*points), guard, stmt.location, host);
-            } else if (requirement ? !guarded && !mentions(requirement->condition, on_device) && !touches_buffers(requirement->condition)
+            } else if (requirement ? !guarded && !mentions(requirement->condition, on_device) &&
+                                         !touches_buffers(requirement->condition)
                                    : !has_wide_work(stmt) && runs_on_host(stmt, guarded)) {
                 if (!stmt.is<Declare>()) flush(host);
                 host.push_back(std::move(stmt));

@@ -24,10 +24,13 @@ std::vector<Axis> tiled_axes(std::span<const TileAxis> tile) {
 
 /// Whether running the body on made-up values, and dropping what it stages, does no harm.
 bool is_harmless(Statements body) {
-    const auto may_not_end = [](const Stmt& stmt) { return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt))); };
+    const auto may_not_end = [](const Stmt& stmt) {
+        return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt)));
+    };
     const std::vector<FunctionRef> functions = called_functions(body);
     return !touches_buffers(body) && !can_fault(body) && !contains_stmt(body, may_not_end) &&
-           std::none_of(functions.begin(), functions.end(), [&](const FunctionRef& function) { return contains_stmt(function->body, may_not_end); });
+           std::none_of(functions.begin(), functions.end(),
+                        [&](const FunctionRef& function) { return contains_stmt(function->body, may_not_end); });
 }
 
 class TileWriter {
@@ -89,7 +92,8 @@ private:
 
     Block move_boxes(bool fetching, Path path) const {
         Block block;
-        for (const RegisterBox* box : moved(fetching)) append(block, fetching ? box->fetch(path) : box->write_back(path));
+        for (const RegisterBox* box : moved(fetching))
+            append(block, fetching ? box->fetch(path) : box->write_back(path));
         return block;
     }
 
@@ -111,7 +115,9 @@ private:
     /// For a tile that is at an edge, or has an input out of alignment.
     Block fetch_otherwise() const {
         const std::vector<const RegisterBox*> inputs = moved(true);
-        const auto gains = [](const RegisterBox* box) { return box->is_packed() || (box->alignment() != 0 && !box->has_one_row()); };
+        const auto gains = [](const RegisterBox* box) {
+            return box->is_packed() || (box->alignment() != 0 && !box->has_one_row());
+        };
         if (std::none_of(inputs.begin(), inputs.end(), gains)) return move_boxes(true, Path::Edge);
         Block inside, out;
         for (const RegisterBox* box : inputs) {
@@ -146,7 +152,8 @@ private:
             }
             // An array stays in registers only if its subscripts become constants.
             if (auto* loop = stmt.as<For>()) loop->unroll = loop->unroll || subscripts.contains(loop->axis.index);
-            out.push_back(target ? Stmt(target->set(offsets, steps, store->value).node, stmt.location) : std::move(stmt));
+            out.push_back(target ? Stmt(target->set(offsets, steps, store->value).node, stmt.location)
+                                 : std::move(stmt));
         });
     }
 

@@ -26,8 +26,11 @@ Stmt over_buffer(const Var& buffer, Callback<Block(const std::vector<Expr>&)> el
 
 void widen(Block& stages, const Var& narrow, Combine combine, std::vector<Var>& temps) {
     const Type type = computing_type(narrow->type);
-    const Var wide = temps.emplace_back(Variable{.name = narrow->name + "_wide", .type = type, .storage = Storage::Buffer,
-                                                 .extents = narrow->extents, .dimensions = narrow->dimensions,
+    const Var wide = temps.emplace_back(Variable{.name = narrow->name + "_wide",
+                                                 .type = type,
+                                                 .storage = Storage::Buffer,
+                                                 .extents = narrow->extents,
+                                                 .dimensions = narrow->dimensions,
                                                  .direction = Direction::InOut});
     rewrite_stmts(stages, [&](Stmt stmt, Block& out) {
         if (auto* store = stmt.as<Store>(); store && store->combine == combine && store->target->variable == narrow) {
