@@ -38,6 +38,13 @@ int64_t size_in_bytes(Context& cx, const syntax::Expr& operand) {
     return bytes;
 }
 
+/// A variable stands for its type, which is how a generic function names that.
+Type type_argument(Context& cx, const syntax::Expr& expr) {
+    const Symbol* symbol = expr.kind == syntax::Expr::Kind::Name ? find_symbol(cx, expr.text, expr.focus) : nullptr;
+    if (symbol != nullptr && symbol->variable && symbol->variable->rank() == 0) return symbol->variable->type;
+    return symbol != nullptr && symbol->value.expr ? symbol->value.type() : resolve_type(cx, expr);
+}
+
 Value type_property(std::string_view name, Type type, Location location) {
     if (name != "epsilon") return {constant(type, name == "lowest" ? lowest(type) : highest(type)), {}, location};
     if (!is_float(type))
@@ -114,11 +121,11 @@ Value check_builtin(Context& cx, const std::string& name, const syntax::Expr& ca
     if (std::find(std::begin(type_properties), std::end(type_properties), name) != std::end(type_properties)) {
         expect_arguments(name, 1, operands.size(), call.location);
         if (name == "sizeof") return literal_value({.integer = size_in_bytes(cx, operands[0])}, call.location);
-        return type_property(name, resolve_type(cx, operands[0]), call.location);
+        return type_property(name, type_argument(cx, operands[0]), call.location);
     }
     if (name == "bitcast" || name == "saturate") {
         expect_arguments(name, 2, operands.size(), call.location);
-        const Type type = resolve_type(cx, operands[0]);
+        const Type type = type_argument(cx, operands[0]);
         return (name == "bitcast" ? reinterpret : saturate)(cx, type, check_expr(cx, operands[1]));
     }
     if (builtin_writes(name)) {
