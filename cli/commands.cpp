@@ -7,6 +7,8 @@ std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_describe_command();
 std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_test_command();
+std::unique_ptr<Command> make_bench_command();
 
 std::span<const CommandEntry> all_commands() {
     static constexpr CommandEntry commands[] = {
@@ -19,6 +21,9 @@ std::span<const CommandEntry> all_commands() {
          make_explain_command},
         {"run", "Run one kernel on given arrays",
          "kgenc run blas.kg saxpy -t opencl a=2 x=x.npy y='[1, 2, 3]' --save y=result.npy", make_run_command},
+        {"test", "Compare each kernel on each target with the interpreter", "kgenc test blas.kg", make_test_command},
+        {"bench", "Check one kernel, and time it beside a plain copy", "kgenc bench blas.kg saxpy -t cuda n=1e8",
+         make_bench_command},
     };
     return commands;
 }

@@ -68,7 +68,7 @@ public:
              .value = &target,
              .value_name = "TARGET",
              .help = "Where to run; interp by default",
-             .choices = {std::string(interpreter_name)}},
+             .choices = runnable_targets(true)},
             {"--save", &saves, "NAME=FILE", "Save a written buffer as .npy instead of printing it"},
         });
     }
@@ -95,7 +95,12 @@ public:
 private:
     void execute(const Problem& problem) const {
         const ir::Kernel& kernel = *problem.kernel;
-        if (const auto failure = interpret(problem)) throw UserError(to_text(*failure, kernel));
+        if (target == interpreter_name) {
+            if (const auto failure = interpret(problem)) throw UserError(to_text(*failure, kernel));
+        } else if (const LaunchResult result = Device({{kernel}}, launch.on(target)).run(problem);
+                   result.outcome != KGENC_DONE) {
+            throw UserError(result.message);
+        }
         for (const Buffer& buffer : problem.buffers)
             if (buffer.written && !buffer.padding_is_intact())
                 throw UserError(fmt::format("the padding of '{}' was written on {}", buffer.name, target));

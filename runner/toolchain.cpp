@@ -43,7 +43,7 @@ std::span<const Toolchain> all_toolchains() {
          .flags_variable = "CFLAGS",
          .compilers = {"cc", "gcc", "clang"},
          .flags = {"-O1", "-shared", "-fPIC", "-I.", "-DCL_TARGET_OPENCL_VERSION=120"},
-         .libraries = {"-l:libOpenCL.so.1", "-lm"},
+         .libraries = {"-lm"},
          .embedded_headers = {"CL/cl.h", "CL/cl_platform.h", "CL/cl_version.h"},
          .runtime = "libOpenCL.so.1"},
         {.target = "cuda",
@@ -65,7 +65,9 @@ const Toolchain& toolchain_for(std::string_view target) {
 }
 
 std::vector<std::string> compiler_command(const Toolchain& toolchain) {
-    if (!toolchain.runtime.empty() && dlopen(std::string(toolchain.runtime).c_str(), RTLD_LAZY) == nullptr)
+    // Generated code finds the runtime's symbols when it is loaded, so the linker need not know where a driver put it.
+    if (!toolchain.runtime.empty() &&
+        dlopen(std::string(toolchain.runtime).c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr)
         throw Unavailable(fmt::format("there is no {} device: {}", toolchain.target, dlerror()));
     std::vector<std::string> command = parts_of(toolchain.compiler_variable, " \t");
     const std::vector<std::string> candidates = command.empty() ? toolchain.compilers : std::vector{command[0]};
