@@ -35,7 +35,7 @@ kgenc_component(parser LINKS taocpp::pegtl kgenc_embedded)
 kgenc_component(codegen LINKS kgenc_parser kgenc_isl)
 kgenc_component(backends LINKS kgenc_codegen)
 kgenc_component(runner LINKS kgenc_backends nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-kgenc_component(cli LINKS kgenc_runner kgenc_yaml)
+kgenc_component(cli LINKS kgenc_runner kgenc_yaml HEADERS <filesystem>)
 
 add_executable(kgenc cli/main.cpp)
 add_executable(kgenc::kgenc ALIAS kgenc)

@@ -1,5 +1,6 @@
 #pragma once
 // What the rest of kgenc sees of a back end.
+#include "backends/tuning.hpp"
 #include "codegen/ir/module.hpp"
 
 #include <span>
@@ -10,6 +11,7 @@ struct GenerateOptions {
     std::string name; ///< the module's, an identifier
     bool fast_math = false;
     bool line_directives = false;
+    std::vector<TunedPlan> tuning; ///< at most one for a target, kernel and device
 };
 
 struct GeneratedFile {
@@ -25,6 +27,8 @@ struct Target {
     std::vector<GeneratedFile> (*generate)(const ir::Module& module, const GenerateOptions& options);
     /// The kernel's stages, the plans of each and when each is chosen, as lines of text.
     std::string (*explain)(const ir::Kernel& kernel, const GenerateOptions& options);
+    /// What `kgenc tune` may vary. Null for a target that has nothing to tune.
+    std::vector<Knob> (*knobs)(const ir::Kernel& kernel, const GenerateOptions& options) = nullptr;
 };
 
 std::span<const Target> all_targets();

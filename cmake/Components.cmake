@@ -7,13 +7,22 @@ target_include_directories(kgenc_options SYSTEM INTERFACE
 target_compile_options(kgenc_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
     $<$<BOOL:${KGENC_WERROR}>:-Werror>)
 
+# Most of a file's time goes on the standard headers. A compiler's cache saves more, and cannot work with this.
+function(kgenc_precompile target)
+    if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+        target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <optional> <set>
+            <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+    endif()
+endfunction()
+
 # A static library of every C++ file in one top-level folder.
 function(kgenc_component folder)
-    cmake_parse_arguments(PARSE_ARGV 1 component "" "" LINKS)
+    cmake_parse_arguments(PARSE_ARGV 1 component "" "" "LINKS;HEADERS")
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
     add_library(kgenc_${folder} STATIC ${sources})
     target_link_libraries(kgenc_${folder} PUBLIC kgenc_options ${component_LINKS})
+    kgenc_precompile(kgenc_${folder} ${component_HEADERS})
 endfunction()
 
 # The files that parser/embedded.hpp serves: standard modules, every support/ folder, and the OpenCL headers, which

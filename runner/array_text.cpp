@@ -41,8 +41,8 @@ std::optional<ir::Scalar> read_real(const std::string& text, Type type) {
     const double value = type == Type::F32 ? std::strtof(text.c_str(), &end) : std::strtod(text.c_str(), &end);
     if (text.empty() || *end != '\0') throw UserError(fmt::format("'{}' is not a number", text));
     if (errno == ERANGE && (std::isinf(value) || !ir::is_float(type))) return std::nullopt;
-    // Past 2^53 the digits that were written may not be those of the double.
-    if (!ir::is_float(type) && std::abs(value) > 0x1p53 && std::strtold(text.c_str(), nullptr) != value)
+    // From 2^53 on, the digits that were written may not be those of the double.
+    if (!ir::is_float(type) && std::abs(value) >= 0x1p53 && std::strtold(text.c_str(), nullptr) != value)
         return std::nullopt;
     return convert_exactly(ir::from_double(value, Type::F64), Type::F64, type);
 }

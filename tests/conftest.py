@@ -19,6 +19,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 KGENC = Path(os.environ.get("KGENC", ROOT / "build" / "kgenc")).resolve()
 os.environ.setdefault("POCL_CACHE_DIR", str(KGENC.parent / "pocl-cache"))
+os.environ["XDG_CACHE_HOME"] = str(KGENC.parent / "cache")
 # A build that a test starts is no part of the one that started the tests.
 for inherited in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
     os.environ.pop(inherited, None)

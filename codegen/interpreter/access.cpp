@@ -140,7 +140,8 @@ inline void Machine::write(Place place, Scalar value, Type type) {
 
 double Machine::error_in(Place place) {
     if (place.array->home == Array::Home::Table) return 0;
-    if (place.array->home == Array::Home::Memory) return error_at(*place.array, place.offset);
+    if (place.array->home == Array::Home::Memory)
+        return errors.read(place.array->address(place.offset), place.array->bytes);
     return thread->errors[place.array->first + place.offset];
 }
 

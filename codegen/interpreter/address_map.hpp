@@ -14,17 +14,29 @@ class AddressMap {
 public:
     /// `bytes` is the element's size.
     Note& at(const std::byte* address, int bytes) {
-        const int shift = std::countr_zero(static_cast<unsigned>(bytes));
-        const uintptr_t element = reinterpret_cast<uintptr_t>(address) >> shift;
-        std::unique_ptr<Page>& page = pages[element / page_length * 4 + shift];
+        const auto [key, index] = locate(address, bytes);
+        std::unique_ptr<Page>& page = pages[key];
         if (!page) page = std::make_unique<Page>();
-        return (*page)[element % page_length];
+        return (*page)[index];
+    }
+
+    /// Takes no memory for an element that has no note.
+    Note read(const std::byte* address, int bytes) const {
+        const auto [key, index] = locate(address, bytes);
+        const auto page = pages.find(key);
+        return page == pages.end() ? Note() : (*page->second)[index];
     }
 
 private:
     static constexpr size_t page_length = 512;
     using Page = std::array<Note, page_length>;
     std::unordered_map<uintptr_t, std::unique_ptr<Page>> pages;
+
+    static std::pair<uintptr_t, size_t> locate(const std::byte* address, int bytes) {
+        const int shift = std::countr_zero(static_cast<unsigned>(bytes));
+        const uintptr_t element = reinterpret_cast<uintptr_t>(address) >> shift;
+        return {element / page_length * 4 + shift, element % page_length};
+    }
 };
 
 } // namespace kgenc::interpreter

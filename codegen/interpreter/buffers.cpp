@@ -124,7 +124,6 @@ void Buffers::classify(const Kernel& kernel) {
     for (auto& [variable, array] : arrays) {
         if (array.home != Array::Home::Memory) continue;
         const bool is_written = written_arrays.contains(&array);
-        if (is_written && std::ranges::count(kernel.temps, variable) == 0) outputs.push_back(&array);
         for (Array* promised : unique_arrays)
             if (overlap(array, *promised) && (is_written || written_arrays.contains(promised)))
                 array.watched = promised->watched = true;

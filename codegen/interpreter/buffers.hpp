@@ -13,15 +13,12 @@ public:
 
     /// Gives the reason if a launcher would refuse these sizes.
     std::optional<Failure> bind(const ir::Kernel& kernel, const Bindings& bindings);
-    /// The arrays in memory that the kernel writes, temps aside. A view's is its pool.
-    const std::vector<const Array*>& written() const { return outputs; }
 
 private:
     struct Free {
         void operator()(void* memory) const { std::free(memory); }
     };
     std::vector<std::unique_ptr<void, Free>> temps;
-    std::vector<const Array*> outputs;
 
     Array& describe(const ir::Var& buffer, const Bindings& bindings);
     void allocate(Array& temp);

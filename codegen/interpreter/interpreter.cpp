@@ -77,14 +77,7 @@ std::optional<Failure> interpret(const Kernel& kernel, const Bindings& bindings,
     Program program = compile(kernel.body, bindings, buffers.arrays, options.tolerances != nullptr);
     Machine machine(program, steps);
     std::optional<Failure> failure = machine.run();
-    if (options.tolerances != nullptr) {
-        for (const Array* buffer : buffers.written()) {
-            std::vector<double>& errors = (*options.tolerances)[buffer->variable];
-            errors.resize(buffer->span);
-            for (int64_t offset = 0; offset < buffer->span; ++offset)
-                errors[offset] = machine.error_at(*buffer, offset);
-        }
-    }
+    if (options.tolerances != nullptr) *options.tolerances = machine.take_errors();
     return failure;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 // Runs IR. This defines what the language means, and computes its constants.
+#include "codegen/interpreter/address_map.hpp"
 #include "codegen/ir/module.hpp"
 
 #include <cstddef>
@@ -33,9 +34,9 @@ struct Failure {
     Location location;
 };
 
-/// How far a correct target may be from the interpreter, for each element of each written buffer, by its offset from
-/// `data`. It is infinite where rounding could have changed a decision that the element depends on.
-using Tolerances = std::map<ir::Var, std::vector<double>>;
+/// How far a correct target may be from the interpreter, for each element of each written buffer, by its address.
+/// It is infinite where rounding could have changed a decision that the element depends on.
+using Tolerances = interpreter::AddressMap<double>;
 
 struct InterpreterOptions {
     Tolerances* tolerances = nullptr; ///< filled in if given

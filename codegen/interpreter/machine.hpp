@@ -23,7 +23,7 @@ public:
     /// Gives the first failure. A fault does not end the run; the other kinds do.
     std::optional<Failure> run();
     ir::Scalar value_in(Register place) const { return host.registers[place]; }
-    double error_at(const Array& buffer, int64_t offset) { return errors.at(buffer.address(offset), buffer.bytes); }
+    AddressMap<double> take_errors() { return std::move(errors); }
 
 private:
     /// An element; or, with no array, what an index outside one names.

@@ -25,11 +25,8 @@ class BufferComparer {
 public:
     BufferComparer(const Reference& reference, const Buffer& actual, double slack)
         : buffer(actual), before(reference.before.find(actual.buffer)->allocation),
-          expected(reference.after.find(actual.buffer)->allocation), is_sample(reference.is_sample), slack(slack) {
-        for (const auto& [variable, tolerance] : reference.tolerances)
-            if (const Buffer* other = reference.after.find(variable))
-                if (other->allocation.memory == expected.memory) tolerances.push_back(&tolerance);
-    }
+          expected(reference.after.find(actual.buffer)->allocation), tolerances(reference.tolerances),
+          is_sample(reference.is_sample), slack(slack) {}
 
     void add_to(Comparison& comparison) const {
         constexpr int64_t stretch = 1024;
@@ -43,10 +40,7 @@ public:
 
 private:
     double tolerance_at(int64_t position) const {
-        const auto index = static_cast<size_t>(position - buffer.geometry.offset);
-        double tolerance = 0;
-        for (const auto* list : tolerances)
-            if (index < list->size()) tolerance = std::max(tolerance, (*list)[index]);
+        const double tolerance = tolerances.read(expected.at(position), ir::bytes_of(expected.type));
         return ir::is_float(expected.type) ? tolerance * slack : tolerance;
     }
 
@@ -70,7 +64,7 @@ private:
 
     const Buffer& buffer;
     const Array &before, &expected;
-    std::vector<const Tolerances::mapped_type*> tolerances;
+    const Tolerances& tolerances;
     bool is_sample;
     double slack;
 };
