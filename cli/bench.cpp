@@ -1,4 +1,5 @@
 #include "cli/launch_options.hpp"
+#include "cli/tuning.hpp"
 #include "parser/text.hpp"
 #include "runner/benchmark.hpp"
 #include "runner/timing.hpp"
@@ -25,6 +26,7 @@ public:
              .value_name = "TARGET",
              .help = "Where to run; " + target + " by default",
              .choices = runnable_targets(false)},
+            tuning_option(launch.tuning),
             {"--json", &json, "", "Print one JSON object"},
             {"--check-all", &check_all, "", "Check every result, however long the interpreter takes"},
             {"--seed", &seed, "N", "Choose other random inputs"},
@@ -36,7 +38,8 @@ public:
         const CheckedModule checked = load_checked(launch.path, common);
         const ir::Kernel& kernel = find_kernel(checked.module, kernel_name);
         const Inputs given = with_sizes(kernel, parse_inputs(kernel, words));
-        const Device device({{kernel}}, launch.on(target));
+        const ir::Module alone{{kernel}};
+        const Device device(alone, launch.on(target, alone, common));
         const Benchmark result =
             benchmark(device, kernel, given, {static_cast<uint64_t>(seed), launch.fast_math, check_all});
         print(result, device.name(), copy_bandwidth(device));
@@ -44,18 +47,20 @@ public:
     }
 
 private:
-    void print(const Benchmark& result, const std::string& device, double copy_rate) const {
-        const auto bytes = static_cast<double>(result.bytes);
+    void print(const Benchmark& benchmark, const std::string& device, double copy_rate) const {
+        const Measurement& result = benchmark.measured;
+        const int64_t traffic = least_traffic(benchmark.workload.problem);
+        const auto bytes = static_cast<double>(traffic);
         const double microseconds = 1e6 * result.seconds, floor = 1e6 * bytes / copy_rate;
         const double gigabytes_a_second = bytes / result.seconds / 1e9;
-        const CoverageName& coverage = coverage_names[static_cast<size_t>(result.coverage)];
+        const CoverageName& coverage = coverage_names[static_cast<size_t>(benchmark.workload.coverage)];
         if (json) {
             const nlohmann::ordered_json object = {{"kernel", kernel_name},
                                                    {"target", target},
                                                    {"device", device},
                                                    {"microseconds", microseconds},
                                                    {"floor_microseconds", floor},
-                                                   {"bytes", result.bytes},
+                                                   {"bytes", traffic},
                                                    {"gigabytes_per_second", gigabytes_a_second},
                                                    {"copy_gigabytes_per_second", copy_rate / 1e9},
                                                    {"checked", coverage.key},
@@ -64,7 +69,7 @@ private:
         }
         fmt::print("{} on {} ({})\n", kernel_name, target, device);
         fmt::print("  checked  {} results, {}\n", result.judged, coverage.phrase);
-        fmt::print("  time     {:.2f} us, {:.1f} GB/s for {} bytes\n", microseconds, gigabytes_a_second, result.bytes);
+        fmt::print("  time     {:.2f} us, {:.1f} GB/s for {} bytes\n", microseconds, gigabytes_a_second, traffic);
         fmt::print("  floor    {:.2f} us, at the {:.1f} GB/s of a copy\n", floor, copy_rate / 1e9);
         if (floor > 0) fmt::print("  ratio    {:.2f}x the floor\n", microseconds / floor);
     }

@@ -20,21 +20,31 @@ Diagnostics as_errors(const Diagnostics& diagnostics) {
     return errors;
 }
 
+void keep_for_diagnostics(const SourceFiles& files) {
+    static SourceFiles kept;
+    kept.insert(kept.end(), files.begin(), files.end());
+}
+
 } // namespace
 
 CheckedModule load_checked(const std::string& path, const CommonOptions& common) {
     CheckedModule checked =
         run_front_end({.path = path, .include_folders = common.include_folders, .definitions = common.definitions});
     keep_for_diagnostics(checked.files);
-    if (common.warnings_are_errors) checked.diagnostics = as_errors(checked.diagnostics);
-    print_diagnostics(checked.diagnostics);
-    if (checked.diagnostics.has_errors()) throw ReportedError();
+    report(checked.diagnostics, common);
     return checked;
 }
 
-void keep_for_diagnostics(const SourceFiles& files) {
-    static SourceFiles kept;
-    kept.insert(kept.end(), files.begin(), files.end());
+const SourceFile& load_kept(const std::string& path) {
+    const auto file = std::make_shared<const SourceFile>(read_source_file(path));
+    keep_for_diagnostics({file});
+    return *file;
+}
+
+void report(const Diagnostics& diagnostics, const CommonOptions& common) {
+    const Diagnostics shown = common.warnings_are_errors ? as_errors(diagnostics) : diagnostics;
+    print_diagnostics(shown);
+    if (shown.has_errors()) throw ReportedError();
 }
 
 void print_diagnostics(const Diagnostics& diagnostics) {

@@ -27,6 +27,9 @@ struct CommonOptions {
     bool warnings_are_errors = false;         ///< --werror
 };
 
+/// The name in `name=value`.
+inline std::string_view defined_name(std::string_view definition) { return definition.substr(0, definition.find('=')); }
+
 class Command {
 public:
     virtual ~Command() = default;
@@ -61,8 +64,11 @@ struct ReportedError : std::exception {};
 /// process ends, so that a Diagnostic may be thrown out of a command.
 CheckedModule load_checked(const std::string& path, const CommonOptions& common);
 
-/// Keeps files until the process ends.
-void keep_for_diagnostics(const SourceFiles& files);
+/// Reads a file that is no module, and keeps it likewise.
+const SourceFile& load_kept(const std::string& path);
+
+/// Prints the diagnostics, and throws ReportedError if there is an error among them or --werror makes one.
+void report(const Diagnostics& diagnostics, const CommonOptions& common);
 
 /// To stderr, in colour on a terminal.
 void print_diagnostics(const Diagnostics& diagnostics);

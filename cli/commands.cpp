@@ -9,6 +9,7 @@ std::unique_ptr<Command> make_explain_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_test_command();
 std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_tune_command();
 
 std::span<const CommandEntry> all_commands() {
     static constexpr CommandEntry commands[] = {
@@ -24,6 +25,8 @@ std::span<const CommandEntry> all_commands() {
         {"test", "Compare each kernel on each target with the interpreter", "kgenc test blas.kg", make_test_command},
         {"bench", "Check one kernel, and time it beside a plain copy", "kgenc bench blas.kg saxpy -t cuda n=1e8",
          make_bench_command},
+        {"tune", "Search for one kernel's best plan on a device",
+         "kgenc tune blas.kg saxpy -t cuda n=1e8 --tuning h100.yaml", make_tune_command},
     };
     return commands;
 }

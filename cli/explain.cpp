@@ -1,4 +1,4 @@
-#include "cli/command.hpp"
+#include "cli/tuning.hpp"
 #include "codegen/analysis/remaining_checks.hpp"
 #include "parser/text.hpp"
 
@@ -16,13 +16,15 @@ public:
                 {"kernel", &only, "NAME", "One kernel; by default all"},
                 {"-t,--targets,--target", &targets, "LIST", "Whose plans to show; by default all", false, true,
                  target_names()},
-                {"--fast-math", &generate.fast_math, "", "As when generating"}};
+                {"--fast-math", &generate.fast_math, "", "As when generating"},
+                tuning_option(tuning)};
     }
 
     int run(const CommonOptions& common) override {
         const CheckedModule checked = load_checked(path, common);
         generate.name = default_module_name(path);
         if (targets.empty()) targets = target_names();
+        generate.tuning = load_tuning(tuning, {path, common, checked.module}, targets, generate);
         std::span<const ir::Kernel> kernels = checked.module.kernels;
         if (!only.empty()) kernels = {&find_kernel(checked.module, only), 1};
         for (const ir::Kernel& kernel : kernels) {
@@ -42,7 +44,7 @@ private:
         print_indented(remaining_checks(kernel), "  ");
     }
 
-    std::string path, only;
+    std::string path, only, tuning;
     std::vector<std::string> targets;
     GenerateOptions generate;
 };

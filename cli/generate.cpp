@@ -72,18 +72,12 @@ private:
     void add_jobs(const std::string& input) {
         if (is_manifest(input)) {
             read.insert(input);
-            std::ranges::move(parse_manifest(load_manifest(input), given), std::back_inserter(jobs));
+            std::ranges::move(parse_manifest(load_kept(input), given), std::back_inserter(jobs));
             return;
         }
         Job& job = jobs.emplace_back(given);
         job.source = input;
         if (job.generate.name.empty()) job.generate.name = default_module_name(input);
-    }
-
-    static const SourceFile& load_manifest(const std::string& path) {
-        const auto file = std::make_shared<const SourceFile>(read_source_file(path));
-        keep_for_diagnostics({file});
-        return *file;
     }
 
     std::string in_folder(const std::string& name) const { return (fs::path(folder) / name).string(); }
@@ -107,6 +101,7 @@ private:
                 const CheckedModule checked = load_checked(job.source, job.common);
                 for (const auto& file : checked.files)
                     if (file->on_disk) read.insert(file->path);
+                if (!job.tuning.empty()) read.insert(job.tuning);
                 for (GeneratedFile& file : generate_files(job, checked.module))
                     files.push_back({in_folder(file.name), std::move(file.text)});
             } catch (const ReportedError&) {

@@ -1,6 +1,7 @@
 #include "cli/job.hpp"
 
 #include "backends/python/binding.hpp"
+#include "cli/tuning.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
@@ -23,6 +24,7 @@ std::vector<Option> options_of(Job& job) {
         {"-t,--targets,--target", &job.targets, "LIST", "What to generate, separated by commas", false, true,
          target_names()},
         {"--name", &job.generate.name, "NAME", "The prefix of files and functions; by default the file's stem"},
+        tuning_option(job.tuning),
         {"--python", &job.python, "", "Also write a Python module that calls the compiled code"},
         {"--fast-math", &job.generate.fast_math, "", "Let floating-point operations be reordered and approximated"},
         {"--line-directives", &job.generate.line_directives, "", "Write #line, for debuggers and profilers"},
@@ -43,9 +45,11 @@ std::vector<std::string> file_names_of(const Job& job) {
 }
 
 std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& module) {
+    GenerateOptions options = job.generate;
+    options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
     std::vector<GeneratedFile> files;
     for (const Target* target : targets_of(job))
-        std::ranges::move(target->generate(module, job.generate), std::back_inserter(files));
+        std::ranges::move(target->generate(module, options), std::back_inserter(files));
     if (job.python)
         files.push_back({python_file_name(job.generate.name), python_binding(module, job.generate.name, job.targets)});
     return files;

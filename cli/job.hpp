@@ -9,6 +9,7 @@ struct Job {
     CommonOptions common;
     std::vector<std::string> targets;
     GenerateOptions generate; ///< the name is empty until one is given or chosen
+    std::string tuning;       ///< the file to take plans from, if any
     bool python = false;
 };
 

@@ -1,5 +1,6 @@
 #include "cli/launch_options.hpp"
 
+#include "cli/tuning.hpp"
 #include "parser/text.hpp"
 
 namespace kgenc {
@@ -19,8 +20,11 @@ std::vector<Option> LaunchOptions::around(std::vector<Option> own) {
     return own;
 }
 
-DeviceOptions LaunchOptions::on(const std::string& target) const {
-    return {target, device, {.name = default_module_name(path), .fast_math = fast_math}};
+DeviceOptions LaunchOptions::on(const std::string& target, const ir::Module& module,
+                                const CommonOptions& common) const {
+    GenerateOptions generate{.name = default_module_name(path), .fast_math = fast_math};
+    generate.tuning = load_tuning(tuning, {path, common, module}, {target}, generate);
+    return {target, device, generate};
 }
 
 void require_assignments(const std::vector<std::string>& words) {

@@ -1,5 +1,5 @@
 #pragma once
-// What run, test and bench have in common.
+// What run, test, bench and tune have in common.
 #include "cli/command.hpp"
 #include "runner/device.hpp"
 
@@ -13,11 +13,12 @@ std::vector<std::string> runnable_targets(bool with_interpreter);
 struct LaunchOptions {
     std::string path;
     std::string device;
+    std::string tuning; ///< the file to take plans from, if any
     bool fast_math = false;
 
     /// The module's path, then a command's own options, then the others here.
     std::vector<Option> around(std::vector<Option> own);
-    DeviceOptions on(const std::string& target) const;
+    DeviceOptions on(const std::string& target, const ir::Module& module, const CommonOptions& common) const;
 };
 
 /// Throws UsageError for a word that is not `name=value`.

@@ -1,11 +1,11 @@
 #include "cli/manifest.hpp"
 
+#include "cli/yaml_reader.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <yaml-cpp/yaml.h>
 
 namespace kgenc {
 namespace {
@@ -13,29 +13,14 @@ namespace {
 constexpr DiagnosticKind bad_manifest{"bad-manifest"};
 
 constexpr size_t most_jobs = 4096;
-constexpr int deepest_nesting = 16;
-/// Aliases let a short file stand for a huge one.
-constexpr size_t most_nodes = 1'000'000;
 
 using Strings = std::vector<std::string>;
-
-struct Entry {
-    YAML::Node key, value;
-};
-using Entries = std::vector<Entry>;
-
-const Entry* find_entry(const Entries& entries, std::string_view key) {
-    const auto found = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key.Scalar() == key; });
-    return found == entries.end() ? nullptr : &*found;
-}
 
 /// "fast_math" for "--fast-math".
 std::string key_of(const Option& option) {
     const std::string name = option.names.substr(option.names.find("--") + 2);
     return replace_all(name.substr(0, name.find(',')), "-", "_");
 }
-
-std::string_view defined_name(std::string_view definition) { return definition.substr(0, definition.find('=')); }
 
 void define(Job& job, const std::string& definition) {
     std::erase_if(job.common.definitions,
@@ -64,16 +49,14 @@ std::string name_part(const std::string& value) {
     return part.starts_with('_') ? part.substr(1) : part;
 }
 
-class ManifestReader {
+class ManifestReader : YamlReader {
 public:
-    ManifestReader(const SourceFile& file, const Job& command_line) : file(file), command_line(command_line) {}
+    ManifestReader(const SourceFile& file, const Job& command_line)
+        : YamlReader(file, bad_manifest, "a manifest"), command_line(command_line) {}
 
     std::vector<Job> read() {
-        const YAML::Node root = load();
         Job defaults;
-        const Entries entries = entries_of(root, "a manifest");
-        if (const Entry* version = find_entry(entries, "version"); version != nullptr && text_of(*version) != "1")
-            fail(version->value, fmt::format("this kgenc reads manifests of version 1, not {}", text_of(*version)));
+        const Entries entries = top_entries();
         for (const Entry& entry : entries) apply(entry, defaults, {"version", "modules"});
         const Entry* modules = find_entry(entries, "modules");
         if (modules == nullptr || !modules->value.IsSequence() || modules->value.size() == 0)
@@ -83,68 +66,6 @@ public:
     }
 
 private:
-    Location location_of(const YAML::Mark& mark, size_t length) const {
-        const auto within = [&](size_t at) { return static_cast<uint32_t>(std::min(at, file.text.size())); };
-        const size_t begin = std::max(mark.pos, 0);
-        return {&file, within(begin), within(begin + std::max<size_t>(length, 1))};
-    }
-    Location location_of(const YAML::Node& node) const { return location_of(node.Mark(), node.Scalar().size()); }
-
-    [[noreturn]] void fail(const YAML::Node& node, std::string message, std::vector<Note> notes = {}) const {
-        throw Diagnostic{bad_manifest, location_of(node), std::move(message), std::move(notes)};
-    }
-
-    YAML::Node load() {
-        try {
-            const std::vector<YAML::Node> documents = YAML::LoadAll(file.text);
-            if (documents.size() > 1 && !documents[1].IsNull()) fail(documents[1], "a manifest is one YAML document");
-            if (documents.empty()) return {};
-            check_size(documents.front(), 0);
-            return documents.front();
-        } catch (const YAML::Exception& error) {
-            throw Diagnostic{bad_manifest, location_of(error.mark, 1), "this is not YAML: " + error.msg};
-        }
-    }
-
-    void check_size(const YAML::Node& node, int depth) {
-        if (depth > deepest_nesting || ++nodes > most_nodes)
-            fail(node, fmt::format("a manifest may nest {} deep and hold {} values", deepest_nesting, most_nodes));
-        for (const auto& item : node) check_size(node.IsMap() ? item.second : YAML::Node(item), depth + 1);
-    }
-
-    /// With what `<<` merges in.
-    Entries entries_of(const YAML::Node& map, std::string_view what) const {
-        if (!map.IsMap()) fail(map, fmt::format("{} must be written as 'key: value' pairs", what));
-        Entries entries;
-        std::map<std::string, Location> seen;
-        std::vector<YAML::Node> merged;
-        for (const auto& item : map) {
-            const std::string& key = item.first.Scalar();
-            if (const auto [first, is_new] = seen.emplace(key, location_of(item.first)); !is_new)
-                fail(item.first, fmt::format("'{}' is given twice", key), {{first->second, "first here"}});
-            if (key == "<<")
-                merged = items_of(item.second);
-            else
-                entries.push_back({item.first, item.second});
-        }
-        for (const YAML::Node& base : merged)
-            for (const Entry& entry : entries_of(base, "what '<<' merges"))
-                if (seen.emplace(entry.key.Scalar(), Location()).second) entries.push_back(entry);
-        return entries;
-    }
-
-    /// A lone value is a list of one.
-    static std::vector<YAML::Node> items_of(const YAML::Node& node) {
-        if (node.IsNull()) return {};
-        if (!node.IsSequence()) return {node};
-        return {node.begin(), node.end()};
-    }
-
-    std::string text_of(const Entry& entry) const {
-        if (!entry.value.IsScalar()) fail(entry.key, fmt::format("'{}' needs a single value", entry.key.Scalar()));
-        return entry.value.Scalar();
-    }
-
     std::string path_of(const std::string& text) const {
         return (std::filesystem::path(file.path).parent_path() / text).string();
     }
@@ -168,10 +89,7 @@ private:
         if (!YAML::convert<bool>::decode(entry.value, flag))
             fail(entry.key, fmt::format("'{}' must be true or false", entry.key.Scalar()));
     }
-    void set(const Entry& entry, const Option&, int64_t& number) const {
-        if (!YAML::convert<int64_t>::decode(entry.value, number))
-            fail(entry.key, fmt::format("'{}' must be a whole number", entry.key.Scalar()));
-    }
+    void set(const Entry& entry, const Option&, int64_t& number) const { number = integer_of(entry); }
     void set(const Entry& entry, const Option& option, std::string& text) const {
         text = word_of(entry, option, text_of(entry));
     }
@@ -204,9 +122,7 @@ private:
             keys.push_back(key_of(option));
             if (keys.back() == key) return std::visit([&](auto* value) { set(entry, option, *value); }, option.value);
         }
-        const std::string hint = did_you_mean(key, keys);
-        fail(entry.key, fmt::format("unknown key '{}'{}", entry.key.Scalar(),
-                                    hint.empty() ? "; the keys here are " + join(keys) : hint));
+        refuse_key(entry, keys);
     }
 
     void read_module(const YAML::Node& module, Job job) {
@@ -274,11 +190,9 @@ private:
         jobs.push_back(std::move(job));
     }
 
-    const SourceFile& file;
     const Job& command_line;
     std::vector<Job> jobs;
     std::map<std::string, Location> writers;
-    size_t nodes = 0;
 };
 
 } // namespace

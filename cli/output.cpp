@@ -119,6 +119,12 @@ void replace_files(const std::vector<OutputFile>& files) {
     transaction.commit();
 }
 
+void update_file(const std::string& path, const std::function<std::string()>& new_text) {
+    Transaction transaction(folder_of(path));
+    transaction.stage({path, new_text()});
+    transaction.commit();
+}
+
 std::string depfile_text(const std::vector<std::string>& targets, const std::vector<std::string>& prerequisites) {
     std::string text = join(targets, " ", escaped_for_make) + ":";
     for (const std::string& path : prerequisites) text += " \\\n  " + escaped_for_make(path);

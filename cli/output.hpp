@@ -1,4 +1,5 @@
 #pragma once
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ struct OutputFile {
 /// file is replaced, so an error or an interrupt leaves the old files. Runs whose first files share a folder take
 /// turns.
 void replace_files(const std::vector<OutputFile>& files);
+
+/// Likewise for text that is made from the old file, which no other run changes meanwhile.
+void update_file(const std::string& path, const std::function<std::string()>& new_text);
 
 /// The bytes of a file, or nothing if there is no such file.
 std::optional<std::string> existing_text(const std::string& path);

@@ -1,5 +1,6 @@
 #include "cli/launch_options.hpp"
 #include "cli/output.hpp"
+#include "cli/tuning.hpp"
 #include "parser/text.hpp"
 #include "runner/array_text.hpp"
 #include "runner/npy.hpp"
@@ -70,6 +71,7 @@ public:
              .help = "Where to run; interp by default",
              .choices = runnable_targets(true)},
             {"--save", &saves, "NAME=FILE", "Save a written buffer as .npy instead of printing it"},
+            tuning_option(launch.tuning),
         });
     }
 
@@ -82,24 +84,26 @@ public:
         for (const auto& [buffer, input] : inputs.buffers)
             if (input.min || input.max) throw UserError(".min and .max are for the values that test and bench make up");
         std::vector<std::string> input_files = inputs.files;
+        if (!launch.tuning.empty()) input_files.push_back(launch.tuning);
         for (const auto& file : checked.files)
             if (file->on_disk) input_files.push_back(file->path);
 
         const Problem problem = make_problem(kernel, std::move(inputs));
         const Destinations destinations = parse_saves(saves, problem, input_files);
-        execute(problem);
+        execute(problem, common);
         deliver(problem, destinations);
         return 0;
     }
 
 private:
-    void execute(const Problem& problem) const {
+    void execute(const Problem& problem, const CommonOptions& common) const {
         const ir::Kernel& kernel = *problem.kernel;
         if (target == interpreter_name) {
             if (const auto failure = interpret(problem)) throw UserError(to_text(*failure, kernel));
-        } else if (const LaunchResult result = Device({{kernel}}, launch.on(target)).run(problem);
-                   result.outcome != KGENC_DONE) {
-            throw UserError(result.message);
+        } else {
+            const ir::Module alone{{kernel}};
+            const LaunchResult result = Device(alone, launch.on(target, alone, common)).run(problem);
+            if (result.outcome != KGENC_DONE) throw UserError(result.message);
         }
         for (const Buffer& buffer : problem.buffers)
             if (buffer.written && !buffer.padding_is_intact())

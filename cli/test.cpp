@@ -1,4 +1,5 @@
 #include "cli/launch_options.hpp"
+#include "cli/tuning.hpp"
 #include "parser/text.hpp"
 #include "runner/verify/settings.hpp"
 #include "runner/verify/tester.hpp"
@@ -37,6 +38,7 @@ public:
              .help = "Targets that must be present; by default every one that is",
              .comma_separated = true,
              .choices = runnable_targets(true)},
+            tuning_option(launch.tuning),
             {"--seed", &seed, "N", "Choose other random inputs"},
         });
     }
@@ -85,7 +87,7 @@ private:
         for (const std::string& target : runnable_targets(false)) {
             if (!targets.empty() && std::ranges::find(targets, target) == targets.end()) continue;
             try {
-                devices.emplace_back(target, std::make_unique<Device>(module, launch.on(target)));
+                devices.emplace_back(target, std::make_unique<Device>(module, launch.on(target, module, common)));
                 fmt::print("{}: {}\n", target, devices.back().second->name());
             } catch (const Unavailable& reason) {
                 if (!targets.empty()) throw;
@@ -129,6 +131,7 @@ private:
         for (const std::string& definition : common.definitions) command.insert(command.end(), {"-D", definition});
         for (const std::string& folder : common.include_folders) command.insert(command.end(), {"-I", folder});
         if (!launch.device.empty()) command.insert(command.end(), {"--device", launch.device});
+        if (!launch.tuning.empty()) command.insert(command.end(), {"--tuning", launch.tuning});
         if (launch.fast_math) command.emplace_back("--fast-math");
         for (std::string& word : words_for(kernel, inputs)) command.push_back(std::move(word));
         return join(command, " ", quoted_for_shell);

@@ -11,6 +11,11 @@
 namespace kgenc {
 namespace {
 
+/// Other made-up inputs might do.
+struct InvalidInputs : UserError {
+    using UserError::UserError;
+};
+
 int64_t require_agreement(const Comparison& comparison, const Device& device) {
     if (!comparison.difference.empty())
         throw UserError(fmt::format("the result on {} is wrong: {}", device.name(), comparison.difference));
@@ -20,14 +25,13 @@ int64_t require_agreement(const Comparison& comparison, const Device& device) {
 }
 
 /// For what cannot be sampled. The arrays that were given do not fit other sizes, so all are made up.
-int64_t check_at_smaller_sizes(const Device& device, const ir::Kernel& kernel, Inputs given, Case wanted,
-                               bool fast_math) {
+Reference reference_at_smaller_sizes(const ir::Kernel& kernel, Inputs given, Case wanted) {
     for (const ir::Var& size : kernel.sizes) given.values.erase(size);
     for (auto& [buffer, input] : given.buffers) input.array = {};
     Budget budget{.steps = 30'000'000, .elements = 1'200'000};
     for (;;) {
-        const Trial trial = make_trial(kernel, given, wanted, budget);
-        if (!trial.reference.failure) return require_agreement(judge(device, trial.reference, fast_math), device);
+        Trial trial = make_trial(kernel, given, wanted, budget);
+        if (!trial.reference.failure) return std::move(trial.reference);
         if (!tame(wanted.recipe))
             throw UserError(fmt::format("the result is too large to check, and at smaller sizes {}; try --check-all",
                                         to_text(*trial.reference.failure, kernel)));
@@ -43,32 +47,20 @@ bool makes_up_integers(const ir::Kernel& kernel, const Inputs& given) {
     });
 }
 
-/// Gives the reason if the inputs are not valid.
-std::variant<Benchmark, std::string> attempt(const Device& device, const ir::Kernel& kernel, const Inputs& given,
-                                             const Recipe& recipe, const BenchmarkOptions& options) {
+Workload make_workload(const ir::Kernel& kernel, const Inputs& given, const Recipe& recipe,
+                       const BenchmarkOptions& options) {
     Inputs inputs = given;
     inputs.values = valid_values(kernel, given, {given.values, recipe});
     make_up_buffers(kernel, inputs, recipe);
     const Problem problem = make_problem(kernel, std::move(inputs));
-    const std::optional<Reference> reference =
+    std::optional<Reference> reference =
         options.check_all ? make_reference(problem, std::nullopt) : affordable_reference(problem);
-    if (reference && reference->failure) return to_text(*reference->failure, kernel);
-
-    Benchmark result{.bytes = least_traffic(problem), .coverage = Coverage::SmallerSizes};
     if (!reference)
-        result.judged = check_at_smaller_sizes(device, kernel, given, {problem.values, recipe}, options.fast_math);
-    const Resident resident(device, problem);
-    const LaunchResult launch = resident.launch();
-    if (launch.outcome == KGENC_FAULT) return launch.message;
-    if (launch.outcome != KGENC_DONE) throw UserError(launch.message);
-    if (reference) {
-        const Problem actual = problem.with_own_outputs(true);
-        resident.download(actual);
-        result.judged = require_agreement(compare(*reference, actual, options.fast_math), device);
-        result.coverage = reference->is_sample ? Coverage::Sample : Coverage::Whole;
-    }
-    result.seconds = time_launch(resident);
-    return result;
+        return {problem, reference_at_smaller_sizes(kernel, given, {problem.values, recipe}), Coverage::SmallerSizes,
+                options.fast_math};
+    if (reference->failure) throw InvalidInputs(to_text(*reference->failure, kernel));
+    const Coverage coverage = reference->is_sample ? Coverage::Sample : Coverage::Whole;
+    return {problem, std::move(*reference), coverage, options.fast_math};
 }
 
 } // namespace
@@ -79,15 +71,34 @@ Inputs with_sizes(const ir::Kernel& kernel, Inputs given) {
     return given;
 }
 
+Measurement measure(const Device& device, const Workload& workload) {
+    const Resident resident(device, workload.problem);
+    const LaunchResult launch = resident.launch();
+    if (launch.outcome == KGENC_FAULT) throw InvalidInputs(launch.message);
+    if (launch.outcome != KGENC_DONE) throw UserError(launch.message);
+    Measurement measured{.result = workload.problem.with_own_outputs(true)};
+    resident.download(measured.result);
+    measured.judged = require_agreement(workload.coverage == Coverage::SmallerSizes
+                                            ? judge(device, workload.reference, workload.fast_math)
+                                            : compare(workload.reference, measured.result, workload.fast_math),
+                                        device);
+    measured.seconds = time_launch(resident);
+    return measured;
+}
+
 Benchmark benchmark(const Device& device, const ir::Kernel& kernel, const Inputs& given,
                     const BenchmarkOptions& options) {
     // Distinct indices suit a scatter, which a sample could not show to collide, as well as a gather.
-    Recipe recipe{.seed = options.seed, .indices = Indices::Distinct};
+    Recipe recipe{.seed = options.seed, .indices = Indices::Distinct, .poison_outputs = true};
     std::string obstacle;
     do {
-        auto outcome = attempt(device, kernel, given, recipe, options);
-        if (const auto* result = std::get_if<Benchmark>(&outcome)) return *result;
-        if (obstacle.empty()) obstacle = std::get<std::string>(outcome);
+        try {
+            Workload workload = make_workload(kernel, given, recipe, options);
+            Measurement measured = measure(device, workload);
+            return {std::move(workload), std::move(measured)};
+        } catch (const InvalidInputs& reason) {
+            if (obstacle.empty()) obstacle = reason.what();
+        }
     } while (makes_up_integers(kernel, given) && tame(recipe));
     throw UserError(obstacle);
 }

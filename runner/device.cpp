@@ -1,9 +1,7 @@
 #include "runner/device.hpp"
 
 #include "codegen/ir/arithmetic.hpp"
-#include "parser/embedded.hpp"
 #include "parser/text.hpp"
-#include "runner/library.hpp"
 #include "runner/shim.hpp"
 
 #include <algorithm>
@@ -13,44 +11,20 @@
 namespace kgenc {
 namespace {
 
-kgenc_driver build_driver(const ir::Module& module, const std::vector<KernelInterface>& interfaces,
-                          const DeviceOptions& options) {
-    const Toolchain& toolchain = toolchain_for(options.target);
-    const Target* target = find_target(options.target);
-    ensure(target != nullptr, "a toolchain has no target");
-    std::vector<std::string> command = compiler_command(toolchain);
-    std::vector<GeneratedFile> files = target->generate(module, options.generate);
-
-    const std::string shim = fmt::format("kgenc-shim{}", toolchain.source_extension);
-    files.push_back({shim, shim_text(interfaces, handle_name(options.generate.name, options.target),
-                                     target->file_names(options.generate)[1], toolchain)});
-    std::vector<std::string> support = toolchain.embedded_headers;
-    for (const std::string_view name :
-         std::initializer_list<std::string_view>{"driver.h", "session.h", toolchain.driver})
-        support.push_back(fmt::format("runner/support/{}", name));
-    for (const std::string& name : support) files.push_back({name, std::string(embedded_text(name))});
-
-    command.push_back(shim);
-    command.insert(command.end(), toolchain.libraries.begin(), toolchain.libraries.end());
-    kgenc_driver driver{};
-    reinterpret_cast<void (*)(kgenc_driver*)>(build_and_load(files, command, "kgenc_load_driver"))(&driver);
-    return driver;
-}
-
-DeviceChoice choose_device(const kgenc_driver& driver, const DeviceOptions& options) {
+DeviceChoice choose_device(const kgenc_driver& driver, const std::string& target, const std::string& wanted) {
     std::vector<std::string> names;
     std::optional<int> chosen;
     int is_gpu = 0;
     for (int device = 0; const char* name = driver.describe(device, &is_gpu); device++) {
         names.emplace_back(name);
-        if (strcasestr(name, options.device.c_str()) == nullptr) continue;
+        if (strcasestr(name, wanted.c_str()) == nullptr) continue;
         if (is_gpu != 0) return {device, name, true};
         if (!chosen) chosen = device;
     }
     if (chosen) return {*chosen, names[*chosen]};
-    if (names.empty()) throw Unavailable(fmt::format("there is no {} device", options.target));
-    throw Unavailable(fmt::format("no {} device has '{}' in its name; the devices are: {}", options.target,
-                                  options.device, join(names, "; ")));
+    if (names.empty()) throw Unavailable(fmt::format("there is no {} device", target));
+    throw Unavailable(
+        fmt::format("no {} device has '{}' in its name; the devices are: {}", target, wanted, join(names, "; ")));
 }
 
 Array bytes_from(const void* data, size_t count) {
@@ -61,13 +35,8 @@ Array bytes_from(const void* data, size_t count) {
 
 } // namespace
 
-Device::Device(const ir::Module& module, const DeviceOptions& options) {
-    for (const ir::Kernel& kernel : module.kernels) {
-        kernel_names.push_back(kernel.name);
-        interfaces.push_back(interface_of(kernel, options.generate.name, options.target));
-    }
-    driver = build_driver(module, interfaces, options);
-    chosen = choose_device(driver, options);
+Device::Device(const Program& program, const std::string& wanted)
+    : program(program), driver(program.driver()), chosen(choose_device(driver, program.target, wanted)) {
     try {
         check(driver.open(chosen.number), "start");
     } catch (const UserError&) {
@@ -89,6 +58,10 @@ Device::Memory Device::allocate(int64_t bytes) const {
     return {memory, driver.release};
 }
 
+void Device::upload(const Memory& memory, const Array& array) const {
+    if (array.bytes() > 0) check(driver.upload(memory.get(), array.memory.get(), array.bytes()), "upload a buffer");
+}
+
 void Device::copy(const Memory& to, const Memory& from, int64_t bytes, int64_t count) const {
     check(driver.copy(to.get(), from.get(), bytes, count), "copy");
 }
@@ -108,14 +81,14 @@ Resident::Resident(const Device& device, const Problem& problem) : device(device
         Device::Memory& memory = uploaded[host.memory.get()];
         if (!memory) {
             memory = device.allocate(host.bytes());
-            if (host.bytes() > 0)
-                device.check(device.driver.upload(memory.get(), host.memory.get(), host.bytes()), "upload a buffer");
+            device.upload(memory, host);
         }
         memories[buffer.buffer] = memory;
     }
+    const Program& program = device.program;
     kernel =
-        static_cast<int>(std::ranges::find(device.kernel_names, problem.kernel->name) - device.kernel_names.begin());
-    for (const Field& field : launch_fields(device.interfaces.at(kernel))) {
+        static_cast<int>(std::ranges::find(program.kernel_names, problem.kernel->name) - program.kernel_names.begin());
+    for (const Field& field : launch_fields(program.interfaces.at(kernel))) {
         field_values.push_back(field_value(field, problem));
         fields.push_back(field_values.back().memory.get());
     }

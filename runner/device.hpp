@@ -1,18 +1,9 @@
 #pragma once
 // Runs kernels through their generated launchers.
-#include "backends/c/interface.hpp"
-#include "backends/target.hpp"
 #include "runner/problem.hpp"
-#include "runner/support/driver.h"
-#include "runner/toolchain.hpp"
+#include "runner/program.hpp"
 
 namespace kgenc {
-
-struct DeviceOptions {
-    std::string target;
-    std::string device; ///< part of its name; if empty, the first GPU, else the first device
-    GenerateOptions generate;
-};
 
 struct DeviceChoice {
     int number = 0;
@@ -26,11 +17,12 @@ struct LaunchResult {
     std::string message;
 };
 
-/// Some kernels, built for a target and opened on one device. Only one may exist at a time for the same generated text.
+/// A program opened on one device. Only one may exist at a time for the same generated text.
 class Device {
 public:
-    /// The module's kernels are found by name. Throws Unavailable, UserError or a Diagnostic.
-    Device(const ir::Module& module, const DeviceOptions& options);
+    /// `wanted` is as in DeviceOptions. Throws Unavailable or UserError.
+    Device(const Program& program, const std::string& wanted);
+    Device(const ir::Module& module, const DeviceOptions& options) : Device(Program(module, options), options.device) {}
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     ~Device();
@@ -42,6 +34,7 @@ public:
     using Memory = std::shared_ptr<void>;
     /// Exactly so many bytes, so that a memory checker sees an access past the end.
     Memory allocate(int64_t bytes) const;
+    void upload(const Memory& memory, const Array& array) const;
     /// Copies `count` times back to back, and waits.
     void copy(const Memory& to, const Memory& from, int64_t bytes, int64_t count) const;
 
@@ -52,10 +45,9 @@ private:
     friend class Resident;
     void check(const char* error, std::string_view action) const;
 
-    kgenc_driver driver{};
+    Program program;
+    kgenc_driver driver;
     DeviceChoice chosen;
-    std::vector<std::string> kernel_names;
-    std::vector<KernelInterface> interfaces;
 };
 
 /// A problem in a device's memory.

@@ -15,12 +15,6 @@
 namespace kgenc {
 namespace {
 
-/// It differs between buffers, so that copied padding shows, and is a signalling NaN, which arithmetic changes.
-ir::Scalar poison_for(ir::Type type, size_t buffer) {
-    const uint64_t tag = 1 + buffer % 31;
-    return {ir::is_float(type) ? ir::from_double(INFINITY, type).bits | tag : 0x5a5a5a5a5a5a5a40 | tag};
-}
-
 [[noreturn]] void missing(const std::string& name, const ir::Var& argument) {
     throw UserError(fmt::format("argument '{0}' is missing; give {0}={1} for '{2}'", name,
                                 argument->storage == ir::Storage::Buffer ? "FILE.npy or a list" : "VALUE",
@@ -111,6 +105,11 @@ std::optional<Failure> refuse_overlap(const Problem& problem) {
 }
 
 } // namespace
+
+ir::Scalar poison_for(ir::Type type, size_t buffer) {
+    const uint64_t tag = 1 + buffer % 31;
+    return {ir::is_float(type) ? ir::from_double(INFINITY, type).bits | tag : 0x5a5a5a5a5a5a5a40 | tag};
+}
 
 Array Buffer::contents() const { return {allocation.type, shape, unpack(allocation, geometry).memory}; }
 

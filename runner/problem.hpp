@@ -6,6 +6,9 @@
 
 namespace kgenc {
 
+/// It differs between buffers, so that copied padding shows, and is a signalling NaN, which arithmetic changes.
+ir::Scalar poison_for(ir::Type type, size_t buffer);
+
 struct Buffer : Slot {
     Geometry geometry;
     Array allocation; ///< those that share their memory are one buffer

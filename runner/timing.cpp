@@ -1,6 +1,7 @@
 #include "runner/timing.hpp"
 
-#include "codegen/ir/traverse.hpp"
+#include "runner/parallel.hpp"
+#include "runner/verify/random.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -17,8 +18,8 @@ double seconds_each(Batch batch, int64_t count) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / static_cast<double>(count);
 }
 
-/// The seconds for one call in each of some batches, in order of size.
-std::vector<double> batch_times(Batch batch) {
+/// The seconds for one call.
+double median_time(Batch batch) {
     // A batch is long beside the wait at its end. Finding its length is the warm-up.
     constexpr double batch_seconds = 0.02;
     constexpr int64_t longest_batch = 4096;
@@ -28,25 +29,34 @@ std::vector<double> batch_times(Batch batch) {
     std::vector<double> times(7);
     for (double& time : times) time = seconds_each(batch, count);
     std::ranges::sort(times);
-    return times;
+    return times[times.size() / 2];
+}
+
+Array random_bytes(int64_t bytes) {
+    Array words = Array::zeros(ir::Type::U64, {bytes / 8});
+    in_parallel(words.size(), [&](int64_t begin, int64_t end) {
+        auto* data = reinterpret_cast<uint64_t*>(words.memory.get());
+        Random random(begin);
+        std::generate(data + begin, data + end, [&] { return random.bits(); });
+    });
+    return words;
 }
 
 double copy_bandwidth(const Device& device, int64_t bytes) {
     const Device::Memory first = device.allocate(bytes), second = device.allocate(bytes);
-    // Pages that were never written may all be one page of zeros.
-    device.copy(first, second, bytes, 1);
-    const auto times = batch_times([&](int64_t count) { device.copy(second, first, bytes, count); });
-    return 2 * static_cast<double>(bytes) / times.front();
+    // Zeros could move faster than a kernel's data: as one shared page, compressed, or for less power.
+    device.upload(first, random_bytes(bytes));
+    return 2 * static_cast<double>(bytes) /
+           median_time([&](int64_t count) { device.copy(second, first, bytes, count); });
 }
 
 } // namespace
 
 double time_launch(const Resident& resident) {
-    const auto times = batch_times([&](int64_t count) {
+    return median_time([&](int64_t count) {
         const LaunchResult result = resident.launch(count);
         if (result.outcome != KGENC_DONE) throw UserError("a repeated launch failed: " + result.message);
     });
-    return times[times.size() / 2];
 }
 
 double copy_bandwidth(const Device& device) {

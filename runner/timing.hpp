@@ -7,7 +7,7 @@ namespace kgenc {
 /// Throws UserError if one fails.
 double time_launch(const Resident& resident);
 
-/// Bytes read and written a second by the device's own copy between large buffers, at best.
+/// Bytes read and written a second by the device's own copy between large buffers, timed in the same way.
 double copy_bandwidth(const Device& device);
 
 /// Each input that is used once, each output once, and so an `inout` twice. Of a pool, only what its view names.

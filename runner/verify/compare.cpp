@@ -10,6 +10,9 @@
 namespace kgenc {
 namespace {
 
+/// Elements that are passed over at once where they cannot differ.
+constexpr int64_t stretch = 1024;
+
 bool agree(ir::Scalar expected, ir::Scalar actual, ir::Type type, double tolerance) {
     if (expected == actual) return true;
     if (!ir::is_float(type)) {
@@ -29,7 +32,6 @@ public:
           is_sample(reference.is_sample), slack(slack) {}
 
     void add_to(Comparison& comparison) const {
-        constexpr int64_t stretch = 1024;
         const int64_t length = expected.size(), width = ir::bytes_of(expected.type);
         for (int64_t begin = buffer.geometry.offset; begin < length; begin += stretch) {
             const int64_t end = std::min(begin + stretch, length);
@@ -69,6 +71,16 @@ private:
     double slack;
 };
 
+double gross_tolerance(const Array& array, int64_t begin, int64_t end) {
+    if (!ir::is_float(array.type)) return 0;
+    double largest = 0;
+    for (int64_t position = begin; position < end; position++)
+        if (const double value = ir::to_double(array.get(position), array.type); std::isfinite(value))
+            largest = std::max(largest, std::abs(value));
+    const double epsilon = ir::to_double({ir::from_double(1, array.type).bits + 1}, array.type) - 1;
+    return largest * std::sqrt(epsilon);
+}
+
 } // namespace
 
 Reference make_reference(const Problem& problem, std::optional<int64_t> step_limit, const ir::Kernel* kernel) {
@@ -90,6 +102,23 @@ Comparison compare(const Reference& reference, const Problem& actual, bool fast_
         BufferComparer(reference, buffer, fast_math ? 1000 : 1).add_to(comparison);
     }
     return comparison;
+}
+
+std::string gross_difference(const Problem& expected, const Problem& actual) {
+    for (const Buffer& buffer : actual.buffers) {
+        const Array &wanted = expected.find(buffer.buffer)->allocation, &got = buffer.allocation;
+        for (int64_t begin = 0, length = buffer.written ? got.size() : 0; begin < length; begin += stretch) {
+            const int64_t end = std::min(begin + stretch, length);
+            if (std::equal(got.at(begin), got.at(end), wanted.at(begin))) continue;
+            const double tolerance = gross_tolerance(wanted, begin, end);
+            for (int64_t position = begin; position < end; position++)
+                if (!agree(wanted.get(position), got.get(position), got.type, tolerance))
+                    return fmt::format("{}{} is {}, but {}", buffer.name, to_text(buffer.geometry.indices_at(position)),
+                                       ir::to_text(got.get(position), got.type),
+                                       ir::to_text(wanted.get(position), got.type));
+        }
+    }
+    return "";
 }
 
 } // namespace kgenc

@@ -25,4 +25,8 @@ struct Comparison {
 /// With `fast_math`, which documents no bounds, errors may be a thousand times as large.
 Comparison compare(const Reference& reference, const Problem& actual, bool fast_math);
 
+/// For two targets' results of one problem, where the interpreter's cannot be had: the first integer that differs, or
+/// float that differs in the first half of its digits, beside the largest near it. Empty if there is none.
+std::string gross_difference(const Problem& expected, const Problem& actual);
+
 } // namespace kgenc

@@ -118,6 +118,8 @@ private:
             const Array& partner = first ? first : inputs.buffers[recipe.in_place->second].array;
             if (partner && partner.shape == shape && partner.type == slot.buffer->type) return partner;
         }
+        if (recipe.poison_outputs && slot.argument->direction == ir::Direction::Out)
+            return repeating_array(slot.buffer->type, shape, [&](int64_t) { return poison_for(slot.buffer->type, 0); });
         return values(slot, shape);
     }
 

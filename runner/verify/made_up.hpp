@@ -26,7 +26,8 @@ struct Recipe {
     Numbers numbers = Numbers::Plain;
     Indices indices = Indices::Random;
     int64_t offset = 0, pad = 0;
-    bool scatter_views = false; ///< their points are shuffled, and views of one type share a pool
+    bool scatter_views = false;  ///< their points are shuffled, and views of one type share a pool
+    bool poison_outputs = false; ///< an `out` buffer holds one value that no kernel is likely to give
     std::optional<ir::InPlace> in_place;
 };
 
