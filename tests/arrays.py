@@ -1,7 +1,7 @@
 """Runs a kernel on NumPy arrays through `kgenc run`."""
 
 import numpy as np
-from conftest import Target
+from conftest import ROOT, Target
 
 INTERPRETER = Target("interp")
 
@@ -20,3 +20,14 @@ def run_arrays(target, folder, source, kernel, inputs, outputs, *options):
         words += ["--save", f"{name}={folder}/{name}.result.npy"]
     target.kgenc("run", module, kernel, *words, *options)
     return [np.load(folder / f"{name}.result.npy") for name in outputs]
+
+
+def sample_runner(folder, field, target=INTERPRETER):
+    """Gives a function that runs a kernel of samples/<field>, and returns its output, or a list of several."""
+
+    def run(module, kernel, outputs, defines=(), **inputs):
+        options = ["-I", ROOT / "samples" / field, *(f"-D{define}" for define in defines)]
+        results = run_arrays(target, folder, f'import "{module}.kg";', kernel, inputs, outputs.split(), *options)
+        return results[0] if len(results) == 1 else results
+
+    return run
