@@ -165,7 +165,7 @@ Range Ranges::of(const Expr& expr) {
     if (const auto ideal = unwrapped(expr)) {
         if (ideal->within(range))
             range = *ideal;
-        else if (expr->exact)
+        else if (expr->exact && !(expr->op == Op::ShiftLeft && is_unsigned(expr->type))) // which may lose bits
             range = {std::clamp(ideal->low, range.low, range.high), std::clamp(ideal->high, range.low, range.high)};
     }
     cache.emplace(expr.get(), std::pair(expr, range));

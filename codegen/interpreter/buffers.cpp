@@ -7,6 +7,8 @@
 #include "parser/text.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 namespace kgenc::interpreter {
 
@@ -72,11 +74,13 @@ Array& Buffers::describe(const Var& buffer, const Bindings& bindings) {
     return array;
 }
 
-void Buffers::allocate(Array& temp) {
+void allocate(Array& temp) {
+    temp.span = 1;
     lay_out(temp, nullptr);
-    temps.emplace_back(std::calloc(temp.span + 1, temp.bytes));
-    if (!temps.back()) refuse(*temp.variable, "there is not enough memory for " + temp.variable->name);
-    temp.data = static_cast<std::byte*>(temps.back().get());
+    temp.own_memory.reset(std::malloc((temp.span + 1) * temp.bytes), std::free);
+    if (!temp.own_memory) refuse(*temp.variable, "there is not enough memory for " + temp.variable->name);
+    temp.data = static_cast<std::byte*>(temp.own_memory.get());
+    std::memset(temp.data, 0x7b, temp.span * temp.bytes);
 }
 
 std::optional<Failure> Buffers::bind(const Kernel& kernel, const Bindings& bindings) try {

@@ -2,9 +2,10 @@
 #include "codegen/interpreter/interpreter.hpp"
 #include "codegen/interpreter/program.hpp"
 
-#include <cstdlib>
-
 namespace kgenc::interpreter {
+
+/// Gives a temp, whose sizes are set, dense memory that is full of poison. Throws a Failure if there is not enough.
+void allocate(Array& temp);
 
 /// The memory of one run: the caller's buffers, and temps.
 class Buffers {
@@ -15,13 +16,7 @@ public:
     std::optional<Failure> bind(const ir::Kernel& kernel, const Bindings& bindings);
 
 private:
-    struct Free {
-        void operator()(void* memory) const { std::free(memory); }
-    };
-    std::vector<std::unique_ptr<void, Free>> temps;
-
     Array& describe(const ir::Var& buffer, const Bindings& bindings);
-    void allocate(Array& temp);
     void classify(const ir::Kernel& kernel);
 };
 

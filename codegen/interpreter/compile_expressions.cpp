@@ -1,3 +1,4 @@
+#include "codegen/interpreter/claims.hpp"
 #include "codegen/interpreter/compiler.hpp"
 #include "codegen/ir/build.hpp"
 #include "parser/diagnostic.hpp"
@@ -152,6 +153,12 @@ void Compiler::apply(Register to, const Expr& expr) {
                                   .site = &program.sites.emplace_back(Site{expr})};
     if (is_division(expr->op) && is_integer(expr->type) && constant_value(operands[1]).value_or(0) == 0)
         emit({.code = Code::Check, .a = instruction.b, .site = instruction.site});
+    if (const Operation holds = expr->exact ? find_claim(expr->op, expr->type) : nullptr)
+        emit({.code = Code::Claim,
+              .a = instruction.a,
+              .b = instruction.b,
+              .operation = holds,
+              .site = instruction.site});
     emit(instruction);
 }
 

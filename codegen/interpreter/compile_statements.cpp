@@ -5,6 +5,7 @@
 // When a flagged region ends, everything that it could have written becomes unknown, whether or not we wrote it.
 #include "codegen/interpreter/compiler.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 #include "parser/diagnostic.hpp"
 
 #include <algorithm>
@@ -87,8 +88,19 @@ void Compiler::spoil(const Expr& access, const VarSet& varying) {
     emit({.code = Code::Spoil, .site = &program.sites.emplace_back(std::move(site))});
 }
 
+void Compiler::declare_buffer(const Var& buffer) {
+    Array& array = program.arrays.emplace_back(
+        Array{.variable = buffer, .home = Array::Home::Memory, .bytes = bytes_of(buffer->type), .watched = true});
+    places[buffer] = &array;
+    Site site{reference(buffer), &array};
+    for (const Expr& size : shape_of(*buffer)) site.indices.push_back(value(size));
+    array.dimensions.resize(site.indices.size());
+    emit({.code = Code::Allocate, .site = &program.sites.emplace_back(std::move(site))});
+}
+
 void Compiler::compile(const Declare& node) {
     const Var& variable = node.variable;
+    if (variable->storage == Storage::Buffer) return declare_buffer(variable);
     // The instances of a function share its locals, as no two of them are ever running at once.
     const bool is_new = !places.contains(variable);
     Array& array = is_new ? new_array(variable) : array_of(variable);

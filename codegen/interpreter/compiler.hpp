@@ -69,6 +69,7 @@ private:
     void loop(std::span<const ir::Axis> axes, const ir::Expr& step, Register flag, ir::Callback<void()> body);
     void loop_body(const ir::Block& body, Loop& jumps, Register flag);
 
+    void declare_buffer(const ir::Var& buffer);
     void compile(const ir::Declare& node);
     void compile(const ir::Store& node);
     void compile(const ir::Evaluate& node);

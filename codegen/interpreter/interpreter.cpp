@@ -77,6 +77,8 @@ std::optional<Failure> interpret(const Kernel& kernel, const Bindings& bindings,
     Program program = compile(kernel.body, bindings, buffers.arrays, options.tolerances != nullptr);
     Machine machine(program, steps);
     std::optional<Failure> failure = machine.run();
+    // A requirement that depends on data is met too late to refuse the launch.
+    if (failure && failure->kind == Failure::Kind::Refused) failure->kind = Failure::Kind::Fault;
     if (options.tolerances != nullptr) *options.tolerances = machine.take_errors();
     return failure;
 }

@@ -32,11 +32,14 @@ void Machine::launch(const Instruction& now, uint32_t entry) {
     host.registers[group_count] = host.registers[now.a];
     host.registers[group_size] = host.registers[now.b];
     std::vector<Thread> threads(size, host);
+    races.enter_foreach();
     for (int64_t group = 0; group < groups; ++group) {
+        races.start_point();
         for (const SharedArray& shared : program.shared) {
             const Array& array = *shared.array;
             for (int64_t k = 0; k < array.span; ++k) {
                 write_scalar(array.address(k), shared.start, array.variable->type);
+                races.forget(array.address(k), array.bytes);
                 if (array.summed) sums.at(array.address(k), array.bytes) = {};
                 if (program.bounds_errors) set_error({&array, k}, 0);
             }
@@ -49,6 +52,7 @@ void Machine::launch(const Instruction& now, uint32_t entry) {
         // Code that relies on the order of threads goes wrong in one direction or the other.
         run_group(threads, group % 2 == 1);
     }
+    races.leave_foreach();
     thread = &host;
 }
 

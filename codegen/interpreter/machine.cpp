@@ -1,5 +1,6 @@
 #include "codegen/interpreter/machine.hpp"
 
+#include "codegen/interpreter/buffers.hpp"
 #include "codegen/ir/print.hpp"
 #include "parser/diagnostic.hpp"
 
@@ -76,6 +77,10 @@ const Instruction& Machine::execute() {
         case Code::Check:
             if (value[now.a].bits == 0) fail_check(*now.site);
             break;
+        case Code::Claim:
+            if (now.operation(value[now.a], value[now.b], {}).bits == 0 && hushed == 0)
+                throw std::logic_error(to_text(now.site->node) + " was proved to stay in range, but does not");
+            break;
         case Code::Jump: go_to(now.target); break;
         case Code::JumpUnless:
             if (value[now.a].bits == 0) go_to(now.target);
@@ -127,6 +132,11 @@ void Machine::execute_rare(const Instruction& now) {
     case Code::Require:
         if (value[now.a].bits == 0)
             halt({Failure::Kind::Refused, program.refusals[now.b].first, program.refusals[now.b].second});
+        break;
+    case Code::Allocate:
+        for (size_t k = 0; k < now.site->indices.size(); ++k)
+            now.site->array->dimensions[k].size = value[now.site->indices[k]].integer();
+        allocate(*now.site->array);
         break;
     case Code::EnterForeach: races.enter_foreach(); break;
     case Code::LeaveForeach: races.leave_foreach(); break;

@@ -39,9 +39,10 @@ struct Array {
     int64_t span = 1;                  ///< one past the greatest offset
     Register first = zero;
     std::byte* data = nullptr;
-    int bytes = 0;        ///< of an element in memory
-    bool watched = false; ///< for races
-    bool summed = false;  ///< whether floats are added into it by Accumulate
+    std::shared_ptr<void> own_memory; ///< of a temp
+    int bytes = 0;                    ///< of an element in memory
+    bool watched = false;             ///< for races
+    bool summed = false;              ///< whether floats are added into it by Accumulate
     Array *pool = nullptr, *offsets = nullptr, *steps = nullptr;
 
     std::byte* address(int64_t offset) const { return data + offset * bytes; }
@@ -64,6 +65,7 @@ enum class Code : uint8_t {
     Store,      ///< the site's element = a
     Accumulate, ///< the site's element += a, accurately
     Check,      ///< a fault if a is 0
+    Claim,      ///< an `exact` operation's; kgenc has a bug unless operation(a, b) is true
     Require,    ///< refuses with message `b` if a is 0
     Jump,
     JumpUnless, ///< if a is 0
@@ -81,7 +83,8 @@ enum class Code : uint8_t {
     StartPoint,
     LeaveForeach,
 
-    Launch, ///< runs the code that follows on `a` groups of `b` threads, at most `c`; jumps
+    Allocate, ///< the site's array, whose dimensions are the site's indices
+    Launch,   ///< runs the code that follows on `a` groups of `b` threads, at most `c`; jumps
     Barrier,
     Shuffle,
     Transfer, ///< `a` elements of a local array, to the site from the site numbered `c`

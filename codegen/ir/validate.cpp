@@ -54,6 +54,9 @@ bool well_typed(const ExprNode& node) {
     case Op::GroupCount: return count == 0 && result == Type::U32;
     case Op::Shuffle: return count == 2 && first == result && has(1, Type::U32);
     case Op::Misalignment: return count == 1 && node.operands[0]->op == Op::Load && result == Type::I32;
+    case Op::Offset: return count == 1 && node.operands[0]->op == Op::Load && result == Type::I64;
+    case Op::Address: return count == 1 && node.operands[0]->op == Op::Load;
+    case Op::Inside: return count == 2 && is_index(first) && has(1, first) && result == Type::Bool;
     case Op::Intrinsic: return true;
     default: return binary && is_index(result);
     }
@@ -220,7 +223,8 @@ private:
 
     void check(const Declare& node) {
         const Storage storage = node.variable->storage;
-        expect(storage != Storage::Table && storage != Storage::Buffer, "a table or buffer is declared as a local");
+        expect(storage != Storage::Table, "a table is declared as a local");
+        expect(storage != Storage::Buffer || (!function && !context.in_foreach), "a buffer is declared on a device");
         if (node.value) {
             expect(node.variable->rank() == 0, "an array is declared with a value");
             check_as(node.value, node.variable->type);
@@ -286,7 +290,8 @@ private:
         check_target(node.to);
         expect(node.from->op == Op::Load, "a source is not a place", node.from);
         check_load(node.from, true);
-        expect(node.count > 0 && node.to->type == node.from->type, "a transfer is empty or changes type");
+        const bool packs = node.to->type == Type::U32 || node.from->type == Type::U32;
+        expect(node.count > 0 && (packs || node.to->type == node.from->type), "a transfer is empty or changes type");
     }
     void check(const Launch& node) {
         expect(node.kernel->group_limit > 0, "what is launched is not a device's kernel");

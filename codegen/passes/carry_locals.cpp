@@ -34,13 +34,10 @@ struct Carrier {
     }
 };
 
-/// The block of a stage that declares `variable`: its body, or the branch of its guard.
-Block& declaring_block(Block& body, const Var& variable) {
+/// The branch of a stage's guard, if `variable` is declared there.
+Block* declaring_branch(Block& body, const Var& variable) {
     auto* guard = body.back().as<If>();
-    const bool only_guard = guard && std::all_of(body.begin(), body.end() - 1, [&](const Stmt& stmt) {
-                                return !declared_variables(only(stmt)).contains(variable);
-                            });
-    return only_guard && declared_variables(guard->then).contains(variable) ? guard->then : body;
+    return guard && declared_variables(guard->then).contains(variable) ? &guard->then : nullptr;
 }
 
 } // namespace
@@ -75,12 +72,16 @@ void carry_locals(Block& host, const VarSet& locals, std::span<const Axis> outer
     for_each_stage(host, [&](Stmt& stmt) {
         Block& body = stmt.as<Foreach>()->body;
         const VarSet inputs = free_variables(only(stmt)), changed = changed_variables(body);
-        Block fetches;
+        Block fetches, saves;
         for (const auto& [variable, carrier] : carriers) {
-            if (changed.contains(variable)) append(declaring_block(body, variable), carrier.save(variable));
+            if (changed.contains(variable)) {
+                Block* const branch = declaring_branch(body, variable);
+                append(branch != nullptr ? *branch : saves, carrier.save(variable));
+            }
             if (inputs.contains(variable)) append(fetches, carrier.fetch(variable));
         }
         append(fetches, std::move(body));
+        append(fetches, std::move(saves));
         body = std::move(fetches);
         stmt = clone({stmt})[0];
     });

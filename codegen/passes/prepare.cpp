@@ -44,6 +44,10 @@ constexpr Pass passes[] = {
 } // namespace
 
 Module prepare(Module module) {
+    return prepare(std::move(module), [](const Kernel&, std::string_view) {});
+}
+
+Module prepare(Module module, PassObserver observer) {
     TableSpecialiser tables;
     FunctionMap functions;
     for (Kernel& kernel : module.kernels) {
@@ -51,8 +55,10 @@ Module prepare(Module module) {
         for (const Pass& pass : passes) {
             pass.run(kernel);
             validate(kernel, pass.name);
+            observer(kernel, pass.name);
         }
         rewrite_functions(kernel.body, functions, [](Function& function) { prepare_function(function); });
+        observer(kernel, "prepare_function");
     }
     return module;
 }

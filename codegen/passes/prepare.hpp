@@ -1,10 +1,14 @@
 #pragma once
-#include "codegen/ir/module.hpp"
+#include "codegen/ir/traverse.hpp"
 
 namespace kgenc::ir {
+
+/// Is shown a kernel after each pass, for tests.
+using PassObserver = Callback<void(const Kernel& kernel, std::string_view pass)>;
 
 /// The passes that every target starts with. Afterwards each kernel is a launcher's statements around stages (see
 /// split_stages.hpp), with no views, and the functions that it calls need only legalising.
 Module prepare(Module module);
+Module prepare(Module module, PassObserver observer);
 
 } // namespace kgenc::ir

@@ -158,6 +158,13 @@ Expr RegisterBox::run_element(const Position& row, const Expr& element) const {
         last = k;
     }
     at[last] = at[last] + element;
+    // Where the element is known, what runs on is carried, so that the access is in range and can be checked.
+    const size_t dimensions = source.buffer()->dimensions.size();
+    for (size_t k = last; k >= dimensions && constant_value(at[k]); k--) {
+        const int64_t extent = source.buffer()->extents[k - dimensions];
+        at[k - 1] = at[k - 1] + exact(Op::FloorDivide, at[k], extent);
+        at[k] = exact(Op::Modulo, at[k], extent);
+    }
     return load(source.buffer(), std::move(at));
 }
 

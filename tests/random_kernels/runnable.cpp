@@ -1,0 +1,62 @@
+#include "tests/random_kernels/runnable.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/routines.hpp"
+
+namespace kgenc::fuzz {
+
+using namespace ir;
+
+namespace {
+
+bool is_routine(const Expr& expr, std::string_view family) {
+    return expr->op == Op::Intrinsic && expr->text.starts_with(family);
+}
+
+void spell_out(Block& block);
+
+Expr spell_out(const Expr& expr) {
+    const std::vector<Expr>& operands = expr->operands;
+    if (expr->op == Op::Load && is_buffer(expr->variable)) {
+        ExprNode node = *expr;
+        node.access.unique = true;
+        return Expr(std::move(node));
+    }
+    if (expr->op != Op::Intrinsic || is_routine(expr, "atomic_")) return expr;
+    if (is_routine(expr, "bits_") || is_routine(expr, "from_bits_")) return bitcast(expr->type, operands[0]);
+    if (is_routine(expr, "record_fault")) return check(boolean(false), "a check failed", {});
+    if (is_routine(expr, "product")) return binary(Op::Multiply, operands[0], operands[1]);
+    for (const Op op : {Op::Add, Op::Subtract, Op::Multiply})
+        if (is_routine(expr, info(op).name)) return binary(op, operands[0], operands[1]);
+    const FunctionRef definition = define_routine(expr, {});
+    if (!definition) throw std::logic_error("there is no routine " + expr->text);
+    Function function = *definition;
+    spell_out(function.body);
+    return call(std::make_shared<const Function>(std::move(function)), operands);
+}
+
+void spell_out(Block& block) {
+    rewrite_exprs(block, [](const Expr& expr) { return spell_out(expr); });
+    rewrite_stmts(block, [](Stmt stmt, Block& out) {
+        if (const auto* evaluation = stmt.as<Evaluate>(); evaluation && is_routine(evaluation->value, "atomic_")) {
+            const Expr atomic = evaluation->value;
+            const Combine combine = is_routine(atomic, "atomic_add")   ? Combine::Sum
+                                    : is_routine(atomic, "atomic_min") ? Combine::Min
+                                                                       : Combine::Max;
+            stmt.node = Store{atomic->operands[0]->operands[0], atomic->operands[1], combine};
+        }
+        out.push_back(std::move(stmt));
+    });
+}
+
+} // namespace
+
+Kernel runnable(Kernel kernel) {
+    FunctionMap done;
+    rewrite_functions(kernel.body, done, [](Function& function) { spell_out(function.body); });
+    spell_out(kernel.body);
+    return kernel;
+}
+
+} // namespace kgenc::fuzz
