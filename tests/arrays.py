@@ -1,7 +1,7 @@
 """Runs a kernel on NumPy arrays through `kgenc run`."""
 
 import numpy as np
-from conftest import ROOT, Target
+from conftest import KGENC, ROOT, Target, require, run
 
 INTERPRETER = Target("interp")
 
@@ -25,9 +25,17 @@ def run_arrays(target, folder, source, kernel, inputs, outputs, *options):
 def sample_runner(folder, field, target=INTERPRETER):
     """Gives a function that runs a kernel of samples/<field>, and returns its output, or a list of several."""
 
-    def run(module, kernel, outputs, defines=(), **inputs):
+    def run_sample(module, kernel, outputs, defines=(), **inputs):
         options = ["-I", ROOT / "samples" / field, *(f"-D{define}" for define in defines)]
         results = run_arrays(target, folder, f'import "{module}.kg";', kernel, inputs, outputs.split(), *options)
         return results[0] if len(results) == 1 else results
 
-    return run
+    return run_sample
+
+
+def run_sample_host(folder, field):
+    """Builds samples/<field>/main.c in the folder, runs it there, and gives what it prints."""
+    require("cpu")
+    flags = "CFLAGS=-O1 -Wall -Wextra -Werror"
+    run("make", "-C", ROOT / "samples" / field, f"KGENC={KGENC}", f"OUT={folder}", flags, folder / "main")
+    return run(folder / "main", cwd=folder).stdout

@@ -1,10 +1,11 @@
 """samples/radio against NumPy, in the interpreter. `kgenc test` holds the targets to the interpreter."""
 
+import re
 import warnings
 
 import numpy as np
 import pytest
-from arrays import sample_runner
+from arrays import run_sample_host, sample_runner
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -127,3 +128,9 @@ def test_whole_flagger(radio, rng):
     assert_allclose(noise, mad_noise(deviations), rtol=1e-5)
     assert_array_equal(flags, sum_threshold_flags(deviations, noise, sigmas))
     assert flags[50, 0] and flags[120:124, 1].all() and not flags[:, 2].any()
+
+
+def test_host_finds_the_interference(tmp_path):
+    found, present, mistaken, clean = map(int, re.findall(r"\d+", run_sample_host(tmp_path, "radio")))
+    assert found == present > 0
+    assert mistaken < clean / 100

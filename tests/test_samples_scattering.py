@@ -2,10 +2,11 @@
 
 import inspect
 import itertools
+import re
 
 import numpy as np
 import pytest
-from arrays import sample_runner
+from arrays import run_sample_host, sample_runner
 from numpy import pi
 from numpy.testing import assert_allclose
 from scipy import special
@@ -353,3 +354,8 @@ def test_orientation_average_keeps_up_with_long_rods(scatter):
     assert_allclose(actual[:-2], expected, rtol=1e-9)
     assert_allclose(actual[-2], 2e-4 * 9 * pi * 20**2 * 4000 + 0.001, rtol=1e-14)
     assert np.isnan(actual[-1])  # past the limit on q * diameter
+
+
+def test_host_prints_the_published_curve(tmp_path):
+    printed = re.findall(r"= (\S+)", run_sample_host(tmp_path, "scattering"))
+    assert_allclose(np.float64(printed), PUBLISHED[2][4], rtol=2e-5)

@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 import pytest
-from arrays import sample_runner
+from arrays import run_sample_host, sample_runner
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
@@ -174,3 +174,17 @@ def test_colour(t):
     primaries = [[0, 0, 0], [100, 0, 0], [53.24, 80.09, 67.20], [87.73, -86.18, 83.18], [32.30, 79.19, -107.86]]
     assert_allclose(lab[0, :5], primaries, atol=0.01)
     t.check(t.run("colour", "lab_to_rgb", "rgb", lab=lab), exact, error=2e-5)  # the curve's slope at black is 13
+
+
+def test_host_writes_its_texture(tmp_path):
+    run_sample_host(tmp_path, "tensor")
+    header, _, pixels = (tmp_path / "texture.pgm").read_bytes().partition(b"\n")
+    assert header == b"P5 256 256 255"
+    noise = np.reshape([hash64((hash64(1) + i) % 2**64) >> 56 for i in range(256 * 256)], (256, 256))
+    blurred = np.rint(ndimage.gaussian_filter(noise.astype(float), 1.5, mode="mirror", radius=5))
+    r, c = np.mgrid[:256, :256] - 128
+    places = [128 + 0.3 * c + 0.4 * r, 128 + 0.4 * c - 0.3 * r]
+    error = np.frombuffer(pixels, np.uint8).reshape(256, 256) - ndimage.map_coordinates(
+        np.clip(3 * blurred - 255, 0, 255), places, order=1
+    )
+    assert np.mean(abs(error) > 0.51) < 1e-3  # the blur may round the other way at a tie

@@ -147,7 +147,7 @@ def all_cases(baselines: int) -> dict[str, Case]:
             FLAGGER, lambda m, vis, out: m.subtract_background(vis, None, None, out), 1e-6),
         "background with channel flags": Case(
             bind(median, width=WIDTH, use_flags=True), BACKGROUND, shape, {"vis": "vis", "flags": "channel_flags"},
-            "deviations", MASKED_FLAGGER, lambda m, vis, known, out: m.subtract_background(vis, known, None, out), 1e-6),
+            "deviations", MASKED_FLAGGER, lambda m, vis, bad, out: m.subtract_background(vis, bad, None, out), 1e-6),
         "noise": Case(
             rfi.NoiseEstMADDeviceTemplate, shapes("wgsx wgsy", (32, 8), (32, 32), (8, 32)),
             shape, {"deviations": "deviations"}, "noise", FLAGGER, lambda m, *a: m.estimate_noise(*a)),

@@ -1,0 +1,2 @@
+MODULES := buffers flagger
+include ../host.mk

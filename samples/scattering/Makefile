@@ -1,0 +1,2 @@
+MODULES := spheres polymers
+include ../host.mk
