@@ -12,7 +12,6 @@ CheckedModule run_front_end(const ModuleSource& source) {
     const syntax::Module tree = load_module(source, checked.files, checked.diagnostics);
     if (checked.diagnostics.has_errors()) return checked;
     checked.module = check_module(tree, checked.diagnostics);
-    if (checked.diagnostics.has_errors()) return checked;
     for (const ir::Kernel& kernel : checked.module.kernels) ir::validate(kernel, "checking");
     prove_safety(checked.module, checked.diagnostics);
     return checked;

@@ -171,7 +171,8 @@ Finding find_foreign_declaration(const Surroundings& near) {
         return Diagnostic{syntax_error, near.at(-1), fmt::format("'{0}' needs a type, as in 'f32 {0}'", near[-1])};
     const bool in_loop_head =
         among(near[-2], "for foreach") || among(near[-3], "for foreach") || among(near[-4], "for foreach");
-    if (in_loop_head && (among(found, ": in =") || near[1] == ":" || near[2] == ":"))
+    const bool keyword_as_index = near.expected == "a name" && near[1] == ":";
+    if (in_loop_head && !keyword_as_index && (among(found, ": in =") || near[1] == ":" || near[2] == ":"))
         return habit(near.at(0), "a range is written '(i : n)' or '(i : a .. b)', and its index takes no type");
     return std::nullopt;
 }

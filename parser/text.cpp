@@ -61,6 +61,7 @@ std::string did_you_mean(std::string_view name, const std::vector<std::string>& 
     size_t limit = (name.size() + 1) / 3 + 1;
     std::string hint;
     for (const std::string& candidate : candidates) {
+        if (candidate.size() >= name.size() + limit || name.size() >= candidate.size() + limit) continue;
         const size_t distance = edit_distance(name, candidate);
         if (distance == 0 || distance >= limit || distance >= name.size()) continue;
         limit = distance;

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from conftest import ROOT
+from test_limits import PAST
 
 FOLDER = ROOT / "tests" / "diagnostics"
 
@@ -26,5 +27,7 @@ def test_every_kind_is_shown():
     code = "".join(re.sub(r"//.*", "", path.read_text(encoding="utf-8")) for path in sources)
     kinds = set(re.findall(r'DiagnosticKind\s+\w+\s*\{\s*"([^"]+)"', code))
     messages = "".join(path.read_text(encoding="utf-8") for path in FOLDER.glob("*.stderr"))
+    # Sources past a limit are too long to keep as files.
+    messages += "".join(kind for kind, _, _ in PAST.values())
     assert kinds
     assert sorted(kind for kind in kinds if f"[{kind}]" not in messages) == []

@@ -2,10 +2,15 @@
 
 import functools
 
-import mpmath as mp
 import numpy as np
 import pytest
 from arrays import INTERPRETER, run_arrays
+
+try:
+    import mpmath as mp
+except ImportError:
+    mp = None
+needs_mpmath = pytest.mark.skipif(mp is None, reason="mpmath is not installed")
 
 SOURCE = """
 import <special>;
@@ -60,9 +65,10 @@ def special_values(dtype):
 def ulp_of_peak(got, exact, dtype):
     error = max(abs(mp.mpf(value) - truth) for value, truth in zip(got.tolist(), exact))
     assert np.isfinite(got).all()
-    return float(error) / np.spacing(dtype(max(abs(exact))))
+    return float(error / float(np.spacing(dtype(max(abs(exact))))))
 
 
+@needs_mpmath
 @pytest.mark.parametrize(("real", "dtype"), [("f32", np.float32), ("f64", np.float64)])
 def test_special_and_complex(target, tmp_path, real, dtype):
     x, order, at = special_cases()
@@ -79,7 +85,7 @@ def test_special_and_complex(target, tmp_path, real, dtype):
     print(target, real, {name: round(error, 1) for name, error in errors.items()})
     assert max(errors.values()) <= ALLOWED_ULP, errors
     # Models divide J1 by x, so near 0 its relative error counts too.
-    assert y[1:3, 2] == pytest.approx(exact[1:3, 2].astype(float), rel=4 * np.finfo(dtype).eps, abs=0)
+    assert y[1:3, 2] == pytest.approx(exact[1:3, 2].astype(float), rel=4 * float(np.finfo(dtype).eps), abs=0)
 
     a, b = parts.astype(np.float64).view(np.complex128)[..., 0]
     normal = np.sqrt(-2 * np.log1p(-abs(a.real) / 4)) * np.exp(2j * np.pi * abs(a.imag) / 32)
@@ -87,6 +93,39 @@ def test_special_and_complex(target, tmp_path, real, dtype):
     expected = np.transpose([*expected, abs(a) ** 2, abs(a), np.angle(a), normal])
     scale = abs(expected) + (np.arange(12) == 5)  # the logarithm passes through 0
     assert (abs(z[..., 0] + 1j * z[..., 1].astype(np.float64) - expected) <= 6 * np.finfo(dtype).eps * scale).all()
+
+
+# sinc, J0, J1, Si and J5 from mpmath, so that a machine without it can test its devices.
+KNOWN = {
+    0.5: [0.958851077208406, 0.9384698072408129, 0.2422684576748739, 0.4931074180430667, 8.053627241357474e-06],
+    -2.0: [0.45464871341284085, 0.22389077914123567, -0.5767248077568734, -1.6054129768026948, -0.007039629755871685],
+    5.0: [-0.1917848549326277, -0.1775967713143383, -0.32757913759146523, 1.549931244944674, 0.26114054612017007],
+    7.0: [0.09385522838839844, 0.3000792705195556, -0.004682823482345833, 1.4545966142480935, 0.34789632475118326],
+    10.0: [-0.05440211108893698, -0.24593576445134835, 0.04347274616886144, 1.6583475942188741, -0.23406152818679363],
+    100.0: [
+        -0.005063656411097588,
+        0.019985850304223122,
+        -0.07714535201411216,
+        1.5622254668890563,
+        -0.07419573696451393,
+    ],
+    65536.0: [
+        1.0560080777324268e-05,
+        -6.56015852366736e-05,
+        0.0031160455922059874,
+        1.5708073409579597,
+        0.0031160335279602318,
+    ],
+}
+
+
+@pytest.mark.parametrize(("real", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_known_values(target, tmp_path, real, dtype):
+    x, ones = np.array(list(KNOWN), dtype), np.ones((len(KNOWN), 2))
+    inputs = {"x": x, "order": np.full(x.size, 5), "at": x, "a": ones, "b": ones}
+    (y,) = run_arrays(target, tmp_path, SOURCE, "functions", inputs, ["y"], "-D", f"real={real}")
+    expected = np.array(list(KNOWN.values()))
+    assert (abs(y - expected) <= ALLOWED_ULP * np.spacing(abs(expected).max(0).astype(dtype))).all()
 
 
 def test_infinity_and_nan(tmp_path):
@@ -112,7 +151,7 @@ def test_users_names_do_not_reach_into_the_modules(tmp_path):
         f32 sin(f32 x) { return 7; }
         kernel k(in f64 x(m), out f64 y(m)) { y = bessel_jn(n, x) + sin(0); }"""
     (y,) = run_arrays(INTERPRETER, tmp_path, source, "k", {"x": np.array([10.0])}, ["y"])
-    assert y[0] == pytest.approx(float(mp.besselj(2, 10)) + 7, rel=1e-15)
+    assert y[0] == pytest.approx(0.2546303136851206 + 7, rel=1e-15)
 
 
 def test_random(target, tmp_path):
@@ -147,6 +186,7 @@ def test_random(target, tmp_path):
     assert block.tolist() == blocks * 2
 
 
+@needs_mpmath
 @pytest.mark.parametrize("points", [1, 2, 5, 20, 76, 150])
 def test_gauss_legendre(tmp_path, points):
     source = f"""import <special>;

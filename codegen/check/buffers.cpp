@@ -63,7 +63,8 @@ const syntax::Attribute* find_attribute(const syntax::Declarator& declarator, st
 /// Null if the value is not known at launch.
 Expr check_launch_value(Context& cx, Callback<Expr()> check) {
     Expr value;
-    return cx.collect([&] { value = fold_if_constant(cx, check); }).empty() ? launch_expression(cx, value) : Expr();
+    return cx.collect([&] { value = fold_if_constant(cx, check); }).empty() ? short_launch_expression(cx, value)
+                                                                            : Expr();
 }
 
 Expr check_size(Context& cx, const syntax::Expr& expr) { return as_index(cx, check_expr(cx, expr), "a dimension"); }
@@ -71,7 +72,8 @@ Expr check_size(Context& cx, const syntax::Expr& expr) { return as_index(cx, che
 Expr check_dimension(Context& cx, const syntax::Expr& expr) {
     Expr size = check_launch_value(cx, [&] { return check_size(cx, expr); });
     if (!size)
-        fail(bad_dimension, expr.location, "a dimension may depend only on constants, sizes and by-value arguments");
+        fail(bad_dimension, expr.location,
+             "a dimension must be a short expression of constants, sizes and by-value arguments");
     if (const auto known = constant_value(size); known && (*known < 0 || *known > largest_size))
         fail(bad_dimension, expr.location,
              fmt::format("a dimension must be from 0 to {}, but this is {}", largest_size, *known));
@@ -130,7 +132,7 @@ void apply_border(Context& cx, BufferUse& use, Type type, const syntax::Expr& ru
     });
     if (!use.border_value)
         fail(bad_attribute, rule.location,
-             "a border's value may depend only on constants, sizes and by-value arguments");
+             "a border's value must be a short expression of constants, sizes and by-value arguments");
 }
 
 Combine check_reduce(const syntax::Attribute& attribute, Type type, bool writable) {

@@ -16,7 +16,11 @@ Module check_declarations(Context& cx, const syntax::Module& source) {
                 resolve_global(cx, *find_global(cx, name.text, name.location), name.location);
     Module module;
     for (const syntax::Routine& kernel : source.kernels)
-        cx.attempt([&] { module.kernels.push_back(check_kernel(cx, kernel)); });
+        cx.attempt([&] {
+            const int errors = cx.errors;
+            Kernel checked = check_kernel(cx, kernel);
+            if (cx.errors == errors) module.kernels.push_back(std::move(checked));
+        });
     for (const syntax::Routine& function : source.functions) {
         cx.inlined_nodes = 0;
         if (!cx.checked.contains(&function) && !is_standard(function.name.location))
@@ -31,7 +35,8 @@ Module check_declarations(Context& cx, const syntax::Module& source) {
 ir::Module check_module(const syntax::Module& source, Diagnostics& diagnostics) {
     checker::Context cx{.diagnostics = &diagnostics,
                         .module_diagnostics = &diagnostics,
-                        .constant_steps = checker::limits::constant_steps};
+                        .constant_steps = checker::limits::constant_steps,
+                        .folding_steps = checker::limits::folding_steps};
     try {
         ir::Module module = checker::check_declarations(cx, source);
         ensure(cx.errors == 0 || diagnostics.has_errors(), "the checker gave up without an error");

@@ -4,8 +4,8 @@
 
 namespace kgenc {
 
-/// Resolves names, types and constants, and spells each kernel out in IR. The result is whole only if no error was
-/// reported.
+/// Resolves names, types and constants, and spells each kernel out in IR. A kernel that has an error is
+/// left out.
 ir::Module check_module(const syntax::Module& source, Diagnostics& diagnostics);
 
 } // namespace kgenc

@@ -1,6 +1,8 @@
 // Conditions, and the operators that evaluate an operand only sometimes.
 #include "codegen/check/expressions.hpp"
 
+#include <algorithm>
+
 namespace kgenc::checker {
 namespace {
 
@@ -18,6 +20,20 @@ Arm check_arm(Context& cx, const syntax::Expr& expr) {
     return arm;
 }
 
+/// `for (d : ndims) if (d == 2)` rules its branch out in two dimensions, as a constant condition would.
+Expr decided_by_ranges(const Context& cx, const Expr& test) {
+    if (!is_comparison(test->op) || test->operands[0]->type != Type::I64) return test;
+    const Expr &left = test->operands[0], &right = test->operands[1];
+    if (!cx.index_ranges.contains(scalar_of(left)) || !constant_value(right)) return test;
+    const Interval range = interval_of(cx, left);
+    const auto holds_at = [&](Wide value) {
+        return is_constant(binary(test->op, index(static_cast<int64_t>(value)), right), 1);
+    };
+    const bool first = holds_at(range.least);
+    const Wide nearest = std::clamp<Wide>(*constant_value(right), range.least, range.most);
+    return holds_at(range.most) == first && holds_at(nearest) == first ? boolean(first) : test;
+}
+
 /// A bool, or an array of them.
 Value check_test(Context& cx, const syntax::Expr& expr) {
     Value test;
@@ -25,7 +41,7 @@ Value check_test(Context& cx, const syntax::Expr& expr) {
         test = as_condition(cx, check_expr(cx, expr));
         return test.expr;
     });
-    return test.with(folded);
+    return test.with(decided_by_ranges(cx, folded));
 }
 
 /// A ruled-out operand need not be well typed. Where it is, it has its say in the result's type, as in C.

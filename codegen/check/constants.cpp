@@ -30,10 +30,10 @@ Expr fold_if_constant(Context& cx, Callback<Expr()> check) {
     const Var result = local("value", expr->type);
     block.emplace_back(Declare{result, expr});
     if (!run_time_input(block)) {
-        const int64_t allowed = std::min(cx.constant_steps, limits::optional_constant_steps);
+        const int64_t allowed = std::min(cx.folding_steps, limits::steps_per_fold);
         int64_t steps = allowed;
         const auto outcome = evaluate_constant(block, result, steps);
-        cx.constant_steps -= allowed - std::max<int64_t>(steps, 0);
+        cx.folding_steps -= allowed - std::max<int64_t>(steps, 0);
         if (const auto* elements = std::get_if<std::vector<Scalar>>(&outcome))
             return constant(expr->type, elements->front());
     }
@@ -100,7 +100,14 @@ Extents check_extents(Context& cx, const std::vector<syntax::Extent>& extents, c
     return sizes;
 }
 
-Symbol constant_symbol(const syntax::Name& name, Type type, Extents extents, std::vector<Scalar> elements) {
+Symbol constant_symbol(Context& cx, const syntax::Name& name, Type type, Extents extents,
+                       std::vector<Scalar> elements) {
+    cx.table_elements += std::ssize(elements);
+    if (cx.table_elements > limits::table_elements)
+        throw LimitPassed{
+            {array_too_large, name.location,
+             fmt::format("the module's tables have more than {} elements in all; pass large ones as buffers",
+                         limits::table_elements)}};
     Symbol symbol{.kind = extents.empty() ? Symbol::Kind::Value : Symbol::Kind::Variable,
                   .name = name,
                   .read_only = "a constant"};
@@ -121,6 +128,12 @@ Expr launch_expression(const Context& cx, const Expr& expr) {
     for (const Var& variable : variables_of(result))
         if (variable->storage == Storage::Local || variable->storage == Storage::Buffer) return {};
     return result;
+}
+
+Expr short_launch_expression(const Context& cx, const Expr& expr) {
+    const Expr result = launch_expression(cx, expr);
+    int nodes = 0;
+    return !result || contains(result, [&](const Expr&) { return ++nodes > limits::launch_nodes; }) ? Expr() : result;
 }
 
 } // namespace kgenc::checker

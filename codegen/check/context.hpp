@@ -87,6 +87,8 @@ struct Frame {
     std::vector<EnclosingIndex> indices;
     Block* requirements = nullptr; ///< what goes at the top of the enclosing kernel
     std::vector<Var> temps;
+    std::set<std::string> assigned; ///< in a kernel, the names that any statement writes
+    int returns = 0;
     int depth = 0; ///< enclosing foreach statements and reductions
     bool in_reduction = false;
     bool in_loop = false;           ///< one that `break` may leave
@@ -99,6 +101,7 @@ struct Frame {
 struct Instance {
     FunctionRef function; ///< null if it had errors
     Result result;
+    bool failed_quietly = false; ///< where errors did not count
 };
 
 /// How large a function is with all that it calls.
@@ -127,10 +130,11 @@ struct Context {
     bool precise = false;
     std::vector<Var>* temps = nullptr;
     std::map<Var, Interval> index_ranges;
-    Substitution launch_values; ///< local constants that depend only on sizes and by-value arguments
+    Substitution launch_values; ///< locals that never change, and depend only on sizes and by-value arguments
     VarSet temporaries;         ///< results that a declaration may take over, to save a copy
 
-    int64_t constant_steps = 0;
+    int64_t constant_steps = 0, folding_steps = 0; ///< that are left
+    int64_t table_elements = 0;
     int64_t inlined_nodes = 0;
     bool inlining = false;
     int nesting = 0;
@@ -206,7 +210,7 @@ Symbol& resolve_global(Context& cx, Global& global, Location use);
 
 /// For code that is ruled out or never instantiated: its names must exist.
 void check_names(Context& cx, const syntax::Expr& expr);
-void check_names(Context& cx, const std::vector<syntax::Stmt>& body);
+void check_names(Context& cx, std::span<const syntax::Stmt> body);
 void check_names(Context& cx, const syntax::Routine& function);
 /// The names that a statement's own expressions pass as `out` or `inout` arguments.
 std::set<std::string> names_passed_out(Context& cx, const syntax::Stmt& stmt);

@@ -22,11 +22,14 @@ Symbol declare_local(Context& cx, const syntax::Declarator& declarator, bool is_
     Declared declared = check_declarator(cx, declarator, declarator.value ? &*declarator.value : nullptr);
     if (is_const)
         if (auto elements = compute_constant(cx, declared.block, *declared.value, declared.type, declared.extents))
-            return constant_symbol(name, declared.type, declared.extents, std::move(*elements));
+            return constant_symbol(cx, name, declared.type, declared.extents, std::move(*elements));
     const Var variable(
         {.name = name.text, .type = declared.type, .extents = declared.extents, .location = name.location});
-    if (is_const && declared.extents.empty())
-        if (const Expr known = launch_expression(cx, declared.value->expr)) cx.launch_values[variable] = known;
+    const Frame& frame = *cx.frame;
+    const bool may_be_a_size =
+        frame.is_kernel && !frame.conditional && is_integer(declared.type) && !frame.assigned.contains(name.text);
+    if ((is_const || may_be_a_size) && declared.value && declared.extents.empty())
+        if (const Expr known = short_launch_expression(cx, declared.value->expr)) cx.launch_values[variable] = known;
     const Var temporary = declared.value ? reusable_temporary(cx, declared) : Var();
     if (temporary) rename(declared.block, {{temporary, variable}});
     append(*cx.block, std::move(declared.block));

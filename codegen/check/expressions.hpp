@@ -93,9 +93,12 @@ int64_t check_count(Context& cx, const syntax::Expr& expr, std::string_view role
 /// `[]` takes its size from `given`.
 Extents check_extents(Context& cx, const std::vector<syntax::Extent>& extents, const Extents& given = {});
 /// A symbol for a constant with these elements.
-Symbol constant_symbol(const syntax::Name& name, Type type, Extents extents, std::vector<Scalar> elements);
+Symbol constant_symbol(Context& cx, const syntax::Name& name, Type type, Extents extents, std::vector<Scalar> elements);
 /// The expression in terms of sizes and by-value arguments alone, or null.
 Expr launch_expression(const Context& cx, const Expr& expr);
+/// The same, for one that is copied to each use of a name. Null too if it is long, since a chain of names can double
+/// it.
+Expr short_launch_expression(const Context& cx, const Expr& expr);
 
 // calls.cpp
 

@@ -192,7 +192,8 @@ const Instance& instantiate(Context& cx, const syntax::Routine& function, const 
         join(signature.parameters, ", ", [](const Shape& shape) { return describe(shape.type, shape.extents); });
     const std::pair key(&function, types + (cx.precise ? " precise" : ""));
     auto found = cx.instances.find(key);
-    if (found == cx.instances.end()) {
+    // An error that did not count must be found again by a call that does.
+    if (found == cx.instances.end() || (found->second.failed_quietly && cx.diagnostics != nullptr)) {
         if (cx.instances.size() >= limits::function_instances)
             throw LimitPassed{
                 {too_many_instances, call,
@@ -205,8 +206,7 @@ const Instance& instantiate(Context& cx, const syntax::Routine& function, const 
             note.emplace(cx.trail, Note{call, fmt::format("in this call of {}({})", function.name.text, types)});
         Instance instance;
         cx.attempt([&] { instance = make_instance(cx, function, signature, call); });
-        // An error that did not count must be found again by a call that does.
-        if (!instance.function && cx.diagnostics == nullptr) throw Abandoned{};
+        instance.failed_quietly = !instance.function && cx.diagnostics == nullptr;
         found = cx.instances.insert_or_assign(key, std::move(instance)).first;
     }
     if (!found->second.function) throw Abandoned{};

@@ -72,7 +72,7 @@ Symbol evaluate_global(Context& cx, const Global& global) {
     const Declared declared = check_declarator(cx, declarator, value);
     auto elements = compute_constant(cx, declared.block, *declared.value, declared.type, declared.extents);
     if (!elements) fail_not_constant(declared.block, *declared.value, fmt::format("the value of '{}'", name.text));
-    return constant_symbol(name, declared.type, declared.extents, std::move(*elements));
+    return constant_symbol(cx, name, declared.type, declared.extents, std::move(*elements));
 }
 
 /// The result must not depend on where the name was first needed.

@@ -78,13 +78,12 @@ bool has_implicit_foreach(Context& cx, const syntax::Routine& routine) {
 
 /// The first written buffer, whose dimensions the others must share; null if there is none.
 const Symbol* implicit_space(Context& cx, const syntax::Routine& routine) {
-    const std::set<std::string> written = written_names(cx, routine.body);
     const auto dimension_set = [](const Symbol& symbol) {
         return std::set(symbol.buffer.spellings.begin(), symbol.buffer.spellings.end());
     };
     const Symbol* first = nullptr;
     for (const syntax::Declarator& argument : routine.parameters) {
-        if (direction_of(argument) == Direction::In || !written.contains(argument.name.text)) continue;
+        if (direction_of(argument) == Direction::In || !cx.frame->assigned.contains(argument.name.text)) continue;
         const Symbol* symbol = find_symbol(cx, argument.name.text, argument.name.location);
         if (first == nullptr) first = symbol;
         if (dimension_set(*symbol) != dimension_set(*first))
@@ -114,6 +113,7 @@ std::vector<Axis> implicit_axes(Context& cx, const Symbol& buffer) {
 }
 
 void check_stages(Context& cx, const syntax::Routine& routine) {
+    cx.frame->assigned = written_names(cx, routine.body);
     const Symbol* space = has_implicit_foreach(cx, routine) ? implicit_space(cx, routine) : nullptr;
     std::vector<Axis> axes = space != nullptr ? implicit_axes(cx, *space) : std::vector<Axis>();
     if (axes.empty()) return check_statements(cx, routine.body);
@@ -137,7 +137,7 @@ Block check_kernel_body(Context& cx, const syntax::Routine& routine, Location ca
                 symbol->buffer.reduce != Combine::None && direction_of(argument) == Direction::Out)
                 totals.push_back(symbol);
         cx.attempt([&] { check_stages(cx, routine); });
-        const VarSet used = free_variables(stages);
+        const VarSet used = totals.empty() && cx.frame->temps.empty() ? VarSet() : free_variables(stages);
         for (const Symbol* total : totals)
             if (const Var& buffer = total->variable; used.contains(buffer))
                 prologue.push_back(fill_buffer(cx, buffer, identity_of(total->buffer.reduce, buffer->type)));
@@ -175,7 +175,7 @@ void check_limits(Context& cx, const Kernel& kernel) {
 Symbol pass_value(Context& cx, const syntax::Declarator& parameter, const Shape& shape, const Value& given) {
     Symbol symbol{.kind = Symbol::Kind::Variable, .name = parameter.name, .read_only = "passed by value"};
     const Value value = convert_implicitly(cx, given, shape.type);
-    if (const Expr known = shape.extents.empty() ? launch_expression(cx, value.expr) : Expr()) {
+    if (const Expr known = shape.extents.empty() ? short_launch_expression(cx, value.expr) : Expr()) {
         symbol.kind = Symbol::Kind::Value;
         symbol.value.expr = known;
     } else if (whole_variable(value) && value.extents == shape.extents) {

@@ -11,24 +11,6 @@ namespace {
 constexpr DiagnosticKind misplaced_foreach{"misplaced-foreach"};
 constexpr DiagnosticKind too_many_axes{"too-many-axes"};
 
-Axis check_range(Context& cx, const syntax::Binding& binding) {
-    const auto bound = [&](const syntax::Expr& expr) {
-        return fold_if_constant(cx, [&] { return as_index(cx, check_expr(cx, expr), "the end of a range"); });
-    };
-    const Var variable({.name = binding.index.text, .type = Type::I64, .location = binding.index.location});
-    return {variable, binding.begin ? bound(*binding.begin) : index(0), bound(binding.end)};
-}
-
-void declare_index(Context& cx, const syntax::Binding& binding, const Axis& axis) {
-    cx.frame->indices.push_back({binding.begin ? "" : spelling_of(cx, binding.end), axis.index});
-    const Wide least = interval_of(cx, axis.begin).least;
-    cx.index_ranges[axis.index] = {least, std::max(least, interval_of(cx, axis.end).most - 1)};
-    declare_symbol(cx, {.kind = Symbol::Kind::Variable,
-                        .name = binding.index,
-                        .variable = axis.index,
-                        .read_only = "the index of a range"});
-}
-
 Block check_loop_body(Context& cx, const Body& body) {
     const Setting loop(cx.frame->in_loop, true);
     return check_body(cx, body);
@@ -145,6 +127,8 @@ void emit_range_loops(Context& cx, const syntax::Stmt& stmt, size_t first, Var& 
     if (first + 1 < stmt.bindings.size()) {
         body = cx.collect([&] { emit_range_loops(cx, stmt, first + 1, stop); });
         if (stop) body.emplace_back(If{load(stop), {Break{}}});
+    } else if (is_constant(at_least(axis.begin, axis.end), 1)) {
+        return check_names(cx, stmt.body);
     } else {
         body = check_loop_body(cx, stmt.body);
         const Var flag = local("stop", Type::Bool);
@@ -155,15 +139,13 @@ void emit_range_loops(Context& cx, const syntax::Stmt& stmt, size_t first, Var& 
 }
 
 /// A later range that needs statements starts an inner foreach.
-void emit_foreach(Context& cx, const syntax::Stmt& stmt, size_t first) {
-    std::vector<Axis> axes{bind_axis(cx, stmt.bindings[first])};
+void emit_foreach(Context& cx, const Axis& first, Ranges rest, const Body& statements) {
+    std::vector<Axis> axes{first};
     Block body = check_point(cx, [&] {
-        size_t next = first + 1;
-        while (next < stmt.bindings.size() && bind_plain_axis(cx, stmt.bindings[next], axes)) next++;
-        if (next < stmt.bindings.size())
-            emit_foreach(cx, stmt, next);
+        if (const auto inner = bind_plain_axes(cx, rest, axes))
+            emit_foreach(cx, *inner, rest, statements);
         else
-            in_scope(cx, [&] { check_statements(cx, stmt.body); });
+            in_scope(cx, [&] { check_statements(cx, statements); });
     });
     cx.emit(Foreach{std::move(axes), std::move(body)});
 }
@@ -171,18 +153,36 @@ void emit_foreach(Context& cx, const syntax::Stmt& stmt, size_t first) {
 } // namespace
 
 Axis bind_axis(Context& cx, const syntax::Binding& binding) {
-    Axis axis = check_range(cx, binding);
-    declare_index(cx, binding, axis);
+    const auto bound = [&](const syntax::Expr& expr) {
+        return fold_if_constant(cx, [&] { return as_index(cx, check_expr(cx, expr), "the end of a range"); });
+    };
+    const Var variable({.name = binding.index.text, .type = Type::I64, .location = binding.index.location});
+    Axis axis{variable, binding.begin ? bound(*binding.begin) : index(0), bound(binding.end)};
+    cx.frame->indices.push_back({binding.begin ? "" : spelling_of(cx, binding.end), variable});
+    const Wide least = interval_of(cx, axis.begin).least;
+    cx.index_ranges[variable] = {least, std::max(least, interval_of(cx, axis.end).most - 1)};
+    declare_symbol(cx, {.kind = Symbol::Kind::Variable,
+                        .name = binding.index,
+                        .variable = variable,
+                        .read_only = "the index of a range"});
     return axis;
 }
 
-bool bind_plain_axis(Context& cx, const syntax::Binding& binding, std::vector<Axis>& axes) {
-    if (axes.size() == limits::axes)
-        fail(too_many_axes, binding.index.location, fmt::format("a statement has at most {} ranges", limits::axes));
-    Axis axis;
-    if (!cx.collect([&] { axis = check_range(cx, binding); }).empty()) return false;
-    declare_index(cx, binding, axes.emplace_back(std::move(axis)));
-    return true;
+std::optional<Axis> bind_plain_axes(Context& cx, Ranges& rest, std::vector<Axis>& axes) {
+    const size_t emitted = cx.block->size();
+    while (!rest.empty()) {
+        Axis axis = bind_axis(cx, rest.front());
+        rest = rest.subspan(1);
+        if (cx.block->size() != emitted) return axis;
+        axes.push_back(std::move(axis));
+    }
+    return {};
+}
+
+void limit_axes(const std::vector<syntax::Binding>& bindings) {
+    if (bindings.size() > limits::axes)
+        fail(too_many_axes, bindings[limits::axes].index.location,
+             fmt::format("a loop or reduction has at most {} ranges", limits::axes));
 }
 
 void check_while(Context& cx, const syntax::Stmt& stmt) {
@@ -211,9 +211,7 @@ void check_c_for(Context& cx, const syntax::Stmt& stmt) {
 }
 
 void check_range_for(Context& cx, const syntax::Stmt& stmt) {
-    if (stmt.bindings.size() > limits::axes)
-        fail(too_many_axes, stmt.bindings[limits::axes].index.location,
-             fmt::format("a statement has at most {} ranges", limits::axes));
+    limit_axes(stmt.bindings);
     Var stop;
     in_scope(cx, [&] { emit_range_loops(cx, stmt, 0, stop); });
 }
@@ -221,7 +219,9 @@ void check_range_for(Context& cx, const syntax::Stmt& stmt) {
 void check_foreach(Context& cx, const syntax::Stmt& stmt) {
     if (!cx.frame->is_kernel)
         fail(misplaced_foreach, stmt.location, "a function runs at one point, so it has no foreach; use 'for'");
-    in_scope(cx, [&] { emit_foreach(cx, stmt, 0); });
+    limit_axes(stmt.bindings);
+    in_scope(cx,
+             [&] { emit_foreach(cx, bind_axis(cx, stmt.bindings[0]), Ranges(stmt.bindings).subspan(1), stmt.body); });
 }
 
 Block check_point(Context& cx, Callback<void()> work) {

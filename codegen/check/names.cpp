@@ -96,7 +96,7 @@ void check_names(Context& cx, const syntax::Expr& expr) {
         in_scope(cx, check_operands);
 }
 
-void check_names(Context& cx, const Body& body) {
+void check_names(Context& cx, std::span<const syntax::Stmt> body) {
     in_scope(cx, [&] {
         for (const syntax::Stmt& stmt : body) check_statement_names(cx, stmt);
     });

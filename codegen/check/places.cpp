@@ -58,7 +58,8 @@ Var enclosing_index(const Context& cx, const Symbol& symbol, size_t k, Location 
     }
     if (!found)
         fail(no_enclosing_index, use,
-             fmt::format("no enclosing index runs over '{1}', a dimension of '{0}'; add one, or index it as {0}(...)",
+             fmt::format("no enclosing index has its range written as '{1}', a dimension of '{0}'; add one, or index "
+                         "it as {0}(...)",
                          name, range),
              {declared_here(symbol)});
     if (notes.size() > 1)

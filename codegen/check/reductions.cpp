@@ -154,18 +154,15 @@ Value finish(Context& cx, Pending pending) {
                             [&cx, pending, kind](Type type) { return reduce_numbers(cx, pending, kind, type); });
 }
 
-/// Over the bindings from `first` on. A later range that needs statements starts an inner reduction.
-Value reduce(Context& cx, const syntax::Expr& call, size_t first, const Pending& common) {
+/// A later range that needs statements starts an inner reduction.
+Value reduce(Context& cx, const Axis& first, Ranges rest, const syntax::Expr& value, const Pending& common) {
     Pending pending = common;
-    in_scope(cx, [&] {
-        pending.axes.push_back(bind_axis(cx, call.bindings[first]));
+    pending.axes = {first};
+    pending.body = cx.collect([&] {
         const Setting depth(cx.frame->depth, cx.frame->depth + 1);
         const Setting inside(cx.frame->in_reduction, true);
-        const Setting body(cx.block, &pending.body);
-        size_t next = first + 1;
-        while (next < call.bindings.size() && bind_plain_axis(cx, call.bindings[next], pending.axes)) next++;
-        pending.value =
-            next < call.bindings.size() ? reduce(cx, call, next, common) : check_expr(cx, call.operands.back());
+        const auto inner = bind_plain_axes(cx, rest, pending.axes);
+        pending.value = inner ? reduce(cx, *inner, rest, value, common) : check_expr(cx, value);
     });
     return finish(cx, std::move(pending));
 }
@@ -208,7 +205,13 @@ Value check_reduction(Context& cx, const syntax::Expr& call) {
         common.identity = check_expr(cx, call.operands[1]);
         if (common.identity.resolve) common.identity = settle(cx, common.identity);
     }
-    return reduce(cx, call, 0, common);
+    limit_axes(call.bindings);
+    Value result;
+    in_scope(cx, [&] {
+        result =
+            reduce(cx, bind_axis(cx, call.bindings[0]), Ranges(call.bindings).subspan(1), call.operands.back(), common);
+    });
+    return result;
 }
 
 } // namespace kgenc::checker

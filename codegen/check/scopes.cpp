@@ -13,6 +13,9 @@ constexpr DiagnosticKind not_a_type{"not-a-type"};
 constexpr DiagnosticKind recursion{"recursion"};
 constexpr DiagnosticKind calls_too_deep{"calls-too-deep"};
 
+/// A suggestion costs a walk over every name.
+constexpr size_t most_messages_with_hints = 100;
+
 /// What to write in place of a name from C, CUDA, OpenCL or a standard module that was not imported.
 std::string advice_for(const std::string& name) {
     static constexpr std::pair<std::string_view, std::string_view> advice[] = {
@@ -122,7 +125,7 @@ Symbol* find_symbol(Context& cx, const std::string& name, Location use) {
 
 void fail_unknown_name(Context& cx, const std::string& name, Location use) {
     std::string hint = advice_for(name);
-    if (hint.empty()) {
+    if (hint.empty() && cx.diagnostics != nullptr && cx.diagnostics->all().size() < most_messages_with_hints) {
         std::vector<std::string> candidates;
         for (const auto& scope : cx.frame->scopes)
             for (const auto& entry : scope) candidates.push_back(entry.first);

@@ -1,5 +1,7 @@
 #include "codegen/check/statements.hpp"
 
+#include "codegen/check/limits.hpp"
+
 namespace kgenc::checker {
 namespace {
 
@@ -7,6 +9,7 @@ using Kind = syntax::Stmt::Kind;
 
 constexpr DiagnosticKind misplaced_jump{"misplaced-jump"};
 constexpr DiagnosticKind return_mismatch{"return-mismatch"};
+constexpr DiagnosticKind too_many_returns{"too-many-returns"};
 constexpr DiagnosticKind unused_result{"unused-result"};
 
 void check_if(Context& cx, const syntax::Stmt& stmt) {
@@ -43,6 +46,9 @@ void check_jump(Context& cx, const syntax::Stmt& stmt) {
 void check_return(Context& cx, const syntax::Stmt& stmt) {
     const Result& result = cx.frame->result;
     const std::string& name = cx.frame->routine->name.text;
+    if (++cx.frame->returns > limits::returns)
+        throw LimitPassed{{too_many_returns, stmt.location,
+                           fmt::format("'{}' has more than {} returns; use a table", name, limits::returns)}};
     if (stmt.operands.empty()) {
         if (result.type != Type::Void)
             fail(return_mismatch, stmt.location,
@@ -96,7 +102,8 @@ bool has_jumped(const Block& block) {
 } // namespace
 
 void check_statements(Context& cx, const Body& body) {
-    for (const syntax::Stmt& stmt : body) {
+    for (auto at = body.begin(); at != body.end(); ++at) {
+        const syntax::Stmt& stmt = *at;
         const auto level = descend(cx, stmt.location);
         const Setting location(cx.statement, stmt.location);
         const Setting definitions(cx.frame->definitions, {});
@@ -107,6 +114,8 @@ void check_statements(Context& cx, const Body& body) {
             const Setting changing(cx.frame->changing, names_passed_out(cx, stmt));
             dispatch(cx, stmt);
         });
+        // After `if (ndims == 2) return ...;` the rest is as good as its `else`.
+        if (stmt.kind == Kind::If && has_jumped(*cx.block)) return check_names(cx, std::span(at + 1, body.end()));
     }
 }
 

@@ -87,6 +87,9 @@ std::optional<Linear> masked(Terms& terms, const Linear& value, Wide mask) {
 
 Linear bitwise(Terms& terms, Op op, ir::Type type, Linear left, Linear right) {
     if (left.is_constant()) std::swap(left, right);
+    // A chessboard's colour: the last bit of `x ^ y` is that of `x + y`.
+    if (const auto id = left.lone_atom(); id && op == Op::BitAnd && right == 1 && terms[*id].op == Op::BitXor)
+        return terms.modulo(terms[*id].operands[0] + terms[*id].operands[1], 2);
     const Interval a = terms.range(left), b = terms.range(right);
     // The linear forms of `|` and `^` have poor ranges, which is all that is wanted of data.
     if (right.is_constant() && (op == Op::BitAnd || !terms.traits(left).data)) {

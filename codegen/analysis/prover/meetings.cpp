@@ -53,9 +53,10 @@ bool plainly_apart(const Site& first, const Site& second) {
 
 /// Whether each of the loop's indices can be read off an index that the two have in common, so that they meet only
 /// within one turn. This settles most pairs without the solver.
-bool plainly_in_one_turn(const Terms& terms, const Site& first, const Site& second, const Loop& loop) {
+bool plainly_in_one_turn(const Terms& terms, const Site& first, const Site& second, const Loop& loop,
+                         size_t positions = SIZE_MAX) {
     std::set<AtomId> equal;
-    for (size_t k = 0; k < first.indices.size(); k++) {
+    for (size_t k = 0; k < std::min(first.indices.size(), positions); k++) {
         const Linear& index = first.indices[k];
         if (index != second.indices[k] || is_redirected(terms, first, k) || is_redirected(terms, second, k)) continue;
         std::vector<AtomId> moving;
@@ -96,6 +97,17 @@ Formula meet_across_points(Terms& terms, const Site& first, const Site& second, 
     if (loop.indices.empty() || plainly_apart(first, second) || plainly_in_one_turn(terms, first, second, loop))
         return truth(false);
     return meet(terms, first, second, loop.boundary, different_turns(terms, loop));
+}
+
+bool keep_to_their_points(const Terms& terms, std::span<const Site* const> sites) {
+    const Site& first = *sites.front();
+    const size_t rank = first.array()->dimensions.size();
+    return std::all_of(sites.begin(), sites.end(), [&](const Site* site) {
+        return std::ranges::equal(std::span(first.indices).first(rank), std::span(site->indices).first(rank)) &&
+               std::ranges::all_of(site->loops, [&](const Loop* loop) {
+                   return !loop->parallel || plainly_in_one_turn(terms, *site, *site, *loop, rank);
+               });
+    });
 }
 
 Formula meet_in_order(Terms& terms, const Site& earlier, const Site& later) {

@@ -14,6 +14,7 @@ Formula facts_of(const Knowledge* known);
 
 struct Loop {
     bool parallel = false;
+    Location location;
     std::vector<AtomId> indices;      ///< none for a While
     AtomId boundary = 0;              ///< the first atom that can differ between turns
     const Knowledge* known = nullptr; ///< at the start of the body

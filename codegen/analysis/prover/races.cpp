@@ -46,7 +46,7 @@ private:
         Traits indices;
         for (const Site* site : {&write, &other})
             for (const Linear& index : site->indices) indices.add(terms.traits(index));
-        if (indices.data) return give_up("an index depends on data");
+        if (indices.data) return give_up("an index depends on data or is not linear");
         if (terms.traits(meeting).curved) return give_up("an index or a condition is not linear");
 
         // Points that data may bring together can meet.
@@ -129,6 +129,9 @@ private:
         std::vector<Note> notes;
         if (other.access->location != write.access->location)
             notes.push_back({other.access->location, other.writes ? "the other write is here" : "the read is here"});
+        if (kind.name == race.name && loop.location.text() != "foreach")
+            notes.push_back(
+                {loop.location, "this kernel has no foreach, so all of it runs at each point that it writes"});
         proof.diagnostics.error(kind, write.access->location, std::move(message), std::move(notes));
         return false;
     }
@@ -145,16 +148,31 @@ bool never_race(Proof& proof, const Site& write, const Site& other) {
     });
 }
 
+const Loop* stage_of(const Site* site) {
+    const auto stage = std::ranges::find_if(site->loops, &Loop::parallel);
+    return stage == site->loops.end() ? nullptr : *stage;
+}
+
+void prove_stage(Proof& proof, std::span<const Site* const> sites) {
+    if (keep_to_their_points(proof.terms, sites)) return;
+    for (const Site* write : sites) {
+        if (!write->writes || !never_race(proof, *write, *write)) continue;
+        // One error a write is enough.
+        for (const Site* other : sites)
+            if ((!other->writes || other < write) && !never_race(proof, *write, *other)) break;
+    }
+}
+
 } // namespace
 
 void prove_no_races(Proof& proof) {
-    for (const auto& entry : sites_by_buffer(proof.model)) {
-        const std::vector<const Site*>& sites = entry.second;
-        for (const Site* write : sites) {
-            if (!write->writes || !never_race(proof, *write, *write)) continue;
-            // One error a write is enough.
-            for (const Site* other : sites)
-                if ((!other->writes || other < write) && !never_race(proof, *write, *other)) break;
+    for (const auto& [buffer, sites] : sites_by_buffer(proof.model)) {
+        for (auto first = sites.begin(); first != sites.end();) {
+            const Loop* stage = stage_of(*first);
+            const auto end =
+                std::find_if(first, sites.end(), [&](const Site* site) { return stage_of(site) != stage; });
+            prove_stage(proof, {first, end});
+            first = end;
         }
     }
 }

@@ -262,7 +262,8 @@ Solver::Answer Solver::decide(const Formula& formula) {
     if (!is_new) return answer->second;
     const Formula whole = open && assumed;
     bool found = false;
-    if (within_budget([&](isl_ctx* isl, int64_t& work) { found = Problem(isl, terms, whole, false, work).satisfiable(); }))
+    if (within_budget(
+            [&](isl_ctx* isl, int64_t& work) { found = Problem(isl, terms, whole, false, work).satisfiable(); }))
         answer->second = found ? Answer::Yes : Answer::No;
     return answer->second;
 }
@@ -270,7 +271,8 @@ Solver::Answer Solver::decide(const Formula& formula) {
 std::optional<Formula> Solver::launches_where(const Formula& formula) {
     const Formula open = terms.simplified(formula);
     Formula all;
-    if (!within_budget([&](isl_ctx* isl, int64_t& work) { all = Problem(isl, terms, open, true, work).projection(); })) return {};
+    if (!within_budget([&](isl_ctx* isl, int64_t& work) { all = Problem(isl, terms, open, true, work).projection(); }))
+        return {};
     if (all.kind != Formula::Kind::Any) all = {.kind = Formula::Kind::Any, .parts = {all}};
     Formula real = truth(false);
     for (const Formula& piece : all.parts)

@@ -8,7 +8,8 @@ namespace kgenc::prover {
 /// afterwards.
 class Walker {
 public:
-    Walker(Model& model, const ir::Block& body) : model(model), terms(model.terms), written(ir::written_variables(body)) {}
+    Walker(Model& model, const ir::Block& body)
+        : model(model), terms(model.terms), written(ir::written_variables(body)) {}
 
     void walk(const ir::Kernel& kernel);
     void walk(const ir::Function& function);
