@@ -73,16 +73,14 @@ void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer
     step("split_stage", [&](Block& host) { split_some_stages(host, random); });
     step_each("serialise", [](Foreach& stage) { serialise(stage.body); });
     step_each("tile", [&](Foreach& stage) { tile_stage(stage, random); });
-    step("guard_accesses", [](Block& host) {
-        serialise(host);
-        guard_accesses(host);
-    });
-    step("simplify", [](Block& host) { simplify(host); });
-    step("narrow", [](Block& host) { narrow(host); });
-    step("remove_dead_code", [](Block& host) { remove_dead_code(host); });
+    step_each("guard_accesses", [](Foreach& stage) { guard_accesses(stage.body); });
+    step_each("simplify", [](Foreach& stage) { simplify(stage.body); });
+    step_each("narrow", [](Foreach& stage) { narrow(stage.body); });
+    step_each("remove_dead_code", [](Foreach& stage) { remove_dead_code(stage.body); });
     step("legalise", [&](Block& host) {
         FaultSites sites;
         FunctionMap done;
+        guard_accesses(host);
         Legaliser({"record_fault"}, fault, sites).run(host, kernel.name);
         pass_captures(host, done);
     });

@@ -1,0 +1,30 @@
+"""A short run of kgenc_random. `make -f Makefile.ci fuzz` is the long one."""
+
+import re
+
+import pytest
+from conftest import KGENC, run
+
+PROGRAM = KGENC.parent / "tests" / "kgenc_random"
+pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="kgenc_random is not built")
+
+
+def agreeing(result):
+    return int(re.search(r"(\d+) kernels agree", result.stdout)[1])
+
+
+def test_every_pass_keeps_the_results():
+    assert agreeing(run(PROGRAM, "--count", 400)) >= 350
+
+
+def test_targets_give_the_same_results(device_target):
+    if device_target.oclgrind:
+        pytest.skip("Oclgrind takes minutes over these sizes")
+    assert agreeing(run(PROGRAM, "--count", 6, "--target", device_target.name)) >= 4
+
+
+def test_a_seed_replays_and_modules_are_written(kgenc, tmp_path):
+    run(PROGRAM, "--seed", 5, "--count", 10, "--batch", 10, "--write", tmp_path)
+    (module,) = tmp_path.iterdir()
+    assert run(PROGRAM, "--seed", 8, "--count", 1, "--print", "source").stdout in module.read_text(encoding="utf-8")
+    assert "k8 on interp" in kgenc("test", module, "k8", "-t", "interp").stdout
