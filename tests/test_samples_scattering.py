@@ -97,7 +97,7 @@ def ball(q, r):
 
 
 def rod(q, r, length, ratio=1):
-    x = r * np.hypot(ratio * q[0], q[1])
+    x = r * np.hypot(q[0], ratio * q[1])
     return 2 * pi * ratio * r * r * length * special.j1(x) / x * sinc(q[2] * length / 2)
 
 

@@ -35,6 +35,7 @@ TOLERANCES = {"f32": 2e-4, "f64": 1e-9}
 COUNTS = ("n_shells", "num_pearls", "arms")
 JITTERS = {"theta": "pitch", "phi": "roll", "psi": "twist"}
 REFERENCE_POINTS = 150
+MOST_DISPERSED = 5  # that sasmodels allows at once
 CHECKED_POINTS = 12
 
 Parameters = dict[str, float]
@@ -65,9 +66,10 @@ class Case:
 
     def dispersed(self, values: Parameters, sizes: list[str], points: int) -> Parameters:
         spread = dict.fromkeys(sizes, (0.1, points)) | dict.fromkeys(self.angles * self.oriented, (8, 3))
-        return values | {
-            f"{name}_{key}": value for name, pair in spread.items() for key, value in zip(("pd", "pd_n"), pair)
-        }
+        values = values.copy()
+        for name, (width, count) in list(spread.items())[-MOST_DISPERSED:]:
+            values |= {f"{name}_pd": width, f"{name}_pd_n": count}
+        return values
 
     def timed_q(self, has_sizes: bool) -> Any:
         """A detector's pixels, or a curve for a model that averages over all orientations."""
