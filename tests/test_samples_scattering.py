@@ -269,7 +269,7 @@ def star_polymer(q, rg_squared=900, arms=5):
 
 @model("fractals", {"sld_block": 4, "sld_solvent": 1})
 def fractal(q, volfraction=0.05, fractal_dim=2.2, cor_length=100, radius=(5, 7)):
-    return volfraction * volume(radius) * (3 * phi(q * radius)) ** 2 * teixeira(q, radius, fractal_dim, cor_length), 1
+    return volfraction * (3 * ball(q, radius)) ** 2 * teixeira(q, radius, fractal_dim, cor_length), volume(radius)
 
 
 @model("fractals", LAYERS)
@@ -286,7 +286,7 @@ def mass_fractal(q, radius=10, fractal_dim_mass=1.9, cutoff_length=100):
 
 @model("fractals", {})
 def surface_fractal(q, radius=10, fractal_dim_surf=2.3, cutoff_length=500):
-    return -(phi(q * radius) ** 2) * mildner(q, 5 - fractal_dim_surf, cutoff_length), RELATIVE
+    return phi(q * radius) ** 2 * np.maximum(-mildner(q, 5 - fractal_dim_surf, cutoff_length), 0), RELATIVE
 
 
 def every_direction(latitudes, longitudes):
