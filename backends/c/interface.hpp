@@ -24,7 +24,7 @@ struct KernelInterface {
     /// The launcher, "blas_saxpy_cuda". The struct and the other calls add `_args`, `_init`, `_scratch` and `_pad_x`.
     std::string launcher;
     std::vector<Field> fields;
-    /// The parameters of `_init` after the sizes: the integer arguments that a dimension depends on.
+    /// The integer arguments that a dimension depends on. `_init` does not take them: it leaves KG_DENSE.
     std::vector<Field> shape_values;
 };
 

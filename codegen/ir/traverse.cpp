@@ -294,9 +294,6 @@ void rewrite_functions(Block& block, FunctionMap& done, Callback<void(Function&)
         node.function = changed(expr->function);
         return Expr(std::move(node));
     });
-    for_each_stmt(block, [&](Stmt& stmt) {
-        if (auto* launch = stmt.as<Launch>()) launch->kernel = changed(launch->kernel);
-    });
 }
 
 bool jumps_out(Statements block) {

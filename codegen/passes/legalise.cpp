@@ -210,9 +210,7 @@ void Legaliser::run_alone(Block& block, std::string_view owner) {
 }
 
 void Legaliser::run(Block& block, std::string_view owner) {
-    rewrite_functions(block, functions, [&](Function& function) {
-        if (function.group_limit == 0) run_alone(function.body, function.name);
-    });
+    rewrite_functions(block, functions, [&](Function& function) { run_alone(function.body, function.name); });
     run_alone(block, owner);
 }
 

@@ -1,0 +1,38 @@
+#pragma once
+// How one member of the C family spells things. The defaults are C99's.
+#include <array>
+#include <string_view>
+#include <vector>
+
+namespace kgenc::c {
+
+struct Dialect {
+    /// By `ir::Type`. Halves are their bits.
+    std::array<std::string_view, 14> types = {"bool",     "int8_t",   "int16_t",  "int32_t",  "int64_t",
+                                              "uint8_t",  "uint16_t", "uint32_t", "uint64_t", "uint16_t",
+                                              "uint16_t", "float",    "double",   "void"};
+    std::string_view long_suffix = "ll";
+    std::string_view float_suffix = "f"; ///< of the maths functions on f32
+    std::string_view zeros = "0";        ///< what stands inside the braces of a zeroed array
+
+    // Each of these is empty or ends in a space.
+    std::string_view function = "static inline ";
+    std::string_view entry = "static "; ///< `{}` stands for the group limit
+    std::string_view table = "static const ";
+    std::string_view buffer_space, shared_space, shared_declaration;
+    std::string_view no_alias = "restrict ";
+
+    std::string_view unroll;                      ///< the line before a loop
+    std::array<std::string_view, 4> thread_words; ///< from Op::ThreadIndex on
+    std::string_view barrier, buffer_barrier;
+
+    /// If not empty, a buffer is a struct of this type and not a pointer.
+    std::string_view buffer_type;
+    /// An entry is given each buffer as a start and an offset in elements.
+    bool offset_parameters = false;
+
+    /// Embedded files, as pieces.hpp describes. An Intrinsic `x` calls their `kg_x`.
+    std::vector<std::string_view> support;
+};
+
+} // namespace kgenc::c

@@ -1,0 +1,132 @@
+#include "backends/c/names.hpp"
+
+#include "codegen/ir/op.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc::c {
+namespace {
+
+using Words = std::set<std::string_view>;
+
+Words words_of(std::string_view text) {
+    Words words;
+    for (size_t end = 0; (end = text.find(' ')) != std::string_view::npos; text.remove_prefix(end + 1))
+        words.insert(text.substr(0, end));
+    return words;
+}
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+/// Such as `uint`, `float4` and `float4x4`.
+bool is_vector_type(std::string_view name) {
+    static const Words elements = words_of("char uchar short ushort int uint long ulong longlong ulonglong float "
+                                           "double half quad bool ");
+    static const Words lengths = words_of("1 2 3 4 8 16 ");
+    const size_t digits = name.find_first_of("123456789");
+    if (digits == std::string_view::npos) return elements.contains(name);
+    const std::string_view shape = name.substr(digits);
+    return elements.contains(name.substr(0, digits)) && lengths.contains(shape.substr(0, shape.find('x')));
+}
+
+bool is_reserved(std::string_view name) {
+    static const Words reserved = words_of(
+        "alignas alignof and and_eq asm auto bitand bitor break case catch char16_t char32_t char8_t class co_await "
+        "co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default "
+        "delete do dynamic_cast else enum explicit export extern false for friend goto if inline mutable namespace new "
+        "noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires "
+        "restrict return signed sizeof static static_assert static_cast struct switch template this thread_local throw "
+        "true try typedef typeid typename typeof typeof_unqual union unsigned using virtual void volatile wchar_t "
+        "while "
+        "xor xor_eq global local constant generic kernel read_only write_only read_write uniform pipe complex "
+        "imaginary "
+        "vec_step threadIdx blockIdx blockDim gridDim warpSize dim3 linux unix i386 stdin stdout stderr errno near far "
+        "noreturn math_errhandling size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t I NULL EOF "
+        "NAN INFINITY MAXFLOAT HUGE_VAL HUGE_VALF BUFSIZ EDOM ERANGE EINVAL RAND_MAX CHAR_BIT SIZE_MAX PATH_MAX "
+        "NAME_MAX LINE_MAX BYTE_ORDER BIG_ENDIAN LITTLE_ENDIAN NDEBUG L_tmpnam P_tmpdir M_PI M_PI_2 M_PI_4 M_E M_LN2 "
+        "M_LN10 M_LOG2E M_LOG10E M_SQRT2 M_SQRT1_2 M_1_PI M_2_PI M_2_SQRTPI ");
+    const bool is_limit = (name.ends_with("_MAX") || name.ends_with("_MIN")) &&
+                          starts_with_any(name, {"INT", "UINT", "CHAR", "SCHAR", "UCHAR", "SHRT", "USHRT", "LONG",
+                                                 "ULONG", "LLONG", "ULLONG"});
+    const bool is_compilers = name.starts_with("__") || (name.size() > 1 && name[0] == '_' && std::isupper(name[1]));
+    return reserved.contains(name) || is_vector_type(name) || is_limit || is_compilers ||
+           starts_with_any(name, {"FLT_", "DBL_", "CL_", "CLK_", "cl_", "KG_", "kg_", "FP_"});
+}
+
+/// No list of macros is complete, so a local also avoids whatever looks like one.
+bool may_clash(std::string_view name) {
+    static const Words used = words_of("barrier memcpy memset get_local_id get_local_size get_group_id get_num_groups "
+                                       "isnan isinf isfinite rint main defined ");
+    const bool is_maths = ir::find_math_function(name) ||
+                          (name.ends_with('f') && ir::find_math_function(name.substr(0, name.size() - 1)));
+    const bool looks_like_macro = name.size() > 2 && std::isupper(name[0]) && !std::islower(name[1]);
+    return is_reserved(name) || used.contains(name) || is_maths || looks_like_macro || name.ends_with("_t") ||
+           name.starts_with("cuda");
+}
+
+std::string without_doubled_underscores(std::string name) {
+    name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == '_' && b == '_'; }), name.end());
+    return name;
+}
+
+} // namespace
+
+std::string public_name(std::string_view name) { return std::string(name) + (is_reserved(name) ? "_" : ""); }
+
+std::string prefixed(std::string_view prefix, std::string_view name) {
+    std::string result = fmt::format("{}_{}", prefix, name);
+    std::replace_if(
+        result.begin(), result.end(), [](unsigned char c) { return !std::isalnum(c); }, '_');
+    return without_doubled_underscores(std::move(result));
+}
+
+std::string Scope::claim(std::string_view wanted) {
+    std::string stem = prefixed("my", wanted);
+    if (!wanted.empty() && !starts_with_any(wanted, {"_", "kg_", "KG_", "fn_", "table_"})) stem.erase(0, 3);
+    std::string name = may_clash(stem) && !stem.ends_with('_') ? stem + "_" : stem;
+    for (int number = 2; taken.contains(name); number++) name = public_name(prefixed(stem, std::to_string(number)));
+    reserve(name);
+    return name;
+}
+
+void Scope::reserve(std::string name) {
+    taken.insert(name);
+    order.push_back(std::move(name));
+}
+
+void Scope::release(size_t mark) {
+    for (; order.size() > mark; order.pop_back()) taken.erase(order.back());
+}
+
+std::string string_literal(std::string_view text) {
+    std::string literal = "\"";
+    for (const char c : text) {
+        const auto byte = static_cast<unsigned char>(c);
+        if (c == '\n')
+            literal += "\\n";
+        else if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?')) // two would start a trigraph
+            literal += {'\\', c};
+        else if (byte < ' ' || byte > '~')
+            literal += fmt::format("\\{:03o}", byte);
+        else
+            literal += c;
+    }
+    return literal + '"';
+}
+
+std::string comment(std::string_view text, std::string_view indent) {
+    if (text.empty()) return "";
+    std::string safe;
+    for (const char c : text) {
+        const char last = safe.empty() ? ' ' : safe.back();
+        if ((last == '*' && c == '/') || (last == '/' && c == '*') || (last == '?' && c == '?')) safe += ' ';
+        safe += c != '\n' && static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    }
+    const std::string lines = join(split_lines(safe), fmt::format("\n{} * ", indent), [](auto line) { return line; });
+    return fmt::format("{}/** {} */\n", indent, replace_all(lines, " \n", "\n"));
+}
+
+} // namespace kgenc::c

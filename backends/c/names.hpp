@@ -1,0 +1,36 @@
+#pragma once
+// Users' names and text, made safe for C, C++, CUDA and OpenCL C at once.
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kgenc::c {
+
+/// The name as a header spells it: a keyword or a well-known macro gains a trailing `_`.
+std::string public_name(std::string_view name);
+
+/// Hands out the names of locals. None hides another, or anything that generated code refers to.
+class Scope {
+public:
+    std::string claim(std::string_view wanted);
+    /// For a name that the generated text uses by itself.
+    void reserve(std::string name);
+
+    size_t mark() const { return order.size(); }
+    /// Frees the names claimed since `mark`.
+    void release(size_t mark);
+
+private:
+    std::set<std::string, std::less<>> taken;
+    std::vector<std::string> order;
+};
+
+/// `prefix` and the name, as an identifier for file scope.
+std::string prefixed(std::string_view prefix, std::string_view name);
+
+std::string string_literal(std::string_view text);
+/// A block comment, each line indented and ended; nothing for no text.
+std::string comment(std::string_view text, std::string_view indent = "");
+
+} // namespace kgenc::c

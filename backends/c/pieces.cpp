@@ -1,0 +1,129 @@
+#include "backends/c/pieces.hpp"
+
+#include "parser/embedded.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc::c {
+namespace {
+
+/// Removes and gives what comes before the separator, or everything.
+std::string_view take_until(std::string_view& text, std::string_view separator) {
+    const size_t end = std::min(text.find(separator), text.size());
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(std::min(end + separator.size(), text.size()));
+    return taken;
+}
+
+bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+
+/// The length of the identifier, comment, string or other character that the text starts with.
+size_t token_length(std::string_view text) {
+    size_t length = 1;
+    if (text.starts_with("/*")) return text.find("*/") + 2;
+    if (text[0] == '"') {
+        while (text[length] != '"') length += text[length] == '\\' ? 2 : 1;
+        return length + 1;
+    }
+    while (is_word_character(text[0]) && length < text.size() && is_word_character(text[length])) length++;
+    return length;
+}
+
+template <class Words>
+std::string with_words(std::string_view pattern, const Words& words) {
+    std::string text(pattern);
+    for (const auto& [word, value] : words) text = replace_all(std::move(text), word, value);
+    return text;
+}
+
+} // namespace
+
+Pieces::Pieces(std::span<const std::string_view> support_files, std::string module) : module(std::move(module)) {
+    for (const std::string_view file : support_files) {
+        std::string_view rest = embedded_text(file);
+        for (take_until(rest, "//: "); !rest.empty();) {
+            // A long heading goes on in further comment lines.
+            size_t length = rest.find('\n');
+            while (rest.substr(length).starts_with("\n// ")) length = rest.find('\n', length + 1);
+            std::string_view heading = rest.substr(0, length);
+            rest.remove_prefix(length + 1);
+            std::string_view pattern = take_until(rest, "//: ");
+            pattern = pattern.substr(0, pattern.find_last_not_of('\n') + 2);
+            const std::string_view names = take_until(heading, ";");
+            add_support(names, heading, pattern, {});
+        }
+    }
+}
+
+void Pieces::add_support(std::string_view names, std::string_view choices, std::string_view pattern,
+                         const Words& words) {
+    const auto trimmed = [](std::string_view text) { return text.substr(text.find_first_not_of(" \n/")); };
+    if (choices.empty()) {
+        const std::string all = with_words(names, words);
+        entries.push_back({{.name = all.substr(0, all.find(' ')), .is_support = true}, pattern, words});
+        for (std::string_view rest = all; !rest.empty();)
+            by_name[std::string(take_until(rest, " "))] = entries.size() - 1;
+        return;
+    }
+    std::string_view alternatives = take_until(choices, ";");
+    const std::string_view keys = take_until(alternatives, "=");
+    while (!alternatives.empty()) {
+        Words more = words;
+        std::string_view values = take_until(alternatives, "|");
+        for (std::string_view rest = keys; !rest.empty();) {
+            const std::string_view key = trimmed(take_until(rest, ","));
+            more.emplace_back(key, trimmed(take_until(values, ",")));
+        }
+        add_support(names, choices, pattern, more);
+    }
+}
+
+std::string Pieces::add(const std::string& wanted, const std::string& text) {
+    const size_t at = text.find_first_of("@\"");
+    for (int number = 1;; number++) {
+        std::string name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number), own = text;
+        if (at != std::string::npos && text[at] == '@') own.replace(at, 1, name);
+        const auto [entry, is_new] = by_name.try_emplace(name, entries.size());
+        if (is_new) entries.push_back({.piece = {name, own}});
+        if (entries[entry->second].piece.text == own) return name;
+    }
+}
+
+std::set<std::string, std::less<>> Pieces::routines() const {
+    std::set<std::string, std::less<>> names;
+    for (const auto& [name, number] : by_name)
+        if (entries[number].piece.is_support) names.insert(name.substr(name.find('_') + 1));
+    return names;
+}
+
+void Pieces::collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found) {
+    for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
+        length = token_length(text);
+        const std::string_view token = text.substr(0, length);
+        const auto named = token.find('_') == std::string_view::npos ? by_name.end() : by_name.find(token);
+        if (named == by_name.end() || seen[named->second]) continue;
+        seen[named->second] = true;
+        Entry& entry = entries[named->second];
+        if (entry.piece.text.empty())
+            entry.piece.text = replace_all(with_words(entry.pattern, entry.words), "MODULE", module);
+        collect(entry.piece.text, seen, found);
+        found.push_back(&entry.piece);
+    }
+}
+
+std::vector<const Pieces::Piece*> Pieces::needed_by(std::string_view text) {
+    std::vector<bool> seen(entries.size());
+    std::vector<const Piece*> found;
+    collect(text, seen, found);
+    std::stable_partition(found.begin(), found.end(), [](const Piece* piece) { return piece->is_support; });
+    return found;
+}
+
+std::string Pieces::complete(std::string_view text) {
+    std::string whole;
+    for (const Piece* piece : needed_by(text)) whole += piece->text + "\n";
+    return whole += text;
+}
+
+} // namespace kgenc::c

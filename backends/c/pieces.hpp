@@ -1,0 +1,56 @@
+#pragma once
+// The definitions that a generated file may need, of which it gets only those that it refers to.
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kgenc::c {
+
+/// One piece depends on another by mentioning its name.
+///
+/// A support file is C in which a line `//: kg_first kg_second` starts the piece that defines those names; text before
+/// the first such line is ignored. `//: kg_min_TAG; TAG,TYPE=i32,int|f32,float; ...` makes a piece for each choice
+/// between the bars, in every combination, by replacing the capitalised words. A later piece replaces an earlier one
+/// of the same name.
+class Pieces {
+public:
+    struct Piece {
+        std::string name, text;
+        bool is_support = false;
+    };
+
+    /// `MODULE` in the files stands for `module`.
+    Pieces(std::span<const std::string_view> support_files, std::string module);
+
+    /// Gives the piece's name: `wanted`, or a numbered one if other text has that. "@" in `text` before any quote
+    /// stands for the name.
+    std::string add(const std::string& wanted, const std::string& text);
+
+    /// The names that the support files define, less their `kg_`.
+    std::set<std::string, std::less<>> routines() const;
+
+    /// What `text` depends on, each piece after those that it needs, and support first.
+    std::vector<const Piece*> needed_by(std::string_view text);
+    /// The same as text, followed by `text` itself.
+    std::string complete(std::string_view text);
+
+private:
+    using Words = std::vector<std::pair<std::string_view, std::string_view>>;
+    struct Entry {
+        Piece piece;
+        std::string_view pattern; ///< until the text is first needed
+        Words words;
+    };
+
+    std::string module;
+    std::vector<Entry> entries;
+    std::map<std::string, size_t, std::less<>> by_name;
+
+    void add_support(std::string_view names, std::string_view choices, std::string_view pattern, const Words& words);
+    void collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found);
+};
+
+} // namespace kgenc::c
