@@ -2,7 +2,6 @@
 
 #include "codegen/ir/arithmetic.hpp"
 #include "parser/text.hpp"
-#include "runner/shim.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -88,7 +87,7 @@ Resident::Resident(const Device& device, const Problem& problem) : device(device
     const Program& program = device.program;
     kernel =
         static_cast<int>(std::ranges::find(program.kernel_names, problem.kernel->name) - program.kernel_names.begin());
-    for (const Field& field : launch_fields(program.interfaces.at(kernel))) {
+    for (const Field& field : program.interfaces.at(kernel).fields) {
         field_values.push_back(field_value(field, problem));
         fields.push_back(field_values.back().memory.get());
     }

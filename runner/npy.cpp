@@ -173,8 +173,7 @@ Array read_npy(const std::string& path) {
 
 std::string npy_bytes(const Array& array) {
     if (array.type == Type::BF16) return npy_bytes(convert_exactly(array, Type::F32));
-    std::string shape = to_text(array.shape);
-    if (array.shape.size() == 1) shape.insert(shape.size() - 1, ",");
+    const std::string shape = replace_all(to_text(array.shape), ")", array.shape.size() == 1 ? ",)" : ")");
     std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
                                      ir::bytes_of(array.type) == 1 ? '|' : '<',
                                      std::ranges::find(numpy_types, array.type, &NumpyType::type)->code, shape);

@@ -6,15 +6,12 @@ namespace kgenc {
 namespace {
 
 std::string case_text(const KernelInterface& kernel, size_t number) {
-    const std::vector<Field> fields = launch_fields(kernel);
     std::vector<std::string> parameters;
     std::string assignments;
-    for (size_t k = 0; k < fields.size(); k++) {
-        const Field& field = fields[k];
-        if (field.role == Field::Role::Size || k >= kernel.fields.size()) {
-            // An array decays to the pointer that `_init` takes.
-            parameters.push_back(fmt::format("{}({}*)fields[{}]", field.variable->extents.empty() ? "*" : "",
-                                             host_type(field.variable->type), k));
+    for (size_t k = 0; k < kernel.fields.size(); k++) {
+        const Field& field = kernel.fields[k];
+        if (field.role == Field::Role::Size) {
+            parameters.push_back(fmt::format("*(int64_t*)fields[{}]", k));
         } else if (field.role == Field::Role::Buffer) {
             assignments += fmt::format("        if (fields[{0}]) KGENC_BIND(args.{1}, (kgenc_buffer*)fields[{0}]);\n",
                                        k, field.name);
@@ -32,12 +29,6 @@ std::string case_text(const KernelInterface& kernel, size_t number) {
 }
 
 } // namespace
-
-std::vector<Field> launch_fields(const KernelInterface& interface) {
-    std::vector<Field> fields = interface.fields;
-    fields.insert(fields.end(), interface.shape_values.begin(), interface.shape_values.end());
-    return fields;
-}
 
 std::string shim_text(const std::vector<KernelInterface>& kernels, const std::string& handle, const std::string& source,
                       const Toolchain& toolchain) {

@@ -26,7 +26,7 @@ typedef struct {
     /* Copies `count` times back to back, and waits. */
     const char* (*copy)(void* to, void* from, size_t bytes, int64_t count);
     /* Launches `count` times back to back, and waits. `fields` points at the value of each field of the kernel's
-       interface and then at each shape value; a null leaves what `_init` put there. */
+       interface; a null leaves what `_init` put there. */
     kgenc_outcome (*launch)(int kernel, void* const* fields, int64_t count, const char** error);
 } kgenc_driver;
 
