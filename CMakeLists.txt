@@ -31,11 +31,13 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
-kgenc_component(parser LINKS taocpp::pegtl kgenc_embedded)
-kgenc_component(codegen LINKS kgenc_parser kgenc_isl)
-kgenc_component(backends LINKS kgenc_codegen)
-kgenc_component(runner LINKS kgenc_backends nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-kgenc_component(cli LINKS kgenc_runner kgenc_yaml HEADERS <filesystem>)
+kgenc_component(parser taocpp::pegtl kgenc_embedded)
+kgenc_component(codegen kgenc_parser kgenc_isl)
+kgenc_component(backends kgenc_codegen)
+kgenc_component(runner kgenc_backends nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+kgenc_component(cli kgenc_runner kgenc_yaml)
+# Each is the one home of a heavy library: PEGTL, and fmt's implementation.
+set_source_files_properties(parser/grammar.cpp parser/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(kgenc cli/main.cpp)
 add_executable(kgenc::kgenc ALIAS kgenc)

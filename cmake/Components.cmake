@@ -7,22 +7,30 @@ target_include_directories(kgenc_options SYSTEM INTERFACE
 target_compile_options(kgenc_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
     $<$<BOOL:${KGENC_WERROR}>:-Werror>)
 
-# Most of a file's time goes on the standard headers. A compiler's cache saves more, and cannot work with this.
-function(kgenc_precompile target)
-    if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-        target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <optional> <set>
-            <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
-    endif()
+# Most of a file's time goes on the standard library's templates, so the files of a folder are compiled as one, and their
+# private names must differ. A compiler's cache saves more on files that stay apart.
+if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_UNITY_BUILD ON)
+endif()
+
+# Adds every C++ file under a folder but its main.cpp.
+function(kgenc_add_sources target folder)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${folder}/*.cpp")
+    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    target_sources(${target} PRIVATE ${sources})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH group)
+        string(MAKE_C_IDENTIFIER "${group}" group)
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
 endfunction()
 
-# A static library of every C++ file in one top-level folder.
+# A static library of one top-level folder.
 function(kgenc_component folder)
-    cmake_parse_arguments(PARSE_ARGV 1 component "" "" "LINKS;HEADERS")
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
-    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-    add_library(kgenc_${folder} STATIC ${sources})
-    target_link_libraries(kgenc_${folder} PUBLIC kgenc_options ${component_LINKS})
-    kgenc_precompile(kgenc_${folder} ${component_HEADERS})
+    add_library(kgenc_${folder} STATIC)
+    kgenc_add_sources(kgenc_${folder} ${folder})
+    target_link_libraries(kgenc_${folder} PUBLIC kgenc_options ${ARGN})
 endfunction()
 
 # The files that parser/embedded.hpp serves: standard modules, every support/ folder, and the OpenCL headers, which

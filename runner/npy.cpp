@@ -47,7 +47,7 @@ std::string_view trim(std::string_view text) {
 }
 
 /// The header is a Python dictionary. This gives its text from a key's value on.
-std::string_view value_of(std::string_view header, std::string_view key) {
+std::string_view entry_of(std::string_view header, std::string_view key) {
     const size_t at = header.find(fmt::format("'{}'", key));
     if (at == std::string_view::npos) bad_header(key);
     const std::string_view rest = trim(header.substr(at + key.size() + 2));
@@ -90,11 +90,11 @@ Shape parse_shape(std::string_view text) {
 Header parse_header(const std::string& written) {
     const std::string text = replace_all(written, "\"", "'");
     Header header;
-    parse_type(value_of(text, "descr"), header);
-    const std::string_view order = value_of(text, "fortran_order");
+    parse_type(entry_of(text, "descr"), header);
+    const std::string_view order = entry_of(text, "fortran_order");
     header.fortran_order = order.starts_with("True");
     if (!header.fortran_order && !order.starts_with("False")) bad_header("fortran_order");
-    header.shape = parse_shape(value_of(text, "shape"));
+    header.shape = parse_shape(entry_of(text, "shape"));
     return header;
 }
 

@@ -1,13 +1,19 @@
 find_package(doctest REQUIRED)
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(kgenc_unit ${unit_sources})
-target_link_libraries(kgenc_unit PRIVATE kgenc_cli doctest::doctest)
-# Test code is run once, so optimising it only costs time.
-target_compile_options(kgenc_unit PRIVATE -O0)
-kgenc_precompile(kgenc_unit <doctest/doctest.h>)
-set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
-file(GLOB random_sources CONFIGURE_DEPENDS random_kernels/*.cpp)
-add_executable(kgenc_random ${random_sources})
-target_link_libraries(kgenc_random PRIVATE kgenc_runner Threads::Threads)
-target_compile_options(kgenc_random PRIVATE -O0)
+function(kgenc_test_program name folder)
+    add_executable(${name} ${folder}/main.cpp)
+    kgenc_add_sources(${name} ${folder})
+    target_link_libraries(${name} PRIVATE ${ARGN})
+    # Test code is run once, so optimising it only costs time.
+    target_compile_options(${name} PRIVATE -O0)
+endfunction()
+
+kgenc_test_program(kgenc_unit unit kgenc_cli doctest::doctest)
+kgenc_test_program(kgenc_random random_kernels kgenc_runner Threads::Threads)
+
+# Every build compiles the readers' fuzzer. Linking it takes clang and libFuzzer: see `make -f Makefile.ci fuzz-readers`.
+add_library(kgenc_fuzzed_readers OBJECT fuzzers/readers.cpp)
+target_link_libraries(kgenc_fuzzed_readers PUBLIC kgenc_cli)
+target_compile_options(kgenc_fuzzed_readers PRIVATE -O0)
+add_executable(kgenc_fuzz_readers EXCLUDE_FROM_ALL)
+target_link_libraries(kgenc_fuzz_readers PRIVATE kgenc_fuzzed_readers -fsanitize=fuzzer)

@@ -8,7 +8,7 @@
 namespace kgenc::checker {
 namespace {
 
-using Kind = syntax::Stmt::Kind;
+using StmtKind = syntax::Stmt::Kind;
 
 constexpr DiagnosticKind written_value_argument{"written-value-argument"};
 constexpr DiagnosticKind no_implicit_space{"no-implicit-space"};
@@ -71,7 +71,7 @@ void declare_arguments(Context& cx, const syntax::Routine& routine, Kernel& kern
 bool has_implicit_foreach(Context& cx, const syntax::Routine& routine) {
     bool implicit = true;
     visit_syntax(routine.body, [&](const syntax::Stmt& stmt) {
-        implicit &= stmt.kind != Kind::Foreach && called_kernel(cx, stmt) == nullptr;
+        implicit &= stmt.kind != StmtKind::Foreach && called_kernel(cx, stmt) == nullptr;
     });
     return implicit;
 }
@@ -235,7 +235,7 @@ Kernel check_kernel(Context& cx, const syntax::Routine& routine) {
 }
 
 const syntax::Routine* called_kernel(Context& cx, const syntax::Stmt& stmt) {
-    if (stmt.kind != Kind::Call) return nullptr;
+    if (stmt.kind != StmtKind::Call) return nullptr;
     const syntax::Expr& call = stmt.operands[0];
     const Global* global = find_local(cx, call.text) != nullptr ? nullptr : find_global(cx, call.text, call.focus);
     const bool is_kernel = global != nullptr && global->symbol->kind == Symbol::Kind::Kernel && call.bindings.empty();

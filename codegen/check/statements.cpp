@@ -5,7 +5,7 @@
 namespace kgenc::checker {
 namespace {
 
-using Kind = syntax::Stmt::Kind;
+using StmtKind = syntax::Stmt::Kind;
 
 constexpr DiagnosticKind misplaced_jump{"misplaced-jump"};
 constexpr DiagnosticKind return_mismatch{"return-mismatch"};
@@ -35,7 +35,7 @@ void check_precise(Context& cx, const syntax::Stmt& stmt) {
 }
 
 void check_jump(Context& cx, const syntax::Stmt& stmt) {
-    const bool is_break = stmt.kind == Kind::Break;
+    const bool is_break = stmt.kind == StmtKind::Break;
     if (!cx.frame->in_loop)
         fail(misplaced_jump, stmt.location,
              fmt::format("'{}' is not in a loop{}", is_break ? "break" : "continue",
@@ -75,23 +75,23 @@ void check_call_statement(Context& cx, const syntax::Stmt& stmt) {
 
 void dispatch(Context& cx, const syntax::Stmt& stmt) {
     switch (stmt.kind) {
-    case Kind::Declare:
-    case Kind::Const: return check_declaration(cx, stmt);
-    case Kind::Temp: return check_temp(cx, stmt);
-    case Kind::Assign: return check_assignment(cx, stmt);
-    case Kind::Call: return check_call_statement(cx, stmt);
-    case Kind::Require: return check_require(cx, stmt);
-    case Kind::Block: return in_scope(cx, [&] { check_statements(cx, stmt.body); });
-    case Kind::Precise: return check_precise(cx, stmt);
-    case Kind::If: return check_if(cx, stmt);
-    case Kind::While:
-    case Kind::DoWhile: return check_while(cx, stmt);
-    case Kind::For: return check_c_for(cx, stmt);
-    case Kind::RangeFor: return check_range_for(cx, stmt);
-    case Kind::Foreach: return check_foreach(cx, stmt);
-    case Kind::Break:
-    case Kind::Continue: return check_jump(cx, stmt);
-    case Kind::Return: return check_return(cx, stmt);
+    case StmtKind::Declare:
+    case StmtKind::Const: return check_declaration(cx, stmt);
+    case StmtKind::Temp: return check_temp(cx, stmt);
+    case StmtKind::Assign: return check_assignment(cx, stmt);
+    case StmtKind::Call: return check_call_statement(cx, stmt);
+    case StmtKind::Require: return check_require(cx, stmt);
+    case StmtKind::Block: return in_scope(cx, [&] { check_statements(cx, stmt.body); });
+    case StmtKind::Precise: return check_precise(cx, stmt);
+    case StmtKind::If: return check_if(cx, stmt);
+    case StmtKind::While:
+    case StmtKind::DoWhile: return check_while(cx, stmt);
+    case StmtKind::For: return check_c_for(cx, stmt);
+    case StmtKind::RangeFor: return check_range_for(cx, stmt);
+    case StmtKind::Foreach: return check_foreach(cx, stmt);
+    case StmtKind::Break:
+    case StmtKind::Continue: return check_jump(cx, stmt);
+    case StmtKind::Return: return check_return(cx, stmt);
     }
 }
 
@@ -115,7 +115,7 @@ void check_statements(Context& cx, const Body& body) {
             dispatch(cx, stmt);
         });
         // After `if (ndims == 2) return ...;` the rest is as good as its `else`.
-        if (stmt.kind == Kind::If && has_jumped(*cx.block)) return check_names(cx, std::span(at + 1, body.end()));
+        if (stmt.kind == StmtKind::If && has_jumped(*cx.block)) return check_names(cx, std::span(at + 1, body.end()));
     }
 }
 

@@ -6,7 +6,6 @@
 #include <doctest/doctest.h>
 
 using namespace kgenc;
-using namespace kgenc::syntax;
 
 namespace {
 
@@ -18,21 +17,21 @@ struct Parsed {
 
     SourceFiles files;
     Diagnostics diagnostics;
-    Module module;
+    syntax::Module module;
 };
 
-std::string show(const Binding& binding);
+std::string show(const syntax::Binding& binding);
 
 /// With every operation in brackets, its operator first.
-std::string show(const Expr& expr) {
-    if (expr.kind == Expr::Kind::Number || expr.kind == Expr::Kind::Name) return expr.text;
+std::string show(const syntax::Expr& expr) {
+    if (expr.kind == syntax::Expr::Kind::Number || expr.kind == syntax::Expr::Kind::Name) return expr.text;
     std::string text = "(" + (expr.text.empty() ? expr.focus.text().substr(0, 1) : expr.text);
-    for (const Binding& binding : expr.bindings) text += " " + show(binding);
-    for (const Expr& operand : expr.operands) text += " " + show(operand);
+    for (const syntax::Binding& binding : expr.bindings) text += " " + show(binding);
+    for (const syntax::Expr& operand : expr.operands) text += " " + show(operand);
     return text + ")";
 }
 
-std::string show(const Binding& binding) {
+std::string show(const syntax::Binding& binding) {
     return binding.index.text + ":" + (binding.begin ? show(*binding.begin) + " to " : "") + show(binding.end);
 }
 
@@ -84,7 +83,7 @@ TEST_CASE("ranges, reductions and lists") {
 
 TEST_CASE("an expression's place covers its operands' brackets") {
     const Parsed parsed("\n/* é */ const int x = (a + b) * (c) ;");
-    const Expr& product = parsed.module.constants.at(0).value.value();
+    const syntax::Expr& product = parsed.module.constants.at(0).value.value();
     CHECK(product.location.text() == "(a + b) * (c)");
     CHECK(product.focus.text() == "*");
     CHECK(product.location.column() == 23);
@@ -105,20 +104,21 @@ TEST_CASE("declarations") {
                  in real u(h + 4, w)[2][3] view(32, i64) unchecked) {})",
                         {"solve=hllc", "a={1, -2}"});
     REQUIRE(parsed.messages() == "");
-    const Module& module = parsed.module;
+    const syntax::Module& module = parsed.module;
     CHECK(module.params.at(1).type.text == "function");
     CHECK(!module.params.at(1).value);
     CHECK(!module.constants.at(0).extents.at(0).size);
     CHECK(module.constants.at(1).extents.empty());
     CHECK(module.functions.at(0).result.text == "real");
     CHECK(module.functions.at(0).result_extents.size() == 1);
-    CHECK(module.functions.at(0).parameters.at(0).direction == Direction::InOut);
+    CHECK(module.functions.at(0).parameters.at(0).direction == syntax::Direction::InOut);
     CHECK(show(module.definitions.at(1).value) == "({ 1 (- 2))");
 
-    const Routine& kernel = module.kernels.at(0);
+    const syntax::Routine& kernel = module.kernels.at(0);
     CHECK(kernel.result.text == "");
     CHECK(kernel.comment == "First line.\n  Second line.");
-    CHECK(join(kernel.parameters, "|", [](const Declarator& each) { return each.comment; }) == "The size.||The pool.");
+    CHECK(join(kernel.parameters, "|", [](const syntax::Declarator& each) { return each.comment; }) ==
+          "The size.||The pool.");
     CHECK(!kernel.parameters[0].dimensions);
     CHECK(kernel.parameters[1].dimensions.value().empty());
     CHECK(kernel.parameters[2].extents.size() == 2);
@@ -134,11 +134,11 @@ TEST_CASE("statements") {
         for (int i = 0, j = 1; i < j; i++, j--) {} for (;;); for (i : 3) {} foreach (y : h, x : 1 .. w) { { a = 1; } }
         while (a) {} do a--; while (a); precise {} })");
     REQUIRE(parsed.messages() == "");
-    using enum Stmt::Kind;
-    const std::vector<Stmt>& body = parsed.module.kernels.at(0).body;
-    std::vector<Stmt::Kind> kinds;
+    using enum syntax::Stmt::Kind;
+    const std::vector<syntax::Stmt>& body = parsed.module.kernels.at(0).body;
+    std::vector<syntax::Stmt::Kind> kinds;
     kinds.reserve(body.size());
-    for (const Stmt& stmt : body) kinds.push_back(stmt.kind);
+    for (const syntax::Stmt& stmt : body) kinds.push_back(stmt.kind);
     REQUIRE(kinds == std::vector{Declare, Const, Temp, Require, Assign, Assign, Call, If, If, For, For, RangeFor,
                                  Foreach, While, DoWhile, Precise});
     CHECK(body[0].declarators.size() == 2);
@@ -163,16 +163,17 @@ TEST_CASE("line ends and a byte order mark change nothing") {
 TEST_CASE("what is not UTF-8 text is refused") {
     CHECK_THROWS_WITH_AS(Parsed("\xff\xfek"), doctest::Contains("UTF-16"), UserError);
     CHECK_THROWS_WITH_AS(Parsed(std::string("a\0b", 3)), doctest::Contains("binary"), UserError);
-    CHECK_THROWS_WITH_AS(Parsed(std::string(max_source_bytes + 1, ' ')), doctest::Contains("too large"), UserError);
+    CHECK_THROWS_WITH_AS(Parsed(std::string(syntax::max_source_bytes + 1, ' ')), doctest::Contains("too large"),
+                         UserError);
     CHECK(Parsed("// caf\xe9\n").messages().starts_with("dir/test.kg:1:7: error: this is not UTF-8"));
     CHECK(Parsed("/* caf\xe9 */").messages().starts_with("dir/test.kg:1:1: error: this is not UTF-8"));
 }
 
 TEST_CASE("depth is limited, however it comes about") {
     const auto sum = [](int operations) { return "1" + repeat("+1", operations); };
-    CHECK(!too_deep("x = " + sum(max_expression_depth) + ";"));
-    CHECK(too_deep("x = " + sum(max_expression_depth + 1) + ";"));
-    CHECK(too_deep("x = (" + sum(max_expression_depth) + ") + 1;"));
+    CHECK(!too_deep("x = " + sum(syntax::max_expression_depth) + ";"));
+    CHECK(too_deep("x = " + sum(syntax::max_expression_depth + 1) + ";"));
+    CHECK(too_deep("x = (" + sum(syntax::max_expression_depth) + ") + 1;"));
     CHECK(too_deep("x = " + sum(1000000) + ";"));
     CHECK(too_deep("x = " + repeat("!", 2000) + "1;"));
     CHECK(too_deep("x = a" + repeat("[0]", 2000) + ";"));
@@ -180,8 +181,8 @@ TEST_CASE("depth is limited, however it comes about") {
     CHECK(!too_deep("x = " + repeat("f(", 250) + repeat(")", 250) + ";"));
     CHECK(too_deep("x = " + repeat("(", 100000)));
     CHECK(too_deep(repeat("{", 100000)));
-    CHECK(!too_deep(repeat("if (a) x = 1; else ", max_statement_depth - 1) + ";"));
-    CHECK(too_deep(repeat("if (a) x = 1; else ", max_statement_depth + 1) + ";"));
+    CHECK(!too_deep(repeat("if (a) x = 1; else ", syntax::max_statement_depth - 1) + ";"));
+    CHECK(too_deep(repeat("if (a) x = 1; else ", syntax::max_statement_depth + 1) + ";"));
     CHECK(too_deep("for (" + repeat("i : 1, ", 2000) + "j : 1);"));
 }
 

@@ -5,7 +5,6 @@
 namespace kgenc::prover {
 namespace {
 
-using Kind = Formula::Kind;
 constexpr Wide endless = Interval::endless;
 
 Wide saturated_product(Wide left, Wide right) {
@@ -19,9 +18,10 @@ Wide checked(Wide value) {
     return value;
 }
 
-Formula joined(Kind kind, Formula left, Formula right) {
+Formula joined(Formula::Kind kind, Formula left, Formula right) {
     for (Formula* side : {&left, &right})
-        if (side->kind != kind && side->kind != Kind::NotNegative && side->parts.empty()) return std::move(*side);
+        if (side->kind != kind && side->kind != Formula::Kind::NotNegative && side->parts.empty())
+            return std::move(*side);
     Formula result{.kind = kind};
     if (left.kind == kind)
         result.parts = std::move(left.parts);
@@ -99,26 +99,26 @@ Linear operator*(const Linear& value, Wide factor) {
 }
 
 size_t Formula::size() const {
-    size_t count = kind == Kind::NotNegative ? 1 : 0;
+    size_t count = kind == Formula::Kind::NotNegative ? 1 : 0;
     for (const Formula& part : parts) count += part.size();
     return count;
 }
 
 std::strong_ordering operator<=>(const Formula& left, const Formula& right) {
     if (left.kind != right.kind) return left.kind <=> right.kind;
-    if (left.kind == Kind::NotNegative) return left.value <=> right.value;
+    if (left.kind == Formula::Kind::NotNegative) return left.value <=> right.value;
     return std::lexicographical_compare_three_way(left.parts.begin(), left.parts.end(), right.parts.begin(),
                                                   right.parts.end());
 }
 
 bool operator==(const Formula& left, const Formula& right) { return std::is_eq(left <=> right); }
 
-Formula truth(bool value) { return {.kind = value ? Kind::All : Kind::Any}; }
+Formula truth(bool value) { return {.kind = value ? Formula::Kind::All : Formula::Kind::Any}; }
 
 Formula at_least(const Linear& left, const Linear& right) {
     Linear difference = left - right;
     if (difference.is_constant()) return truth(difference.constant >= 0);
-    return {.kind = Kind::NotNegative, .value = std::move(difference)};
+    return {.kind = Formula::Kind::NotNegative, .value = std::move(difference)};
 }
 
 Formula at_most(const Linear& left, const Linear& right) { return at_least(right - left, 0); }
@@ -130,18 +130,23 @@ Formula between(const Linear& value, const Linear& low, const Linear& high) {
     return at_least(value, low) && at_most(value, high);
 }
 
-Formula operator&&(Formula left, Formula right) { return joined(Kind::All, std::move(left), std::move(right)); }
-Formula operator||(Formula left, Formula right) { return joined(Kind::Any, std::move(left), std::move(right)); }
+Formula operator&&(Formula left, Formula right) {
+    return joined(Formula::Kind::All, std::move(left), std::move(right));
+}
+Formula operator||(Formula left, Formula right) {
+    return joined(Formula::Kind::Any, std::move(left), std::move(right));
+}
 
 Formula operator!(const Formula& formula) {
-    if (formula.kind == Kind::NotNegative) return less(formula.value, 0);
-    Formula opposite{.kind = formula.kind == Kind::All ? Kind::Any : Kind::All};
+    if (formula.kind == Formula::Kind::NotNegative) return less(formula.value, 0);
+    Formula opposite{.kind = formula.kind == Formula::Kind::All ? Formula::Kind::Any : Formula::Kind::All};
     for (const Formula& part : formula.parts) opposite.parts.push_back(!part);
     return opposite;
 }
 
 std::span<const Formula> conjuncts(const Formula& formula) {
-    return formula.kind == Kind::All ? std::span<const Formula>(formula.parts) : std::span<const Formula>(&formula, 1);
+    return formula.kind == Formula::Kind::All ? std::span<const Formula>(formula.parts)
+                                              : std::span<const Formula>(&formula, 1);
 }
 
 void visit_atoms(const Formula& formula, ir::Callback<void(AtomId)> visitor) {
@@ -150,7 +155,7 @@ void visit_atoms(const Formula& formula, ir::Callback<void(AtomId)> visitor) {
 }
 
 Formula map_comparisons(const Formula& formula, ir::Callback<Formula(const Linear&)> change) {
-    if (formula.kind == Kind::NotNegative) return change(formula.value);
+    if (formula.kind == Formula::Kind::NotNegative) return change(formula.value);
     Formula result{.kind = formula.kind};
     for (const Formula& part : formula.parts)
         result = joined(formula.kind, std::move(result), map_comparisons(part, change));

@@ -1,0 +1,97 @@
+"""Sources as editors save them, users' text that must stay text, and surroundings that fail under a launcher."""
+
+import json
+
+import pytest
+from conftest import generated_targets, run, why_missing
+
+SOURCE = """/// Adds a to x.
+kernel add(f32 a,
+           /// Η είσοδος
+           in f32 x(n),
+           out f32 y(n)) {
+    // 足し算
+    y = a + x; /* שלום */
+}
+"""
+
+VARIANTS = {
+    "crlf": SOURCE.replace("\n", "\r\n"),
+    "cr": SOURCE.replace("\n", "\r"),
+    "byte order mark": "\ufeff" + SOURCE,
+    "tabs": SOURCE.replace("    ", "\t"),
+    "no last newline": SOURCE.rstrip(),
+    "a last comment with no newline": SOURCE + "// end",
+    "spaces at the ends of lines": SOURCE.replace("\n", "  \n"),
+}
+
+
+def generate(kgenc, folder, name, text, *options):
+    folder.mkdir()
+    (folder / name).write_bytes(text.encode())
+    kgenc(folder / name, "-t", ",".join(generated_targets()), "--python", "-o", folder / "gen", *options)
+    return {path.name: path.read_bytes() for path in (folder / "gen").iterdir()}
+
+
+def test_every_way_of_saving_gives_the_same_bytes(kgenc, tmp_path):
+    plain = generate(kgenc, tmp_path / "plain", "2d-scale.kg", SOURCE)
+    assert "Η είσοδος" in plain["kg_2d_scale_cpu.h"].decode()
+    for name, text in VARIANTS.items():
+        assert generate(kgenc, tmp_path / f"déjà {name}", "2d-scale.kg", text) == plain, name
+
+
+ODD_NAME = 'a "b" %s $(c) ??) é\\.kg'
+ODD_TEXT = """/// */ nonsense /* ??/
+/// \"\"\" $(x) %n `y` \\
+kernel pick(/// *\\
+            in i32 at(n),
+            /// / ??/
+            in f32 x(m), out f32 y(n)) {
+    require(n % /* */ 2 == 0 /* "%s" ??/
+    \\ */ || m > 9);
+    y = x(at /* "%d\\ ??) */);
+}
+"""
+
+
+def test_comments_and_file_names_stay_text_in_generated_code(kgenc, tmp_path):
+    files = generate(kgenc, tmp_path / "odd", ODD_NAME, ODD_TEXT, "--name", "odd", "--line-directives")
+    gen = tmp_path / "odd" / "gen"
+    compile(files["odd.py"], "odd.py", "exec")
+    sources = [name for name in files if name.endswith(".c")]
+    if why_missing("opencl_headers"):
+        sources.remove("odd_opencl.c")
+    run("cc", "-std=c99", "-fopenmp", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *sources, cwd=gen)
+
+
+def test_comments_and_file_names_stay_text_in_messages(target, tmp_path):
+    (tmp_path / ODD_NAME).write_text(ODD_TEXT, encoding="utf-8")
+
+    def pick(at, status):
+        return target.kgenc("run", tmp_path / ODD_NAME, "pick", "x=[5, 6]", f"at={at}", status=status)
+
+    assert json.loads(pick([1, 0], 0).stdout.partition("=")[2]) == [6, 5]
+    assert f"{ODD_NAME}:9" in pick([1, 2], 1).stderr
+    assert "n %" in pick([1], 1).stderr
+
+
+def test_scratch_that_cannot_be_allocated(device_target, tmp_path):
+    (tmp_path / "big.kg").write_text(
+        """kernel big(i64 size, in i64 at(n), out u8 y(n)) {
+            temp u8 marks(size);
+            foreach (i : size) marks = u8(i);
+            foreach (i : n) y = marks(at);
+        }"""
+    )
+    words = ["big.kg", "big", f"size={2**47}", "at=[1]", "--save", "y=y.npy"]
+    message = device_target.kgenc("run", *words, cwd=tmp_path, status=1).stderr
+    assert "memory" in message or "allocate" in message
+    assert not (tmp_path / "y.npy").exists()
+
+
+@pytest.mark.parametrize("device_target", ["oclgrind"], indirect=True)
+def test_a_failed_device_build_shows_its_log(device_target, tmp_path):
+    (tmp_path / "add.kg").write_text(SOURCE, encoding="utf-8")
+    broken = {"OCLGRIND_BUILD_OPTIONS": "-Dfloat=no_such_type"}
+    message = device_target.kgenc("run", tmp_path / "add.kg", "add", "a=1", "x=[1]", env=broken, status=1).stderr
+    assert "no_such_type" in message.partition("kgenc: error:")[2]
