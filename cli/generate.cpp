@@ -11,8 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_manifest(std::string_view path) { return path.ends_with(".yaml") || path.ends_with(".yml"); }
-
 /// A slip such as `--stamp blas.kg` must not destroy a source.
 void refuse_collisions(const std::vector<OutputFile>& outputs, const std::set<std::string>& inputs) {
     const auto identity = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); };

@@ -12,8 +12,8 @@ std::vector<std::string> runnable_targets(bool with_interpreter) {
     return names;
 }
 
-std::vector<Option> LaunchOptions::around(std::vector<Option> own) {
-    own.insert(own.begin(), {"module", &path, "FILE", "A .kg file", true});
+std::vector<Option> LaunchOptions::around(std::vector<Option> own, const char* path_help) {
+    own.insert(own.begin(), {"module", &path, "FILE", path_help, true});
     own.push_back(
         {"--device", &device, "TEXT", "Part of a device's name; by default the first GPU, else the first device"});
     own.push_back({"--fast-math", &fast_math, "", "Let the target reorder and approximate float arithmetic"});

@@ -17,7 +17,7 @@ struct LaunchOptions {
     bool fast_math = false;
 
     /// The module's path, then a command's own options, then the others here.
-    std::vector<Option> around(std::vector<Option> own);
+    std::vector<Option> around(std::vector<Option> own, const char* path_help = "A .kg file");
     DeviceOptions on(const std::string& target, const ir::Module& module, const CommonOptions& common) const;
 };
 

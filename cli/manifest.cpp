@@ -197,6 +197,8 @@ private:
 
 } // namespace
 
+bool is_manifest(std::string_view path) { return path.ends_with(".yaml") || path.ends_with(".yml"); }
+
 std::vector<Job> parse_manifest(const SourceFile& file, const Job& command_line) {
     return ManifestReader(file, command_line).read();
 }

@@ -1,4 +1,5 @@
 #include "cli/launch_options.hpp"
+#include "cli/manifest.hpp"
 #include "cli/tuning.hpp"
 #include "parser/text.hpp"
 #include "runner/verify/settings.hpp"
@@ -29,22 +30,48 @@ std::string summary_of(const DeviceReport& result) {
 class Test : public Command {
 public:
     std::vector<Option> options() override {
-        return launch.around({
-            {"arguments", &words, "KERNEL|NAME=VALUE",
-             "The kernels to test, all by default, and arguments to keep fixed"},
-            {.names = "-t,--target",
-             .value = &targets,
-             .value_name = "LIST",
-             .help = "Targets that must be present; by default every one that is",
-             .comma_separated = true,
-             .choices = runnable_targets(true)},
-            tuning_option(launch.tuning),
-            {"--seed", &seed, "N", "Choose other random inputs"},
-        });
+        return launch.around(
+            {
+                {"arguments", &words, "KERNEL|NAME=VALUE",
+                 "The kernels to test, all by default, and arguments to keep fixed"},
+                {.names = "-t,--target",
+                 .value = &targets,
+                 .value_name = "LIST",
+                 .help = "Targets that must be present; by default every one that is",
+                 .comma_separated = true,
+                 .choices = runnable_targets(true)},
+                tuning_option(launch.tuning),
+                {"--seed", &seed, "N", "Choose other random inputs"},
+            },
+            "A .kg file, or a manifest to test every module and parameter set of");
     }
 
     int run(const CommonOptions& options) override {
         common = options;
+        if (is_manifest(launch.path))
+            test_manifest();
+        else
+            test_module();
+        if (failed > 0) throw UserError(fmt::format("{} of {} kernels did not pass", failed, tested));
+        return 0;
+    }
+
+private:
+    void test_manifest() {
+        if (!words.empty()) throw UsageError("kernels and arguments can be named only with a .kg file");
+        Job given{.common = common, .targets = target_names(), .tuning = launch.tuning};
+        given.generate.fast_math = launch.fast_math;
+        for (const Job& job : parse_manifest(load_kept(launch.path), given)) {
+            fmt::print("module {}\n", job.generate.name);
+            launch.path = job.source;
+            launch.tuning = job.tuning;
+            launch.fast_math = job.generate.fast_math;
+            common = job.common;
+            test_module();
+        }
+    }
+
+    void test_module() {
         const CheckedModule checked = load_checked(launch.path, common);
         const ir::Module module = chosen_kernels(checked.module);
         std::vector<std::vector<Inputs>> settings;
@@ -54,18 +81,16 @@ public:
         open_devices(module);
         std::vector<const Device*> opened;
         for (const auto& [target, device] : devices) opened.push_back(device.get());
-        int failed = 0;
         for (size_t k = 0; k < module.kernels.size(); k++) {
             const ir::Kernel& kernel = module.kernels[k];
             const TestOptions test_options{static_cast<uint64_t>(seed), launch.fast_math};
             if (!print_report(kernel, test_kernel(kernel, settings[k], opened, test_options))) failed++;
             std::fflush(stdout);
         }
-        if (failed > 0) throw UserError(fmt::format("{} of {} kernels did not pass", failed, module.kernels.size()));
-        return 0;
+        tested += module.kernels.size();
+        devices.clear();
     }
 
-private:
     /// Takes their names out of `words`.
     ir::Module chosen_kernels(const ir::Module& whole) {
         const auto is_name = [](const std::string& word) { return word.find('=') == std::string::npos; };
@@ -141,6 +166,7 @@ private:
     CommonOptions common;
     Words words, targets;
     int64_t seed = 0;
+    size_t tested = 0, failed = 0;
     std::vector<std::pair<std::string, std::unique_ptr<Device>>> devices;
 };
 
