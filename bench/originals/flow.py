@@ -19,6 +19,7 @@ from typing import Any
 
 import harness
 import numpy as np
+import pyopencl as cl
 from flow_inputs import GAMMA, periodic_faces, random_states, to_aosoa
 from pyfr.backends import get_backend
 from pyfr.backends.base import BaseKernelProvider
@@ -321,7 +322,7 @@ def main() -> int:
         for job in [pool.submit(module.build, name, options) for name in options.targets for module in modules]:
             job.result()
 
-    queue = harness.cl.CommandQueue(harness.cl.Context([harness.device()]))
+    queue = cl.CommandQueue(cl.Context([harness.device()]))
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
     report = harness.Report(f"PyFR {backend}", options.targets)
     for case, mesh in rows:
