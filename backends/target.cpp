@@ -1,8 +1,13 @@
 #include "backends/target.hpp"
 
+#include "backends/cpu/target.hpp"
+
 namespace kgenc {
 
-std::span<const Target> all_targets() { return {}; }
+std::span<const Target> all_targets() {
+    static const Target targets[] = {cpu::target()};
+    return targets;
+}
 
 const Target* find_target(std::string_view name) {
     for (const Target& target : all_targets())

@@ -54,6 +54,14 @@ std::span<const Toolchain> all_toolchains() {
          .compilers = {"nvcc", "/usr/local/cuda/bin/nvcc"},
          .flags = {"-O2", "-shared", "-Xcompiler=-fPIC", "-arch=native"},
          .runtime = "libcuda.so.1"},
+        {.target = "cpu",
+         .driver = "cpu_driver.h",
+         .source_extension = ".c",
+         .compiler_variable = "CC",
+         .flags_variable = "CFLAGS",
+         .compilers = {"cc", "gcc", "clang"},
+         .flags = {"-O2", "-march=native", "-fopenmp", "-shared", "-fPIC"},
+         .libraries = {"-lm"}},
     };
     return toolchains;
 }

@@ -17,7 +17,8 @@ struct Dialect {
 
     // Each of these is empty or ends in a space.
     std::string_view function = "static inline ";
-    std::string_view entry = "static "; ///< `{}` stands for the group limit
+    std::string_view entry = "static ";  ///< `{}` stands for the group limit
+    std::string_view runner = "static "; ///< of the host function that checks arguments and launches
     std::string_view table = "static const ";
     std::string_view buffer_space, shared_space, shared_declaration;
     std::string_view no_alias = "restrict ";
@@ -30,6 +31,8 @@ struct Dialect {
     std::string_view buffer_type;
     /// An entry is given each buffer as a start and an offset in elements.
     bool offset_parameters = false;
+    /// If not empty, an entry is called as any function is, with this parameter first.
+    std::string_view task_parameter;
 
     /// Embedded files, as pieces.hpp describes. An Intrinsic `x` calls their `kg_x`.
     std::vector<std::string_view> support;

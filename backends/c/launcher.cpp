@@ -172,7 +172,7 @@ void LauncherWriter::add(const Kernel& kernel, Block body, FlatBuffers& buffers,
     append(checks, std::move(body));
     guard_accesses(checks);
     spell_out_requirements(checks);
-    functions += fmt::format("static void {}(kg_handle* handle, const void* given) ", run) +
+    functions += fmt::format("{}void {}(kg_handle* handle, const void* given) ", printer.dialect.runner, run) +
                  print(kernel, std::move(checks), "uint32_t* kg_word = &handle->context.host_fault") + "\n";
 
     const Signatures heads(interface, handle);

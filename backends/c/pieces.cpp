@@ -50,6 +50,11 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::string modu
             rest.remove_prefix(length + 1);
             std::string_view pattern = take_until(rest, "//: ");
             pattern = pattern.substr(0, pattern.find_last_not_of('\n') + 2);
+            if (heading.find(':') != std::string_view::npos) {
+                const std::string_view name = take_until(heading, ":");
+                named_choices[name] = heading;
+                continue;
+            }
             const std::string_view names = take_until(heading, ";");
             add_support(names, heading, pattern, {});
         }
@@ -67,6 +72,7 @@ void Pieces::add_support(std::string_view names, std::string_view choices, std::
         return;
     }
     std::string_view alternatives = take_until(choices, ";");
+    if (alternatives.find('=') == std::string_view::npos) alternatives = named_choices.at(trimmed(alternatives));
     const std::string_view keys = take_until(alternatives, "=");
     while (!alternatives.empty()) {
         Words more = words;

@@ -14,7 +14,7 @@ namespace kgenc::c {
 /// A support file is C in which a line `//: kg_first kg_second` starts the piece that defines those names; text before
 /// the first such line is ignored. `//: kg_min_TAG; TAG,TYPE=i32,int|f32,float; ...` makes a piece for each choice
 /// between the bars, in every combination, by replacing the capitalised words. A later piece replaces an earlier one
-/// of the same name.
+/// of the same name. `//: LIST: TAG=...` names a choice, for later headings to use.
 class Pieces {
 public:
     struct Piece {
@@ -48,6 +48,7 @@ private:
     std::string module;
     std::vector<Entry> entries;
     std::map<std::string, size_t, std::less<>> by_name;
+    std::map<std::string_view, std::string_view> named_choices;
 
     void add_support(std::string_view names, std::string_view choices, std::string_view pattern, const Words& words);
     void collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found);

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/vector.hpp"
 #include "parser/diagnostic.hpp"
 #include "parser/text.hpp"
 
@@ -27,7 +28,7 @@ void FunctionPrinter::line(std::string_view text) { out += wrapped(text, depth);
 
 std::string FunctionPrinter::declarator(const Var& variable, bool is_parameter) {
     const std::string& name = names[variable] = scope.claim(variable->name);
-    const std::string_view type = file.type(variable->rank() > 0 ? stored_type(variable->type) : variable->type);
+    const std::string type = file.type(variable->rank() > 0 ? stored_type(variable->type) : variable->type);
     const bool is_input = variable->direction == Direction::In;
     if (is_buffer(variable)) {
         if (!dialect.buffer_type.empty()) return fmt::format("const {} {}", dialect.buffer_type, name);
@@ -69,8 +70,9 @@ std::string FunctionPrinter::definition(const Function& function) {
     const bool is_entry = function.group_limit != 0;
     const VarSet used = free_variables(function.body);
     std::vector<std::string> parameters;
+    if (is_entry && !dialect.task_parameter.empty()) parameters.emplace_back(dialect.task_parameter);
     for (const Var& variable : function.parameters) {
-        parameters.push_back(parameter(variable, is_entry));
+        parameters.push_back(parameter(variable, is_entry && dialect.task_parameter.empty()));
         if (!used.contains(variable)) line(fmt::format("(void){};", names[variable]));
     }
     statements(function.body);
@@ -101,7 +103,7 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
                            value);
     if (!declaration.zeroed || variable->storage == Storage::Shared) return text + ";";
     if (variable->extents.empty()) return fmt::format("{} = {};", text, loose(number(variable->type, 0)).text);
-    const size_t braces = dialect.zeros.empty() ? 1 : variable->extents.size();
+    const size_t braces = dialect.zeros.empty() ? 1 : variable->extents.size() + (is_vector(variable->type) ? 1 : 0);
     return fmt::format("{} = {}{}{};", text, std::string(braces, '{'), dialect.zeros, std::string(braces, '}'));
 }
 

@@ -2,6 +2,7 @@
 
 #include "codegen/ir/arithmetic.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/vector.hpp"
 #include "parser/text.hpp"
 
 #include <cmath>
@@ -41,6 +42,10 @@ Expr verbatim(const std::string& text, Type type, std::vector<Expr> subscripts) 
 
 Printer::Printer(Dialect spelling, std::string module, bool line_directives)
     : dialect(std::move(spelling)), pieces(dialect.support, std::move(module)), line_directives(line_directives) {}
+
+std::string Printer::type(Type type) const {
+    return is_vector(type) ? "kg_" + vector_name(type) : std::string(dialect.types[static_cast<size_t>(type)]);
+}
 
 std::string Printer::literal(Type type, Scalar value) const {
     if (type == Type::Bool) return value.bits != 0 ? "true" : "false";

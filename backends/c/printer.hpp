@@ -35,7 +35,7 @@ public:
     /// A function's braces and what is between them. Its signature has the parameters `reserved`.
     std::string body(const ir::Block& block, const std::vector<std::string>& reserved);
 
-    std::string_view type(ir::Type type) const { return dialect.types[static_cast<size_t>(type)]; }
+    std::string type(ir::Type type) const;
     std::string literal(ir::Type type, ir::Scalar value) const;
 
 private:

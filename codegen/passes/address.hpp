@@ -14,6 +14,8 @@ struct FlatBuffer {
 class FlatBuffers {
 public:
     const FlatBuffer& of(const Var& buffer);
+    /// For a buffer that is flat already, such as a fault word.
+    void leave_alone(const Var& buffer) { flat.insert(buffer); }
 
     /// Makes every access to a buffer one to its `elements`, and works out each Offset. A buffer that the block
     /// declares is dense: its declaration gains the strides, and a value, which is its number of elements.

@@ -1,0 +1,32 @@
+#pragma once
+// How indices and accesses move from one lane to the next, before anything is lowered.
+#include "codegen/analysis/divergence.hpp"
+#include "codegen/analysis/footprint.hpp"
+
+namespace kgenc::cpu {
+
+class LaneSteps {
+public:
+    LaneSteps(const ir::Var& axis, ir::Statements body);
+
+    ir::Divergence divergence;
+
+    /// What an index gains, away from where it is clamped or wraps. Null if that is not a constant.
+    std::optional<int64_t> slope(const ir::Expr& index);
+    /// The same of an access's place in memory, in elements.
+    std::optional<int64_t> step(const ir::Expr& access);
+
+private:
+    std::map<ir::Var, std::optional<int64_t>> slopes;
+};
+
+/// Whether the extents of such a buffer's points can be moved as whole vectors and shuffled apart.
+bool has_records(const ir::Variable& buffer);
+
+/// Whether a footprint is a plain read that runs along `band` in memory and across `lane`.
+bool is_crossed(const ir::Footprint& footprint, const ir::Var& band, const ir::Var& lane);
+
+/// Whether running a point twice does no harm.
+bool is_repeatable(ir::Statements body, const ir::VarSet& changing);
+
+} // namespace kgenc::cpu

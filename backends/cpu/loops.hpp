@@ -1,0 +1,42 @@
+#pragma once
+// Turns a task's Foreach and Reduction statements into serial loops for one lane, as its plan says.
+#include "backends/cpu/plan.hpp"
+#include "codegen/passes/lanes.hpp"
+
+namespace kgenc::cpu {
+
+class LoopWriter {
+public:
+    /// `changing` are the buffers that the stage may write, under any name.
+    LoopWriter(const Plan& plan, const ir::VarSet& changing, ir::LaneSetting& setting)
+        : plan(plan), changing(changing), setting(setting) {}
+
+    /// `whole` are the stage's axes, of which the task has parts.
+    void run(ir::Block& task, std::span<const ir::Axis> whole);
+
+    /// The lanes may be no narrower, or a vector would span two blocks of an `aosoa` buffer.
+    int least_bytes = 1;
+
+private:
+    struct Row;
+
+    const Plan& plan;
+    const ir::VarSet& changing;
+    ir::LaneSetting& setting;
+    std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
+    ir::Ranges values;
+
+    ir::Expr lanes() const;
+    ir::Var bounded_index(const ir::Axis& axis);
+    ir::Block at_lanes(const ir::Axis& axis, const ir::Expr& origin, const ir::Expr& end, const ir::Block& body);
+    bool keeps_blocks(const ir::Axis& axis, ir::Statements body);
+    ir::Expr lead_in(const Row& row, const ir::Block& body) const;
+    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block body);
+    ir::Block transposed(const Row& row, const ir::Expr& origin, ir::Block body);
+    ir::Block row_loops(Row row, const ir::Block& body);
+    ir::Block points(ir::Foreach loop, size_t lane);
+    ir::Block lane_totals(const ir::Reduction& loop);
+    ir::Block reduction(ir::Reduction loop, size_t lane);
+};
+
+} // namespace kgenc::cpu

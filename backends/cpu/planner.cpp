@@ -1,0 +1,246 @@
+// Chooses plans from a stage's accesses and a rough count of its operations.
+#include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/plan.hpp"
+#include "backends/cpu/work.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
+#include "codegen/passes/lanes.hpp"
+#include "codegen/passes/widen_reduce.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+// Costs are in scalar operations for one point.
+constexpr double usual_lanes = 8, unknown_trips = 64;
+constexpr double gather_cost = 1.5, scatter_cost = 2, shuffled_cost = 0.4;
+/// Setting up a loop over vectors, and folding the lanes of a total together.
+constexpr double loop_cost = 4, fold_cost = 8;
+/// Every element of a point's arrays becomes a vector on the stack.
+constexpr int64_t most_local_elements = 2048;
+
+double trips_of(const Stmt& stmt) {
+    double trips = stmt.is<While>() ? unknown_trips : 1;
+    for (const Axis& axis : axes_of(stmt))
+        trips *= static_cast<double>(trip_count({&axis, 1}).value_or(static_cast<int64_t>(unknown_trips)));
+    return trips;
+}
+
+double own_cost(const Stmt& stmt) {
+    int64_t cost = 0;
+    for (const Expr* expr : expressions_of(stmt)) cost += cost_of(Block{Evaluate{*expr}});
+    return static_cast<double>(cost);
+}
+
+int64_t local_elements(Statements body) {
+    int64_t elements = 0;
+    const auto add = [&](Statements block) {
+        for (const Var& variable : declared_variables(block))
+            elements += variable->extents.empty() ? 0 : variable->elements();
+    };
+    add(body);
+    for (const FunctionRef& function : called_functions(body)) add(function->body);
+    return elements;
+}
+
+/// What a node costs beyond its share of one vector operation.
+double surcharge(const Expr& expr, bool is_written, LaneSteps& steps) {
+    if (!steps.divergence.varies(expr)) return 0;
+    if (expr->op != Op::Load) return has_vector_form(expr) ? 0 : static_cast<double>(cost_of(Block{Evaluate{expr}}));
+    if (expr->variable->rank() == 0) return 0;
+    const auto step = steps.step(expr);
+    if (step == 0 || (is_buffer(expr->variable) && (step == 1 || step == -1))) return 0;
+    const bool shuffles = is_buffer(expr->variable) && step > 0 &&
+                          ((step <= widest_spacing && !is_written) ||
+                           (has_records(*expr->variable) && step == expr->variable->elements()));
+    return shuffles ? shuffled_cost : is_written ? scatter_cost : gather_cost;
+}
+
+double vector_cost(Statements block, LaneSteps& steps, double lanes) {
+    double cost = 0;
+    for (const Stmt& stmt : block) {
+        cost += own_cost(stmt) / lanes;
+        const auto* store = stmt.as<Store>();
+        if (store && store->combine != Combine::None) cost += scatter_cost;
+        for (const Expr* root : expressions_of(stmt))
+            visit(*root, [&](const Expr& expr) {
+                cost += surcharge(expr, store && expr.get() == store->target.get(), steps);
+            });
+        const bool idles = !stmt.is<If>() && !blocks_of(stmt).empty() && steps.divergence.diverges(stmt);
+        for (const Block* inner : blocks_of(stmt))
+            cost += trips_of(stmt) * vector_cost(*inner, steps, idles ? lanes / 2 : lanes);
+    }
+    return cost;
+}
+
+struct Choice {
+    double cost = 0;
+    VarSet lane_axes;
+};
+
+/// The cheapest of: no lanes for the statement itself, and lanes along each axis that no other depends on.
+Choice choose_lanes(const Stmt& stmt) {
+    Choice best{own_cost(stmt)};
+    Block body;
+    for (const Block* inner : blocks_of(stmt)) append(body, *inner);
+    for (const Stmt& inner : body) {
+        Choice part = choose_lanes(inner);
+        best.cost += trips_of(stmt) * part.cost;
+        best.lane_axes.merge(part.lane_axes);
+    }
+    const std::span<const Axis> axes = axes_of(stmt);
+    if (stmt.is<For>() || axes.empty() || local_elements(body) > most_local_elements) return best;
+    for (size_t k = axes.size(); k-- > 0;) {
+        const Var& index = axes[k].index;
+        if (std::any_of(axes.begin(), axes.end(), [&](const Axis& other) {
+                return mentions(other.begin, {index}) || mentions(other.end, {index});
+            }))
+            continue;
+        const auto length =
+            static_cast<double>(trip_count(axes.subspan(k, 1)).value_or(static_cast<int64_t>(unknown_trips)));
+        LaneSteps steps(index, body);
+        const double each = vector_cost(body, steps, std::clamp(length / 2, 1.0, usual_lanes));
+        const double cost =
+            trips_of(stmt) * (each + loop_cost / std::max(length, 1.0)) + (stmt.is<Reduction>() ? fold_cost : 0);
+        if (cost < best.cost) best = {cost, {index}};
+    }
+    return best;
+}
+
+Var lane_axis_of(const Foreach& stage, const Plan& plan) {
+    for (const Axis& axis : stage.axes)
+        if (plan.lane_axes.contains(axis.index)) return axis.index;
+    return {};
+}
+
+void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
+    constexpr int64_t window_rows = 4, costliest_window = 400;
+    const Var lane = lane_axis_of(stage, plan);
+    for (auto axis = stage.axes.rbegin(); lane && axis != stage.axes.rend() && !plan.band_axis; ++axis) {
+        if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
+        const Axis pair[] = {*axis, {lane, index(0), index(0)}};
+        const Footprints footprints(stage.axes, stage.body);
+        for (const Footprint& footprint : footprints.all()) {
+            const auto overlaps = [&](const Span& span) {
+                return span.axis == axis->index && span.length(1) > span.scale;
+            };
+            const bool is_window = footprint.row() && footprint.row()->axis == lane &&
+                                   std::any_of(footprint.spans.begin(), footprint.spans.end(), overlaps) &&
+                                   cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
+            if (is_crossed(footprint, pair[0].index, lane) && !changing.contains(footprint.buffer()))
+                plan = {plan.lane_axes, axis->index, 0};
+            else if (is_window && !plan.band_axis)
+                plan = {plan.lane_axes, axis->index, window_rows};
+        }
+    }
+}
+
+bool is_irregular(const Foreach& stage) {
+    const VarSet own = changed_variables(Block{stage});
+    const auto may_run_long = [&](const Stmt& stmt) {
+        const std::span<const Axis> axes = axes_of(stmt);
+        return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes) && jumps_out(stmt.as<For>()->body)) ||
+               std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) { return !is_known_range(axis, own); });
+    };
+    const std::vector<FunctionRef> functions = called_functions(stage.body);
+    return contains_stmt(stage.body, may_run_long) ||
+           std::any_of(functions.begin(), functions.end(),
+                       [](const FunctionRef& function) { return contains<While>(function->body); });
+}
+
+/// Whether a reduction walks down the rows of a buffer that no two points share.
+bool reads_columns(const Reduction& reduction, const Foreach& stage, const Var& lane) {
+    LaneSteps steps(lane, stage.body);
+    return contains_expr(reduction.body, [&](const Expr& access) {
+        const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
+        return is_buffer(access->variable) && steps.step(access) > 0 && is_used(reduction.axes[0]) &&
+               std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
+    });
+}
+
+Split plan_copies(const Foreach& stage) {
+    constexpr int64_t small_buffer = 2048, points_an_element = 8, cheap_point = 16;
+    Expr elements = index(0);
+    for (const auto& [buffer, combine] : reduce_buffers(stage.body)) elements = elements + elements_of(*buffer);
+    if (constant_value(elements).value_or(largest_size) <= small_buffer)
+        return {.kind = Split::Kind::Copies,
+                .ways = cost_of(stage.body) <= cheap_point ? 4 : 1,
+                .condition = boolean(true)};
+    return {.kind = Split::Kind::Copies,
+            .condition = at_most(elements * points_an_element, points_of(stage.axes)),
+            .reason = "there are far more points than elements"};
+}
+
+} // namespace
+
+Plan plan_stage(const Foreach& stage, const VarSet& changing) {
+    Plan plan{.lane_axes = choose_lanes(stage).lane_axes};
+    choose_band(stage, changing, plan);
+    plan.irregular = is_irregular(stage);
+    return plan;
+}
+
+Split plan_split(const Foreach& stage, const Plan& plan) {
+    constexpr int64_t few_rows = 32, few_points = 32, long_tasks = 4;
+    if (!reduce_buffers(stage.body).empty()) return stage.axes.empty() ? Split{} : plan_copies(stage);
+
+    const VarSet own = changed_variables(Block{stage});
+    const auto is_long = [](const Stmt& stmt) {
+        return (stmt.is<Reduction>() || stmt.is<Foreach>()) &&
+               trip_count(axes_of(stmt)).value_or(largest_size) > few_rows;
+    };
+    const auto found = std::find_if(stage.body.begin(), stage.body.end(), is_long);
+    if (found == stage.body.end() || !found->is<Reduction>() || std::any_of(found + 1, stage.body.end(), is_long))
+        return {};
+    // Every part repeats what comes before the reduction.
+    const Statements prefix(stage.body.begin(), found);
+    const Reduction& reduction = *found->as<Reduction>();
+    if (!buffers_among(written_variables(prefix)).empty() || !is_known_range(reduction.axes[0], own) ||
+        contains_stmt(prefix, is_long))
+        return {};
+
+    Split split{.kind = Split::Kind::Chunks, .reduction = prefix.size(), .condition = boolean(true)};
+    if (const Var lane = lane_axis_of(stage, plan); lane && reads_columns(reduction, stage, lane)) {
+        split.kind = Split::Kind::Sweeps;
+        split.lane_axis = lane;
+        split.condition = less(few_rows, length_of(reduction.axes[0]));
+        split.reason = fmt::format("{} has more than {} values", reduction.axes[0].index->name, few_rows);
+    } else if (trip_count(stage.axes).value_or(largest_size) > few_points) {
+        split.condition = at_most(points_of(stage.axes), few_points);
+        if (is_constant(split.condition, 0)) return {};
+        split.condition = both(split.condition, less(task_work() * long_tasks, work_of(only(*found), own)));
+        split.reason = fmt::format("there are at most {} points, each with much work", few_points);
+    } else if (const auto work = constant_value(work_of(only(*found), own)); work && *work < 1 << 20) {
+        return {};
+    }
+    return is_constant(split.condition, 0) ? Split{} : split;
+}
+
+std::string describe(const Plan& plan, const Foreach& stage) {
+    const auto name = [](const Var& axis) { return axis->name; };
+    std::string text = stage.axes.empty() ? "one task"
+                       : plan.irregular   ? "tasks that threads take as they come"
+                                          : "a contiguous run of tasks a thread";
+    if (plan.lane_axes.empty()) return text + "; scalar code";
+    text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
+                        lane_axis_of(stage, plan) ? "" : " inside each point");
+    if (plan.band_axis && plan.band_rows == 0) text += "; square tiles, transposed in registers";
+    if (plan.band_axis && plan.band_rows != 0)
+        text += fmt::format("; {} rows of {} at once", plan.band_rows, plan.band_axis->name);
+    return text;
+}
+
+std::string describe(const Split& split) {
+    constexpr std::string_view kinds[] = {"whole", "the reduction in parts, then their totals",
+                                          "the reduction in parts that are read row by row, then their totals",
+                                          "a copy of each reduce buffer a task, then their totals"};
+    return std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
+}
+
+} // namespace kgenc::cpu

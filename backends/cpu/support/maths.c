@@ -1,0 +1,310 @@
+/* Maths functions on vectors. The polynomials are Taylor's, cut where the next term is below half an ulp; arguments
+   that they do not serve go to the C library, lane by lane. */
+
+//: FLOATS: REAL,MASK,BITS,ITEM,WIDTH,DIGITS,BIAS,SUFFIX,LIBM=f32v,i32v,u32v,float,32,23,127,ps,KG_SINGLE|
+// f64v,i64v,u64v,double,64,52,1023,pd,KG_DOUBLE
+
+//: kg_opaque_REAL; FLOATS
+/* The same value, which the compiler can no longer fuse or reorder with what comes next. */
+KG_INLINE kg_REAL kg_opaque_REAL(kg_REAL x) {
+#if KG_X86
+    __asm__("" : "+v"(x));
+#elif defined(KG_NEON)
+    __asm__("" : "+w"(x));
+#else
+    volatile kg_REAL kept = x;
+    x = kept;
+#endif
+    return x;
+}
+
+//: kg_NAME_REAL; FLOATS; NAME,SIGN=add,+|subtract,-|multiply,*
+KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL a, kg_REAL b) {
+    return kg_opaque_REAL(kg_opaque_REAL(a) SIGN kg_opaque_REAL(b));
+}
+
+//: kg_isnan_REAL; FLOATS
+KG_INLINE kg_MASK kg_isnan_REAL(kg_REAL x) { return (kg_MASK)(x != x); }
+
+//: kg_fabs_REAL; FLOATS
+KG_INLINE kg_REAL kg_fabs_REAL(kg_REAL x) { return (kg_REAL)((kg_BITS)x & ~(kg_BITS)kg_all_REAL(-(ITEM)0)); }
+
+//: kg_copysign_REAL; FLOATS
+KG_INLINE kg_REAL kg_copysign_REAL(kg_REAL x, kg_REAL sign) {
+    return kg_select_REAL((kg_MASK)kg_all_REAL(-(ITEM)0), sign, x);
+}
+
+//: kg_WORD_REAL; FLOATS; WORD,NAME,BEATS=lesser,min,<|greater,max,>
+/* Gives b if either is NaN. */
+KG_INLINE kg_REAL kg_WORD_REAL(kg_REAL a, kg_REAL b) {
+#if KG_X86
+    return KG_MM(NAME_SUFFIX)(a, b);
+#else
+    return kg_select_REAL((kg_MASK)(a BEATS b), a, b);
+#endif
+}
+
+//: kg_NAME_REAL; FLOATS; WORD,NAME=lesser,min|greater,max
+KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL a, kg_REAL b) { return kg_select_REAL(kg_isnan_REAL(a), a, kg_WORD_REAL(a, b)); }
+
+//: kg_NAME_REAL; FLOATS; WORD,NAME=lesser,fmin|greater,fmax
+KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL a, kg_REAL b) { return kg_select_REAL(kg_isnan_REAL(a), b, kg_WORD_REAL(b, a)); }
+
+//: kg_sqrt_REAL; FLOATS
+KG_INLINE kg_REAL kg_sqrt_REAL(kg_REAL x) {
+#if KG_X86
+    return KG_MM(sqrt_SUFFIX)(x);
+#elif defined(KG_NEON)
+    return vsqrtq_fWIDTH(x);
+#else
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++) x[k] = LIBM(sqrt)(x[k]);
+    return x;
+#endif
+}
+
+//: kg_rsqrt_REAL; FLOATS
+KG_INLINE kg_REAL kg_rsqrt_REAL(kg_REAL x) { return 1 / kg_sqrt_REAL(x); }
+
+//: KG_FUSES
+#if KG_X86 == 512 || (KG_X86 == 256 && defined(__FMA__)) || defined(KG_NEON)
+#define KG_FUSES 1
+#else
+#define KG_FUSES 0
+#endif
+
+//: kg_fma_REAL; FLOATS
+KG_INLINE kg_REAL kg_fma_REAL(kg_REAL a, kg_REAL b, kg_REAL c) {
+#if KG_FUSES && KG_X86
+    return KG_MM(fmadd_SUFFIX)(a, b, c);
+#elif KG_FUSES
+    return vfmaq_fWIDTH(c, a, b);
+#else
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++) c[k] = LIBM(fma)(a[k], b[k], c[k]);
+    return c;
+#endif
+}
+
+//: kg_mad_REAL; FLOATS
+/* a * b + c, fused where that is quicker. */
+KG_INLINE kg_REAL kg_mad_REAL(kg_REAL a, kg_REAL b, kg_REAL c) {
+#if KG_FUSES
+    return kg_fma_REAL(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+//: kg_NAME_REAL; FLOATS; NAME,MODE=rint,8|floor,9|ceil,10|trunc,11
+KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL x) {
+#if KG_X86 == 512
+    return _mm512_maskz_roundscale_SUFFIX((uint16_t)((1 << kg_lanes_WIDTH()) - 1), x, MODE);
+#elif KG_X86 == 256
+    return _mm256_round_SUFFIX(x, MODE);
+#else
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++) x[k] = LIBM(NAME)(x[k]);
+    return x;
+#endif
+}
+
+//: kg_round_REAL; FLOATS
+KG_INLINE kg_REAL kg_round_REAL(kg_REAL x) {
+    const kg_REAL size = kg_fabs_REAL(kg_opaque_REAL(x)), whole = kg_trunc_REAL(size);
+    return kg_copysign_REAL(kg_select_REAL((kg_MASK)(size - whole >= (ITEM)0.5), whole + 1, whole), x);
+}
+
+//: kg_whole_REAL kg_nearest_REAL; FLOATS
+/* An integer of modest size, as a float and in the low bits. */
+typedef struct {
+    kg_REAL real;
+    kg_BITS bits;
+} kg_whole_REAL;
+
+/* The one nearest to x * scale: beside a large number no fraction is left. */
+KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, double scale) {
+    const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS);
+    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL((ITEM)scale), large));
+    return (kg_whole_REAL){sum - large, (kg_BITS)sum - (kg_BITS)large};
+}
+
+//: kg_less_REAL; FLOATS
+/* x - n * part. The parts of a constant have so few digits that the product is exact. */
+KG_INLINE kg_REAL kg_less_REAL(kg_REAL x, kg_REAL n, double part) {
+    return kg_mad_REAL(n, kg_all_REAL((ITEM)-part), x);
+}
+
+//: KG_CONSTANT
+#define KG_CONSTANT static const
+
+//: kg_inverse_factorials
+KG_CONSTANT double kg_inverse_factorials[] = {1.0,
+                                              1.0,
+                                              1.0 / 2,
+                                              1.0 / 6,
+                                              1.0 / 24,
+                                              1.0 / 120,
+                                              1.0 / 720,
+                                              1.0 / 5040,
+                                              1.0 / 40320,
+                                              1.0 / 362880,
+                                              1.0 / 3628800,
+                                              1.0 / 39916800,
+                                              1.0 / 479001600,
+                                              1.0 / 6227020800,
+                                              1.0 / 87178291200,
+                                              1.0 / 1307674368000,
+                                              1.0 / 20922789888000,
+                                              1.0 / 355687428096000};
+
+//: kg_series_REAL; FLOATS
+/* 1 / first! + x / (first + step)! + ... up to last!. */
+KG_INLINE kg_REAL kg_series_REAL(kg_REAL x, int first, int step, int last) {
+    kg_REAL sum = kg_all_REAL((ITEM)kg_inverse_factorials[last]);
+    KG_UNROLL
+    for (int k = last - step; k >= first; k -= step)
+        sum = kg_mad_REAL(sum, x, kg_all_REAL((ITEM)kg_inverse_factorials[k]));
+    return sum;
+}
+
+//: kg_scaled_exp_REAL; FLOATS
+/* 2^n * e^r, for |r| <= ln(2) / 2. */
+KG_INLINE kg_REAL kg_scaled_exp_REAL(kg_whole_REAL n, kg_REAL r) {
+    const kg_REAL power = kg_series_REAL(r, 0, 1, WIDTH == 32 ? 7 : 13);
+#if KG_X86 == 512
+    return _mm512_scalef_SUFFIX(power, n.real);
+#else
+    /* In two steps, since 2^n may be out of range. */
+    const kg_BITS exponents = n.bits + 2 * BIAS, half = exponents >> 1;
+    return power * (kg_REAL)(half << DIGITS) * (kg_REAL)((exponents - half) << DIGITS);
+#endif
+}
+
+//: kg_within_REAL; FLOATS
+/* Passes NaN on. */
+KG_INLINE kg_REAL kg_within_REAL(kg_REAL x, ITEM bound) {
+    return kg_lesser_REAL(kg_all_REAL(bound), kg_greater_REAL(kg_all_REAL(-bound), x));
+}
+
+//: kg_less_ln2_REAL; FLOATS
+KG_INLINE kg_REAL kg_less_ln2_REAL(kg_REAL x, kg_REAL n) {
+    return kg_less_REAL(kg_less_REAL(x, n, WIDTH == 32 ? 0x1.62e4p-1 : 0x1.62e42feep-1), n,
+                        WIDTH == 32 ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33);
+}
+
+//: kg_exp_REAL; FLOATS
+KG_INLINE kg_REAL kg_exp_REAL(kg_REAL x) {
+    x = kg_within_REAL(x, WIDTH == 32 ? 128 : 768);
+    const kg_whole_REAL n = kg_nearest_REAL(x, 1.4426950408889634);
+    return kg_scaled_exp_REAL(n, kg_less_ln2_REAL(x, n.real));
+}
+
+//: kg_exp2_REAL; FLOATS
+KG_INLINE kg_REAL kg_exp2_REAL(kg_REAL x) {
+    x = kg_within_REAL(x, BIAS + 64);
+    const kg_whole_REAL n = kg_nearest_REAL(x, 1);
+    return kg_scaled_exp_REAL(n, (x - n.real) * (ITEM)0.6931471805599453);
+}
+
+//: kg_tanh_REAL; FLOATS
+KG_INLINE kg_REAL kg_tanh_REAL(kg_REAL x) {
+    const kg_REAL twice = 2 * kg_lesser_REAL(kg_all_REAL(20), kg_fabs_REAL(x));
+    const kg_whole_REAL n = kg_nearest_REAL(twice, 1.4426950408889634);
+    const kg_REAL r = kg_less_ln2_REAL(twice, n.real), scale = (kg_REAL)((n.bits + BIAS) << DIGITS);
+    const kg_REAL excess =
+        kg_mad_REAL(kg_mad_REAL(r * r, kg_series_REAL(r, 2, 1, WIDTH == 32 ? 8 : 13), r), scale, scale - 1);
+    return kg_copysign_REAL(excess / (excess + 2), x);
+}
+
+//: kg_logarithm_REAL kg_log_parts_REAL; FLOATS
+/* twos * ln(2) + rest, where |rest| <= ln(2) / 2. */
+typedef struct {
+    kg_REAL twos, rest;
+} kg_logarithm_REAL;
+
+KG_INLINE kg_logarithm_REAL kg_log_parts_REAL(kg_REAL x) {
+    const kg_MASK is_tiny = (kg_MASK)(x < (ITEM)0x1p-100);
+    const kg_BITS least = (kg_BITS)kg_all_REAL((ITEM)0.7071067811865476),
+                  large = (kg_BITS)kg_all_REAL((ITEM)0x1pDIGITS);
+    const kg_BITS bits = (kg_BITS)kg_select_REAL(is_tiny, x * (ITEM)0x1p64, x) + ((kg_BITS)kg_all_REAL(1) - least);
+    const kg_REAL twos =
+        (kg_REAL)((bits >> DIGITS | large) + (~(kg_BITS)is_tiny & 64)) - (ITEM)(0x1pDIGITS + BIAS + 64);
+    /* ln(1 + f) = 2 atanh(s) */
+    const kg_REAL f = (kg_REAL)((bits << (WIDTH - DIGITS) >> (WIDTH - DIGITS)) + least) - 1, s = f / (f + 2),
+                  square = s * s;
+    kg_REAL sum = kg_all_REAL((ITEM)(2.0 / (WIDTH == 32 ? 9 : 19)));
+    KG_UNROLL
+    for (int k = WIDTH == 32 ? 7 : 17; k > 1; k -= 2) sum = kg_mad_REAL(sum, square, kg_all_REAL((ITEM)(2.0 / k)));
+    const kg_REAL rest = kg_mad_REAL(s, kg_mad_REAL(sum, square, -f), f), infinity = kg_all_REAL((ITEM)INFINITY);
+    const kg_REAL special = kg_select_REAL((kg_MASK)(x == 0), -infinity, (kg_REAL)((kg_MASK)x | (kg_MASK)(x < 0)));
+    return (kg_logarithm_REAL){twos, kg_select_REAL((kg_MASK)(x > 0) & (kg_MASK)(x < infinity), rest, special)};
+}
+
+//: kg_log_REAL; FLOATS
+KG_INLINE kg_REAL kg_log_REAL(kg_REAL x) {
+    const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
+    return kg_less_ln2_REAL(parts.rest, -parts.twos);
+}
+
+//: kg_log2_REAL; FLOATS
+KG_INLINE kg_REAL kg_log2_REAL(kg_REAL x) {
+    const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
+    return kg_mad_REAL(parts.rest, kg_all_REAL((ITEM)1.4426950408889634), parts.twos);
+}
+
+//: kg_NAME_where_REAL; FLOATS; NAME=sin|cos
+static __attribute__((noinline, cold)) kg_REAL kg_NAME_where_REAL(kg_MASK wanted, kg_REAL x, kg_REAL results) {
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (wanted[k]) results[k] = LIBM(NAME)(x[k]);
+    return results;
+}
+
+//: kg_pow_REAL; FLOATS
+static __attribute__((noinline, cold)) kg_REAL kg_pow_where_REAL(kg_MASK wanted, kg_REAL x, kg_REAL y,
+                                                                 kg_REAL results) {
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (wanted[k]) results[k] = LIBM(pow)(x[k], y[k]);
+    return results;
+}
+
+/* The logarithm's error grows with the exponent, so that must be small. */
+KG_INLINE kg_REAL kg_pow_REAL(kg_REAL x, kg_REAL y) {
+    const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
+    const kg_REAL y_high = (kg_REAL)((kg_BITS)y >> 12 << 12), twos = y_high * parts.twos;
+    const kg_REAL rest = kg_mad_REAL(y * (ITEM)1.4426950408889634, parts.rest, (y - y_high) * parts.twos);
+    const kg_whole_REAL n = kg_nearest_REAL(twos + rest, 1);
+    const kg_REAL result = kg_scaled_exp_REAL(n, (twos - n.real + rest) * (ITEM)0.6931471805599453);
+    const kg_MASK is_hard = ~((kg_MASK)(kg_fabs_REAL(y) <= 8) & (kg_MASK)(kg_fabs_REAL(n.real) < BIAS));
+    return kg_any_MASK(is_hard) ? kg_pow_where_REAL(is_hard, x, y, result) : result;
+}
+
+//: kg_angle_REAL kg_reduce_angle_REAL; FLOATS
+/* Quarter turns, and the sine and cosine of what is left. */
+typedef struct {
+    kg_BITS quarters;
+    kg_REAL sine, cosine;
+    kg_MASK is_hard; /* the angle is large, or so near a quarter turn that too few digits are left */
+} kg_angle_REAL;
+
+KG_INLINE kg_angle_REAL kg_reduce_angle_REAL(kg_REAL x) {
+    const kg_whole_REAL n = kg_nearest_REAL(x, 0.6366197723675814);
+    kg_REAL r = kg_less_REAL(x, n.real, WIDTH == 32 ? 0x1.92p0 : 0x1.921fb544p0);
+    r = kg_less_REAL(r, n.real, WIDTH == 32 ? 0x1.fb4p-12 : 0x1.0b4611a6p-34);
+    r = kg_less_REAL(r, n.real, WIDTH == 32 ? 0x1.444p-24 : 0x1.3198a2e037073p-69);
+    if (WIDTH == 32) r = kg_less_REAL(r, n.real, 0x1.68c234c4c6629p-39);
+    const kg_REAL size = kg_fabs_REAL(x), square = -r * r;
+    return (kg_angle_REAL){n.bits, r * kg_series_REAL(square, 1, 2, WIDTH == 32 ? 9 : 15),
+                           kg_series_REAL(square, 0, 2, WIDTH == 32 ? 8 : 16),
+                           (kg_MASK)(size > (WIDTH == 32 ? 12000 : 1500000)) |
+                               (kg_MASK)(kg_fabs_REAL(r) < size * (ITEM)(WIDTH == 32 ? 0x1p-34 : 0x1p-64))};
+}
+
+//: kg_NAME_REAL; FLOATS; NAME,AHEAD=sin,0|cos,1
+KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL x) {
+    const kg_angle_REAL angle = kg_reduce_angle_REAL(x);
+    const kg_BITS quarters = angle.quarters + AHEAD;
+    const kg_REAL size = kg_select_REAL((kg_MASK) - (quarters & 1), angle.cosine, angle.sine);
+    const kg_REAL result = (kg_REAL)((kg_BITS)size ^ (quarters & 2) << (WIDTH - 2));
+    return kg_any_MASK(angle.is_hard) ? kg_NAME_where_REAL(angle.is_hard, x, result) : result;
+}

@@ -1,0 +1,273 @@
+/* Vectors to and from memory. None needs more alignment than its elements', or touches an element of a lane that is
+   not active. */
+
+//: PACKED: TAG,BITS,ITEM,SMALL,WIDTH=u8v,u8v,uint8_t,8,8|u8h,u8h,uint8_t,8,16|u8q,u8q,uint8_t,8,32|
+// u8e,u8e,uint8_t,8,64|u16v,u16v,uint16_t,16,16|u16h,u16h,uint16_t,16,32|u16q,u16q,uint16_t,16,64|
+// u32v,u32v,uint32_t,32,32|u32h,u32h,uint32_t,32,64|u64v,u64v,uint64_t,64,64|f32v,u32v,float,32,32|
+// f32h,u32h,float,32,64|f64v,u64v,double,64,64
+
+//: kg_load_TAG kg_store_TAG kg_loose_TAG; PACKED
+typedef ITEM kg_loose_TAG __attribute__((vector_size(sizeof(kg_TAG)), aligned(1), may_alias));
+KG_INLINE kg_TAG kg_load_TAG(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_TAG*)from; }
+KG_INLINE void kg_store_TAG(KG_GLOBAL void* to, kg_TAG x) { *(KG_GLOBAL kg_loose_TAG*)to = x; }
+
+//: kg_join_TAG; PACKED
+KG_INLINE kg_TAG kg_join_TAG(const ITEM* elements) { return *(const kg_loose_TAG*)elements; }
+
+//: kg_item_SMALL; SMALL=8|16|32|64
+typedef uintSMALL_t kg_item_SMALL __attribute__((may_alias));
+
+//: KG_MM_OF_TAG; TAG,PREFIX=u8v,_mm512|u8h,_mm256|u8q,_mm|u8e,_mm|u16v,_mm512|u16h,_mm256|u16q,_mm|u32v,_mm512|
+// u32h,_mm256|u64v,_mm512
+#define KG_MM_OF_TAG(name) PREFIX_##name
+
+//: kg_load_some_TAG; PACKED
+KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active) {
+    kg_BITS x = {0};
+#if KG_X86 == 512
+    const __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) loaded =
+        KG_MM_OF_BITS(maskz_loadu_epiSMALL)(_mm512_movepiWIDTH_mask((kg_register)active), from);
+    memcpy(&x, &loaded, sizeof x);
+#elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
+    x = (kg_BITS)_mm256_maskload_epi32((const int*)from, (kg_register)active);
+#else
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
+#endif
+    return (kg_TAG)x;
+}
+
+//: kg_store_some_TAG; PACKED
+KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active) {
+#if KG_X86 == 512
+    __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) stored = {0};
+    memcpy(&stored, &x, sizeof x);
+    KG_MM_OF_BITS(mask_storeu_epiSMALL)(to, _mm512_movepiWIDTH_mask((kg_register)active), stored);
+#elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
+    _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
+#else
+    if (!kg_any_iWIDTHv(~active)) {
+        kg_store_TAG(to, x);
+        return;
+    }
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) ((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
+#endif
+}
+
+//: kg_position
+/* Of an address, in elements. */
+KG_INLINE int64_t kg_position(const KG_GLOBAL void* place, int bytes_each) {
+    return (int64_t)((uintptr_t)place / (unsigned)bytes_each & 0xffff);
+}
+
+//: kg_stream_bytes
+#if KG_X86
+KG_INLINE void kg_stream_bytes(void* to, const void* from, size_t bytes) {
+    if (bytes == 16) _mm_stream_si128((__m128i*)to, _mm_loadu_si128((const __m128i*)from));
+#if KG_X86 >= 256
+    if (bytes == 32) _mm256_stream_si256((__m256i*)to, _mm256_loadu_si256((const __m256i*)from));
+#endif
+#if KG_X86 == 512
+    if (bytes == 64) _mm512_stream_si512((__m512i*)to, _mm512_loadu_si512(from));
+#endif
+}
+#endif
+
+//: kg_stream_TAG; PACKED
+/* With `streams`, an aligned vector goes past the cache, and its line is not read first. */
+KG_INLINE void kg_stream_TAG(KG_GLOBAL void* to, kg_TAG x, bool streams) {
+    if (sizeof x < 16 || !streams || (uintptr_t)to % sizeof x != 0)
+        kg_store_TAG(to, x);
+    else
+#if KG_X86
+        kg_stream_bytes(to, &x, sizeof x);
+#elif defined(__clang__)
+        __builtin_nontemporal_store(x, (KG_GLOBAL kg_TAG*)to);
+#else
+        kg_store_TAG(to, x);
+#endif
+}
+
+//: kg_end_streams
+KG_INLINE void kg_end_streams(bool streams) {
+#if KG_X86
+    if (streams) _mm_sfence();
+#else
+    if (streams) __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
+//: kg_load_spaced_TAG; PACKED
+/* Every `gap`th element. The last load steps back, so as to end with the last of them. */
+KG_INLINE kg_TAG kg_load_spaced_TAG(const KG_GLOBAL void* from, int gap) {
+    const int lanes = kg_lanes_WIDTH();
+    const kg_BITS lane = kg_indices_BITS(), place = lane * (uintSMALL_t)gap;
+    kg_BITS x = kg_load_BITS(from);
+    KG_UNROLL
+    for (int k = 1; k < gap; k++) {
+        const int last = (lanes - 1) * (gap - 1), start = k * lanes < last ? k * lanes : last;
+        const kg_BITS is_new = (kg_BITS)(place >= (uintSMALL_t)(k * lanes)), old = k == 1 ? place : lane;
+        x = kg_pick_BITS(x, kg_load_BITS((const KG_GLOBAL ITEM*)from + start),
+                         (is_new & (place + (uintSMALL_t)(lanes - start))) | (~is_new & old));
+    }
+    return (kg_TAG)x;
+}
+
+//: kg_element_at
+/* The sum may wrap, since only an active lane's is in the buffer. */
+KG_INLINE KG_GLOBAL void* kg_element_at(const KG_GLOBAL void* buffer, uint64_t offset, unsigned bytes_each) {
+    return (KG_GLOBAL void*)((uintptr_t)buffer + (uintptr_t)(offset * bytes_each));
+}
+
+//: kg_is_run_iWIDTHv; WIDTH=32|64
+/* Whether every lane is active, and their offsets follow one another. */
+KG_INLINE bool kg_is_run_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
+    const kg_uWIDTHv run = kg_indices_uWIDTHv() + (uintWIDTH_t)offsets[0];
+    return !kg_any_iWIDTHv(~(active & (kg_iWIDTHv)((kg_uWIDTHv)offsets == run))) &&
+           offsets[0] <= offsets[kg_lanes_WIDTH() - 1];
+}
+
+//: GATHERED: TAG,BITS,SMALL,WIDTH=u8q,u8q,8,32|u8e,u8e,8,64|u16h,u16h,16,32|u16q,u16q,16,64|u32v,u32v,32,32|
+// u32h,u32h,32,64|u64v,u64v,64,64|f32v,u32v,32,32|f32h,u32h,32,64|f64v,u64v,64,64
+
+//: kg_gather_TAG; GATHERED
+KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active) {
+    const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
+    if (kg_is_run_iWIDTHv(offsets, active)) return kg_load_TAG(kg_element_at(from, offsets[0], SMALL / 8));
+    kg_BITS x = {0};
+#if KG_X86 == 512 && SMALL >= 32
+    x = (kg_BITS)_mm512_mask_iWIDTHgather_epiSMALL((__typeof__(KG_MM_OF_BITS(set1_epi8)(0)))x,
+                                                   _mm512_movepiWIDTH_mask((kg_register)active), (kg_register)offsets,
+                                                   from, SMALL / 8);
+#else
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) x[k] = *(const KG_GLOBAL kg_item_SMALL*)kg_element_at(from, offsets[k], SMALL / 8);
+#endif
+    return (kg_TAG)x;
+}
+
+//: kg_scatter_TAG; GATHERED
+KG_INLINE void kg_scatter_TAG(KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_TAG x, kg_iWIDTHv active) {
+    KG_GLOBAL void* to = kg_element_at(buffer, base, SMALL / 8);
+    if (kg_is_run_iWIDTHv(offsets, active)) {
+        kg_store_TAG(kg_element_at(to, offsets[0], SMALL / 8), x);
+        return;
+    }
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) *(KG_GLOBAL kg_item_SMALL*)kg_element_at(to, offsets[k], SMALL / 8) = ((kg_BITS)x)[k];
+}
+
+//: UNSIGNED: TAG,SMALL,WIDTH=u8v,8,8|u8h,8,16|u8q,8,32|u8e,8,64|u16v,16,16|u16h,16,32|u16q,16,64|u32v,32,32|u32h,32,64|
+// u64v,64,64
+
+//: kg_turn_TAG; UNSIGNED
+/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
+KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
+    kg_TAG old[16];
+    KG_UNROLL
+    for (int bit = 0; bit < 4; bit++) {
+        if (1 << bit >= count) continue;
+        const kg_TAG moves = (kg_TAG)((turns & (uintSMALL_t)(1 << bit)) != 0);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) old[k] = vectors[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+    }
+}
+
+//: kg_to_fields_TAG; UNSIGNED
+/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no
+   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
+KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
+    const int twos = __builtin_ctz(count), odd = count >> twos;
+    const kg_TAG lane = kg_indices_TAG();
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            fields[k / 2 + k % 2 * (count / 2)] =
+                kg_pick_TAG(records[k & ~1], records[k | 1], lane * 2 + (uintSMALL_t)(k % 2));
+        KG_UNROLL
+        for (int k = 0; k < count; k++) records[k] = fields[k];
+    }
+    KG_UNROLL
+    for (int group = 0; group < 1 << twos; group++) {
+        kg_TAG mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_WIDTH() % odd] = records[group * odd + k];
+        kg_turn_TAG(mixed, odd, lane % (uintSMALL_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++)
+            fields[group + (k << twos)] = kg_pick_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
+    }
+}
+
+//: kg_to_records_TAG; UNSIGNED
+/* Interleaves a vector for each field into records of `count` elements: the steps that sort them, undone. */
+KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
+    const int twos = __builtin_ctz(count), odd = count >> twos;
+    const uintSMALL_t inverse = (uintSMALL_t)(odd * (2 - odd * odd) & 63); /* of `odd`, modulo 64 */
+    const kg_TAG lane = kg_indices_TAG(), zip = lane / 2 + (lane & 1) * kg_lanes_WIDTH();
+    KG_UNROLL
+    for (int group = 0; group < 1 << twos; group++) {
+        kg_TAG mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) {
+            const kg_TAG field = fields[group + (k << twos)];
+            mixed[k] = kg_pick_TAG(field, field, (lane - (uintSMALL_t)k) * inverse);
+        }
+        kg_turn_TAG(mixed, odd, ((uintSMALL_t)odd - lane % (uintSMALL_t)odd) % (uintSMALL_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) records[group * odd + k] = mixed[k * kg_lanes_WIDTH() % odd];
+    }
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++) fields[k] = records[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            records[k] = kg_pick_TAG(fields[k / 2], fields[k / 2 + count / 2],
+                                     zip + (uintSMALL_t)(k % 2 * kg_lanes_WIDTH() / 2));
+    }
+}
+
+//: kg_load_fields_TAG; PACKED
+KG_INLINE void kg_load_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count) {
+    kg_BITS records[16], sorted[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_BITS((const KG_GLOBAL kg_item_SMALL*)from + k * kg_lanes_WIDTH());
+    kg_to_fields_BITS(records, sorted, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) fields[k] = (kg_TAG)sorted[k];
+}
+
+//: kg_store_fields_TAG; PACKED
+KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, bool streams) {
+    kg_BITS sorted[16], records[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) sorted[k] = (kg_BITS)fields[k];
+    kg_to_records_BITS(sorted, records, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        kg_stream_BITS((KG_GLOBAL kg_item_SMALL*)to + k * kg_lanes_WIDTH(), records[k], streams);
+}
+
+//: kg_load_some_fields_TAG; PACKED
+static void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
+    for (int field = 0; field < count; field++) {
+        kg_BITS x = {0};
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * count + field];
+        fields[field] = (kg_TAG)x;
+    }
+}
+
+//: kg_store_some_fields_TAG; PACKED
+static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, kg_iWIDTHv active) {
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        for (int field = 0; active[k] && field < count; field++)
+            ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
+}

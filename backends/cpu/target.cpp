@@ -1,0 +1,73 @@
+#include "backends/cpu/target.hpp"
+
+#include "backends/c/header.hpp"
+#include "backends/c/launcher.hpp"
+#include "backends/cpu/schedule.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/prepare.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+c::Dialect dialect() {
+    c::Dialect dialect = c::host_dialect();
+    dialect.entry = "KG_TASK ";
+    dialect.runner = "KG_RUNNER ";
+    dialect.task_parameter = "KG_TASK_NUMBER";
+    dialect.thread_words[2] = "kg_task";
+    dialect.unroll = "KG_UNROLL";
+    dialect.support.insert(dialect.support.end(), {"backends/cpu/support/runtime.c", "backends/cpu/support/work.c",
+                                                   "backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
+                                                   "backends/cpu/support/maths.c"});
+    return dialect;
+}
+
+std::vector<std::string> file_names(const GenerateOptions& options) {
+    return {options.name + "_cpu.h", options.name + "_cpu.c"};
+}
+
+std::vector<GeneratedFile> generate(const Module& module, const GenerateOptions& options) {
+    const std::vector<std::string> names = file_names(options);
+    c::Printer printer(dialect(), handle_name(options.name, "cpu"), options.line_directives);
+    printer.launch = [&](const Launch& launch, std::vector<std::string> arguments, const std::string& tasks,
+                         const std::string&) {
+        arguments.insert(arguments.begin(), "kg_task");
+        return std::vector{fmt::format("{}(handle, {}, {}({}));",
+                                       is_constant(launch.group_size, 0) ? "KG_SHARE_TASKS" : "KG_QUEUE_TASKS", tasks,
+                                       printer.name_of(launch.kernel), join(arguments))};
+    };
+    FaultSites sites;
+    Legaliser legaliser(printer.pieces.routines(), c::make_fault_word("fault"), sites);
+    c::LauncherWriter launchers(options, "cpu", printer, sites, legaliser.fault_word());
+    Scheduler scheduler(legaliser);
+    const Module prepared = prepare(module);
+    for (size_t k = 0; k < module.kernels.size(); k++) {
+        const Kernel& kernel = module.kernels[k];
+        FlatBuffers buffers;
+        Block body = scheduler.lower(prepared.kernels[k], buffers, c::prefixed("kg", kernel.name));
+        printer.aliased = c::aliased_buffers(kernel, buffers);
+        const auto launch = std::ranges::find_if(body, [](const Stmt& stmt) { return contains<Launch>(only(stmt)); });
+        const bool refuses_late = contains<Require>({launch, body.end()});
+        launchers.add(kernel, std::move(body), buffers, refuses_late);
+    }
+    return {
+        {names[0], c::header_text(module, options.name, {.target = "cpu", .calls = "backends/cpu/support/calls.h"})},
+        {names[1], fmt::format("{}#include \"{}\"\n\n{}\n{}", c::banner(options.name), names[0],
+                               c::LauncherWriter::includes(), launchers.text("backends/cpu/support/calls.c"))}};
+}
+
+std::string explain(const Kernel& kernel, const GenerateOptions&) {
+    return explain_plans(prepare({{kernel}}).kernels[0]);
+}
+
+} // namespace
+
+Target target() { return {"cpu", file_names, generate, explain}; }
+
+} // namespace kgenc::cpu

@@ -1,0 +1,62 @@
+#include "backends/cpu/tasks.hpp"
+
+#include "backends/cpu/work.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/vector.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+/// Enough to keep a large machine's threads evenly busy.
+constexpr int64_t most_tasks = 512;
+
+/// Only the last part of an axis has a ragged vector or band.
+int64_t granule_of(const Axis& axis, const Plan& plan) {
+    if (axis.index == plan.band_axis && plan.band_rows != 0) return plan.band_rows;
+    return axis.index == plan.band_axis || plan.lane_axes.contains(axis.index) ? widest_register : 1;
+}
+
+} // namespace
+
+Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, Block& host) {
+    Tasks tasks{.count = index(1)};
+    if (stage.axes.empty()) {
+        tasks.body = {stage};
+        return tasks;
+    }
+    // Rows are cut only when the other axes give too few tasks.
+    std::vector<size_t> order;
+    for (size_t k = 0; k < stage.axes.size(); k++) order.push_back(k);
+    std::stable_partition(order.begin(), order.end(),
+                          [&](size_t k) { return !plan.lane_axes.contains(stage.axes[k].index); });
+
+    const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
+    Expr wanted = declare_size(host, "tasks", minimum(work / each, most_tasks));
+    std::vector<Expr> lengths(order.size()), counts(order.size());
+    for (const size_t k : order) {
+        const Axis& axis = stage.axes[k];
+        const Expr length = length_of(axis);
+        lengths[k] = declare_size(host, axis.index->name + "_part",
+                                  part_length(length, length / maximum(wanted, 1), index(granule_of(axis, plan))));
+        counts[k] = declare_size(host, axis.index->name + "_parts", divide_up(length, lengths[k]));
+        tasks.count = tasks.count * counts[k];
+        wanted = wanted / maximum(counts[k], 1);
+    }
+
+    Foreach own = stage;
+    Expr number = declare(tasks.body, "task", cast(Type::I64, make({.op = Op::GroupIndex, .type = Type::U32})));
+    for (size_t place = order.size(); place-- > 0;) {
+        const size_t k = order[place];
+        own.axes[k] = part_of(stage.axes[k], place == 0 ? number : number % counts[k], lengths[k], tasks.body);
+        number = number / counts[k];
+    }
+    tasks.body.emplace_back(std::move(own));
+    return tasks;
+}
+
+} // namespace kgenc::cpu

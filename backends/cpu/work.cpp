@@ -1,0 +1,79 @@
+#include "backends/cpu/work.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/range.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+Expr task_work() { return intrinsic("task_work", Type::I64); }
+
+Expr length_of(const Axis& axis) {
+    if (const auto known = trip_count({&axis, 1})) return index(*known);
+    const Var size = scalar_of(axis.end);
+    if (is_constant(axis.begin, 0) && size && size->storage == Storage::Size) return axis.end;
+    return intrinsic("length", Type::I64, {cast(Type::I64, axis.begin), cast(Type::I64, axis.end)});
+}
+
+Expr points_of(std::span<const Axis> axes) {
+    Expr points = index(1);
+    for (const Axis& axis : axes) points = size_product(points, length_of(axis));
+    return points;
+}
+
+Expr elements_of(const Variable& buffer) {
+    Expr elements = index(buffer.elements());
+    for (const Expr& dimension : buffer.dimensions) elements = size_product(elements, dimension);
+    return elements;
+}
+
+bool is_known_range(const Axis& axis, const VarSet& own) {
+    return is_invariant(axis.begin, own) && is_invariant(axis.end, own) && !needs_device(axis.begin) &&
+           !needs_device(axis.end);
+}
+
+Expr work_of(Statements block, const VarSet& own) {
+    constexpr int64_t unknown_trips = 64;
+    int64_t fixed = 1;
+    Expr work = index(0);
+    for (const Stmt& stmt : block) {
+        const bool has_open_loop =
+            contains_stmt(only(stmt), [](const Stmt& inner) { return !trip_count(axes_of(inner)); });
+        if (!has_open_loop) {
+            fixed = std::min(fixed + cost_of(only(stmt)), largest_size);
+            continue;
+        }
+        Expr trips = index(stmt.is<While>() ? unknown_trips : 1);
+        for (const Axis& axis : axes_of(stmt))
+            trips = size_product(trips, is_known_range(axis, own) ? length_of(axis) : index(unknown_trips));
+        Block inside;
+        for (const Block* inner : blocks_of(stmt)) append(inside, *inner);
+        work = work + size_product(trips, work_of(inside, own));
+    }
+    return work + fixed;
+}
+
+Expr part_length(const Expr& length, const Expr& least, const Expr& granule) {
+    return intrinsic("part_length", Type::I64, {length, least, granule});
+}
+
+Expr declare_size(Block& host, std::string name, const Expr& value) {
+    if (value->op == Op::Constant) return value;
+    const Var size({.name = std::move(name), .type = Type::I64, .limit = 2 * largest_size});
+    host.emplace_back(Declare{size, value});
+    return load(size);
+}
+
+Axis part_of(const Axis& axis, const Expr& number, const Expr& length, Block& block) {
+    const Expr begin = named(block, axis.index->name + "_begin", axis.begin + number * length);
+    const bool could_overflow = Ranges().of(axis.end).high > INT64_MAX / 2;
+    const Expr end = could_overflow ? begin + minimum(length, axis.end - begin) : minimum(begin + length, axis.end);
+    return {axis.index, begin, declare(block, axis.index->name + "_end", end)};
+}
+
+} // namespace kgenc::cpu

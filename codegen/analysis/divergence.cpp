@@ -1,0 +1,68 @@
+#include "codegen/analysis/divergence.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+
+Expr first_lane(const Expr& value) { return intrinsic("first_lane", value->type, {value}); }
+
+bool is_first_lane(const Expr& expr) { return expr->op == Op::Intrinsic && expr->text == "first_lane"; }
+
+Divergence::Divergence(Statements block, VarSet seeds) : varying(std::move(seeds)) {
+    for (size_t known = SIZE_MAX; known != varying.size();) {
+        known = varying.size();
+        walk(block, 0);
+    }
+}
+
+bool Divergence::varies(const Expr& expr) {
+    if (expr->variable && varies(expr->variable)) return true;
+    if (expr->operands.empty() || is_first_lane(expr)) return false;
+    if (const auto found = cache.find(expr.get()); found != cache.end()) return found->second.second;
+    const bool result =
+        std::any_of(expr->operands.begin(), expr->operands.end(), [&](const Expr& part) { return varies(part); });
+    cache.emplace(expr.get(), std::pair(expr, result));
+    return result;
+}
+
+bool Divergence::has_varying_jump(Statements block) {
+    return std::any_of(block.begin(), block.end(), [&](const Stmt& stmt) {
+        const auto* branch = stmt.as<If>();
+        if (!branch) return false;
+        if (varies(branch->condition)) return jumps_out(only(stmt));
+        return has_varying_jump(branch->then) || has_varying_jump(branch->otherwise);
+    });
+}
+
+bool Divergence::diverges(const Stmt& loop) {
+    const std::vector<const Expr*> own = expressions_of(loop);
+    return std::any_of(own.begin(), own.end(), [&](const Expr* expr) { return varies(*expr); }) ||
+           has_varying_jump(*blocks_of(loop)[0]);
+}
+
+void Divergence::mark(const Var& variable) {
+    if (!is_buffer(variable) && varying.insert(variable).second) cache.clear();
+}
+
+void Divergence::walk(Statements block, int depth) {
+    for (const Stmt& stmt : block) {
+        const std::vector<const Expr*> own = expressions_of(stmt);
+        const bool differs = std::any_of(own.begin(), own.end(), [&](const Expr* expr) { return varies(*expr); });
+        if (const auto* declaration = stmt.as<Declare>()) {
+            depths[declaration->variable] = depth;
+            if (differs) mark(declaration->variable);
+        }
+        if (const auto* loop = stmt.as<For>(); loop && varies(loop->axis.begin)) mark(loop->axis.index);
+        const std::vector<const Block*> inner = blocks_of(stmt);
+        if (inner.empty())
+            for (const Var& variable : written_variables(only(stmt)))
+                if (differs || depth > depths[variable]) mark(variable);
+        const bool splits = !inner.empty() && (stmt.is<If>() ? differs : diverges(stmt));
+        for (const Block* part : inner) walk(*part, depth + (splits ? 1 : 0));
+    }
+}
+
+} // namespace kgenc::ir

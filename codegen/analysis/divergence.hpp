@@ -1,0 +1,33 @@
+#pragma once
+// What differs between the lanes of a vector, when every lane runs the same serial code.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::ir {
+
+/// The value that lane 0 has, in every lane.
+Expr first_lane(const Expr& value);
+bool is_first_lane(const Expr& expr);
+
+class Divergence {
+public:
+    /// The variables of `seeds` differ from the start.
+    Divergence(Statements block, VarSet seeds);
+
+    bool varies(const Var& variable) const { return varying.contains(variable); }
+    bool varies(const Expr& expr);
+    /// Whether lanes may leave a For or While, or skip the rest of a turn, at different times.
+    bool diverges(const Stmt& loop);
+    /// For a variable that is new to the block.
+    void add(const Var& variable) { varying.insert(variable); }
+
+private:
+    VarSet varying;
+    std::map<Var, int> depths; ///< the branches and loops that diverge around each declaration
+    std::map<const ExprNode*, std::pair<Expr, bool>> cache;
+
+    bool has_varying_jump(Statements block);
+    void mark(const Var& variable);
+    void walk(Statements block, int depth);
+};
+
+} // namespace kgenc::ir

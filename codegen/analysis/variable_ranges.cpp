@@ -1,0 +1,114 @@
+#include "codegen/analysis/variable_ranges.hpp"
+
+#include "codegen/analysis/effects.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+/// A range that still grows after this many passes is given up.
+constexpr int patient_passes = 3;
+constexpr Wide most_turns = 1 << 20;
+
+Range joined(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+/// Each pass joins all that a variable is given. A counter or total in constant loops instead moves by the sum of
+/// its steps.
+class RangeFinder {
+public:
+    RangeFinder(Statements block, RangeMap given) : known(std::move(given)) {
+        visit_accesses(block, [&](const Expr& access, bool written) {
+            const Var& variable = access->variable;
+            if (!is_integer(variable->type)) return;
+            if (written && access->op == Op::Reference) known[variable] = range_of(variable->type);
+            if (variable->storage == Storage::Table && !known.contains(variable)) known[variable] = of_table(*variable);
+        });
+        for (grew = true; grew; pass++) {
+            grew = false;
+            ranges = {};
+            own.clear();
+            for (const auto& [variable, range] : known) ranges.assume(variable, range);
+            walk(block);
+        }
+    }
+
+    Ranges ranges;
+
+private:
+    struct Tally {
+        size_t loops; ///< around its declaration
+        Range start, moved;
+    };
+
+    RangeMap known;
+    std::map<Var, Tally> own;
+    std::vector<Wide> trips;
+    int pass = 0;
+    bool grew = false;
+
+    static Range of_table(const Variable& table) {
+        std::optional<Range> range;
+        for (const Scalar value : table.values) {
+            const Wide number = is_signed(table.type) ? Wide{value.integer()} : Wide{value.bits};
+            range = joined(range.value_or(Range{number, number}), {number, number});
+        }
+        return range.value_or(Range{});
+    }
+
+    void include(const Var& variable, Range range) {
+        const auto found = known.find(variable);
+        if (found != known.end() && range.within(found->second)) return;
+        if (found != known.end()) range = joined(range, found->second);
+        if (!range.fits(variable->type) || pass > patient_passes) range = range_of(variable->type);
+        grew = grew || found == known.end() || !range.within(found->second);
+        ranges.assume(variable, known[variable] = range);
+    }
+
+    void declare(const Var& variable, Range range) {
+        if (const Wide limit = variable->limit; limit != 0)
+            range = {std::clamp<Wide>(range.low, 0, limit), std::clamp<Wide>(range.high, 0, limit)};
+        own[variable] = {trips.size(), range, {}};
+        include(variable, range);
+    }
+
+    void store(const Expr& target, const Expr& value) {
+        const auto found = own.find(target->variable);
+        if (found == own.end()) return;
+        auto& [loops, start, moved] = found->second;
+        Wide turns = 1;
+        for (size_t k = loops; k < trips.size(); k++) turns = std::min(turns * trips[k], most_turns);
+        if (value->op == Op::Add && same(value->operands[0], target) && turns < most_turns) {
+            const Range step = joined(ranges.of(value->operands[1]), {});
+            moved = {moved.low + turns * step.low, moved.high + turns * step.high};
+        } else {
+            start = joined(start, ranges.of(value));
+        }
+        include(target->variable, {start.low + moved.low, start.high + moved.high});
+    }
+
+    void walk(Statements block) {
+        for (const Stmt& stmt : block) {
+            if (const auto* declaration = stmt.as<Declare>(); declaration && is_integer(declaration->variable->type))
+                declare(declaration->variable, declaration->value ? ranges.of(declaration->value) : Range{});
+            if (const auto* assignment = stmt.as<Store>()) store(assignment->target, assignment->value);
+            if (const auto* transfer = stmt.as<Transfer>()) store(transfer->to, transfer->from);
+            for (const Axis& axis : axes_of(stmt)) {
+                const Wide low = ranges.of(axis.begin).low;
+                include(axis.index, {low, std::max(low, ranges.of(axis.end).high - 1)});
+            }
+            const auto* reduction = stmt.as<Reduction>();
+            if (reduction) walk(reduction->start);
+            trips.push_back(stmt.is<While>() ? most_turns : trip_count(axes_of(stmt)).value_or(most_turns));
+            for (const Block* inner : blocks_of(stmt))
+                if (!reduction || inner != &reduction->start) walk(*inner);
+            trips.pop_back();
+        }
+    }
+};
+
+} // namespace
+
+Ranges variable_ranges(Statements block, const RangeMap& given) { return RangeFinder(block, given).ranges; }
+
+} // namespace kgenc::ir

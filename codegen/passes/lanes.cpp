@@ -1,0 +1,37 @@
+#include "codegen/passes/lanes.hpp"
+
+#include "codegen/passes/lanes/vectoriser.hpp"
+#include "codegen/passes/simplify.hpp"
+
+namespace kgenc::ir {
+
+LaneSetting::LaneSetting()
+    : lane(Variable{.name = "lane", .type = Type::I64, .limit = widest_register - 1}),
+      count(Variable{.name = "lanes", .type = Type::I64, .limit = widest_register}),
+      assumed{{count, {1, widest_register}}} {}
+
+Expr each_lane(const Expr& value, const LaneSetting& setting) {
+    return intrinsic("each_lane", value->type, {value, load(setting.lane)});
+}
+
+Stmt transpose_lanes(const Var& array) { return Evaluate{intrinsic("transpose", Type::Void, {reference(array)})}; }
+
+std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting, int least_bytes,
+                                  LaneFunctions& functions) {
+    for (int bytes = least_bytes; bytes <= 8; bytes *= 2) {
+        try {
+            Vectoriser vectoriser(block, setting, bytes, {setting.lane}, functions);
+            LaneCode code{vectoriser.run(block), bytes};
+            code.block.insert(code.block.begin(), Declare{setting.count, VectorOps(bytes).lane_count()});
+            if (vectoriser.has_streams)
+                code.block.emplace_back(Evaluate{intrinsic("end_streams", Type::Void, {setting.streams})});
+            remove_dead_code(code.block);
+            return code;
+        } catch (const TooWide&) {
+            continue;
+        }
+    }
+    return {};
+}
+
+} // namespace kgenc::ir

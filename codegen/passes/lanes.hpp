@@ -1,0 +1,58 @@
+#pragma once
+// Runs serial code in every lane of a vector at once.
+//
+// The input is code for one lane, much as a GPU kernel is code for one thread: whatever depends on the lane's index
+// becomes a vector, and the rest stays as it is. Branches and loops that differ between lanes become masks, and what
+// has no vector form is done a lane at a time, so any code can be taken. Lanes work together through Shuffle,
+// `first_lane` and `transpose_lanes`, where all of them arrive.
+//
+// All values of a block have lanes of one size. A narrower value lies in the low bytes of its lane, and a wider integer
+// keeps only its low bytes, which serves wherever its range shows that nothing is lost. The output calls the routines
+// of backends/cpu/support.
+#include "codegen/analysis/variable_ranges.hpp"
+
+#include <tuple>
+
+namespace kgenc::ir {
+
+/// Elements further apart than this are fetched one by one.
+constexpr int64_t widest_spacing = 4;
+
+/// False for an operation that is done a lane at a time.
+bool has_vector_form(const Expr& expr);
+
+/// What the code for one lane can use, and what is known of it.
+struct LaneSetting {
+    LaneSetting();
+
+    Var lane, count;  ///< the lane's index, and the number of lanes
+    VarSet aligned;   ///< multiples of `count`
+    VarSet changing;  ///< the buffers that may be written meanwhile, under any name
+    VarSet streamed;  ///< buffers whose stores go past the cache where...
+    Expr streams;     ///< ...this holds
+    RangeMap assumed; ///< of variables from outside
+};
+
+/// The value, as one that each lane has for itself: to combine it into a buffer counts once for every lane.
+Expr each_lane(const Expr& value, const LaneSetting& setting);
+/// Exchanges element k of lane l with element l of lane k, in a local array.
+Stmt transpose_lanes(const Var& array);
+
+struct LaneCode {
+    Block block;
+    int lane_bytes = 0;
+};
+
+/// One module's vector forms of functions, by function, lane size and which parameters vary.
+struct LaneFunctions {
+    std::map<std::tuple<FunctionRef, int, std::vector<bool>>, FunctionRef> vectorised;
+    std::map<std::string, FunctionRef> routines;
+};
+
+/// With the narrowest lanes, of at least `least_bytes`, that hold the block's values. Its loops are serial, its
+/// accesses guarded and its buffers flat; a Transfer moves each lane's own elements. Null for the rare block that is
+/// too tangled.
+std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting, int least_bytes,
+                                  LaneFunctions& functions);
+
+} // namespace kgenc::ir

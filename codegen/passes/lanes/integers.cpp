@@ -1,0 +1,184 @@
+// Integer arithmetic and conversions. Sums, products and bitwise operations are right in the low bytes whatever
+// the high ones were; every other operation needs operands whose ranges fit the lanes.
+#include "codegen/ir/arithmetic.hpp"
+#include "codegen/passes/lanes/vectoriser.hpp"
+#include "codegen/passes/routines.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kgenc::ir {
+namespace {
+
+Op mirrored(Op op) {
+    constexpr Op opposites[] = {Op::Equal, Op::NotEqual, Op::Greater, Op::GreaterEqual, Op::Less, Op::LessEqual};
+    return opposites[static_cast<int>(op) - static_cast<int>(Op::Equal)];
+}
+
+Expr saturated(Type type, const Expr& operand) {
+    Expr value = cast(computing_type(operand->type), operand);
+    const Range from = range_of(operand->type), to = range_of(type);
+    if (from.low < to.low) value = maximum(value, static_cast<int64_t>(to.low));
+    if (from.high > to.high) value = minimum(value, static_cast<int64_t>(to.high));
+    return cast(type, value);
+}
+
+} // namespace
+
+bool Vectoriser::fits(const Expr& expr) {
+    if (!is_integer(expr->type)) return true;
+    const Range range = ranges.of(expr);
+    return range.fits(word(true)) || range.fits(word(false));
+}
+
+/// Signed where either would do, since more machines compare and convert those.
+bool Vectoriser::needs_sign(std::initializer_list<Expr> values) {
+    for (const bool has_sign : {true, false})
+        if (std::all_of(values.begin(), values.end(),
+                        [&](const Expr& value) { return ranges.of(value).fits(word(has_sign)); }))
+            return has_sign;
+    throw TooWide{};
+}
+
+Expr Vectoriser::integer_operation(const Expr& expr) {
+    const Expr& first = expr->operands[0];
+    const auto wrapped = [&](const Expr& value) { return ranges.is_exact(expr) ? value : wrap(expr->type, value); };
+    switch (expr->op) {
+    case Op::Negate: return wrapped(apply(Op::Negate, {vector(first)}));
+    case Op::Complement: {
+        const Expr flipped = apply(Op::Complement, {vector(first)});
+        return is_signed(expr->type) ? flipped : wrap(expr->type, flipped);
+    }
+    case Op::Add:
+    case Op::Subtract:
+    case Op::Multiply: return wrapped(apply(expr->op, {operand(first), operand(expr->operands[1])}));
+    case Op::BitAnd:
+    case Op::BitOr:
+    case Op::BitXor: return apply(expr->op, {operand(first), operand(expr->operands[1])});
+    case Op::ShiftLeft: return wrapped(shift(expr));
+    case Op::ShiftRight:
+    case Op::RoundShift: return shift(expr);
+    case Op::Min:
+    case Op::Max: {
+        const Type type = words(needs_sign({first, expr->operands[1]}));
+        return as(words(false),
+                  routine(info(expr->op).name, {as(type, vector(first)), as(type, vector(expr->operands[1]))}));
+    }
+    case Op::Abs:
+        if (!needs_sign({first})) return vector(first);
+        return wrapped(routine("abs", words(true), words(false), {as(words(true), vector(first))}));
+    case Op::Popcount:
+    case Op::LeadingZeros: {
+        const Type bits = integer_type(bytes_of(first->type), false), wide = std::max(bits, Type::U32);
+        const Expr count = ir::routine(info(expr->op).name, wide, Type::I32, {cast(wide, cast(bits, first))});
+        return vector(expr->op == Op::Popcount ? count : count - (bits_of(wide) - bits_of(bits)));
+    }
+    default: return division(expr);
+    }
+}
+
+Expr Vectoriser::shift(const Expr& expr) {
+    const Expr& value = expr->operands[0];
+    Expr count = expr->operands[1];
+    if (!ranges.of(count).within({0, bits_of(expr->type) - 1}))
+        count = exact(Op::BitAnd, count, bits_of(expr->type) - 1);
+    if (ranges.of(count).high >= 8 * bytes) throw TooWide{};
+    const auto places = constant_value(count);
+    if (places == 0) return vector(value);
+    if (expr->op == Op::RoundShift && !places)
+        return portable(ir::routine("round_shift", expr->type, expr->type, expr->operands));
+    const bool has_sign = expr->op != Op::ShiftLeft && needs_sign({value}) && ranges.of(value).low < 0;
+    const Expr bits = as(words(has_sign), vector(value));
+    if (expr->op == Op::RoundShift) {
+        const Expr once = name("value", bits);
+        const Expr half = apply(Op::ShiftRight, {once, word_constant(*places - 1, has_sign)});
+        return as(words(false), apply(Op::Add, {apply(Op::ShiftRight, {once, word_constant(*places, has_sign)}),
+                                                apply(Op::BitAnd, {half, word_constant(1, has_sign)})}));
+    }
+    if (!varies(count)) return as(words(false), apply(expr->op, {bits, cast(word(has_sign), scalar(count))}));
+    const Expr counts = apply(Op::BitAnd, {vector(count), word_constant(8 * bytes - 1)});
+    return as(words(false), apply(expr->op, {bits, as(words(has_sign), counts)}));
+}
+
+Expr Vectoriser::division(const Expr& expr) {
+    const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
+    if (constant_value(divisor).value_or(0) <= 0 || (!fits(dividend) && expr->type == Type::I64))
+        return lane_by_lane(expr);
+    const bool has_sign = needs_sign({dividend, divisor}) && ranges.of(dividend).low < 0;
+    const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
+    const Expr by = cast(word(has_sign), divisor);
+    Expr value = as(words(has_sign), vector(dividend));
+    if (!has_sign || expr->op < Op::FloorDivide)
+        return as(words(false), apply(is_quotient ? Op::Divide : Op::Remainder, {value, by}));
+    value = name("value", value);
+    const Expr rest = name("rest", apply(Op::Remainder, {value, by}));
+    const Expr too_high = compare(Op::Less, rest, word_constant(0, true));
+    return as(words(false), is_quotient ? apply(Op::Add, {apply(Op::Divide, {value, by}), too_high})
+                                        : apply(Op::Add, {rest, apply(Op::BitAnd, {too_high, by})}));
+}
+
+Expr Vectoriser::integer_comparison(const Expr& expr) {
+    const Expr &left = expr->operands[0], &right = expr->operands[1];
+    const Range a = ranges.of(left), b = ranges.of(right), both_sides{std::min(a.low, b.low), std::max(a.high, b.high)};
+    if (!both_sides.fits(word(true)) && !both_sides.fits(word(false))) {
+        if (!varies(right)) return compare_form(expr->op, left, right);
+        if (!varies(left) && expr->op != Op::Inside) return compare_form(mirrored(expr->op), right, left);
+    }
+    const bool has_sign = needs_sign({left, right}) && expr->op != Op::Inside;
+    const auto side = [&](const Expr& value) {
+        return value->op == Op::Constant ? cast(word(has_sign), value) : as(words(has_sign), vector(value));
+    };
+    const Expr first = side(left), second = side(right);
+    return compare(expr->op == Op::Inside ? Op::Less : expr->op, first, second);
+}
+
+Expr Vectoriser::float_to_integer(Type type, const Expr& operand) {
+    if (bytes_of(type) > bytes) throw TooWide{};
+    const Type real = bytes == 8 ? Type::F64 : Type::F32;
+    const Expr value = vector(cast(real, operand));
+    if (bytes_of(type) == bytes)
+        return routine(std::string("saturate_") += name_of(type), value->type, words(false), {value});
+    const auto limit = [&](Scalar end) { return constant(real, ir::convert(end, type, real)); };
+    return routine("truncate", value->type, words(false), {value, limit(lowest(type)), limit(highest(type))});
+}
+
+Expr Vectoriser::conversion(const Expr& expr) {
+    const Expr& value = expr->operands[0];
+    const Type to = expr->type, from = value->type;
+    if (expr->op == Op::Bitcast && to != Type::Bool && from != Type::Bool) {
+        const Expr bits = vector(value);
+        return is_float(to) && !is_half(to) ? as(held(to), bits) : wrap(to, bits);
+    }
+    if (to == Type::Bool) return vector(unequal(cast(computing_type(from), value), 0));
+    if (is_half(from)) {
+        if (to != Type::F32) return vector(with_operands(expr, {cast(Type::F32, value)}));
+        if (from == Type::BF16) return as(held(to), apply(Op::ShiftLeft, {vector(value), word_constant(16)}));
+        const VectorOps singles(4);
+        return routine("widen", vector_of(Type::U16, 4), held(to), {singles.pack(from, vector(value))});
+    }
+    if (is_half(to)) {
+        if (from != Type::F32 && bytes_of(from) > 2) return lane_by_lane(expr);
+        if (to == Type::BF16)
+            return portable(ir::routine("round_bf16", Type::F32, Type::U16, {cast(Type::F32, value)}));
+        const Expr halves =
+            routine("narrow", held(Type::F32), vector_of(Type::U16, 4), {vector(cast(Type::F32, value))});
+        return wrap(bytes == 4 ? Type::U32 : Type::U16, VectorOps(4).unpack(to, halves));
+    }
+    if (is_float(from) && is_float(to)) {
+        if (to == Type::F64) return convert(held(to), pack(from, vector(value)));
+        return unpack(to, convert(packed(to), vector(value)));
+    }
+    if (is_float(from)) return float_to_integer(to, value);
+    if (from == Type::Bool) return blend(vector(value), splat(number(to, 1)), splat(number(to, 0)));
+    if (is_integer(to)) {
+        if (expr->op == Op::Saturate && !ranges.of(value).fits(to)) return vector(saturated(to, value));
+        return ranges.of(value).fits(to) ? vector(value) : wrap(to, vector(value));
+    }
+    const Type result = held(to);
+    if (to == Type::F32 && ranges.of(value).fits(Type::I32))
+        return convert(result, as(vector_of(Type::I32, 4), vector(value)));
+    const Expr whole = as(words(needs_sign({value})), vector(value));
+    return unpack(to, convert(packed(to), whole));
+}
+
+} // namespace kgenc::ir
