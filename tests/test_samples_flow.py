@@ -216,9 +216,9 @@ def test_stepping(flow, rng, ndims):
 
 
 def test_solver(tmp_path):
-    """Sod's tube, the order of accuracy and the agreement of ranks, and a picture that does not depend on them."""
+    """Sod's tube, the order of accuracy, the agreement of 1, 2 and 4 ranks, and the picture."""
     require("cpu")
     if not shutil.which("mpicc"):
         pytest.skip("MPI is not installed")
-    flags = "CFLAGS=-O1 -march=native -Wall -Wextra -Werror"
+    flags = "CFLAGS=-O2 -march=native -Wall -Wextra -Werror"
     run("make", "-C", SOLVER, f"KGENC={KGENC}", f"OUT={tmp_path}", flags, f"PYTHON={sys.executable}", "check")

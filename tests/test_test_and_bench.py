@@ -45,6 +45,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def test_a_manifest_is_tested_with_each_parameter_set(kgenc, folder):
+    (folder / "scale.kg").write_text("param int by; kernel scale(in i32 x(n), out i32 y(n)) { y = by * x; }")
+    (folder / "sets.yaml").write_text("version: 1\nmodules:\n  - {source: scale.kg, product: {by: [2, 3]}}\n")
+    report = kgenc("test", "sets.yaml", "-t", "interp").stdout
+    assert re.findall(r"module (\w+)\nok +scale on", report) == ["scale_2", "scale_3"]
+    assert "only with a .kg file" in kgenc("test", "sets.yaml", "scale", status=2).stderr
+
+
 @pytest.fixture
 def spoiling(folder):
     compiler = folder / "spoiling-cc"

@@ -89,7 +89,17 @@ def check_ranks(solver: Path) -> bool:
     return bool(np.max(differences) <= 1e-12)
 
 
-CHECKS = {"sod": check_sod, "order": check_order, "ranks": check_ranks}
+def check_picture(solver: Path) -> bool:
+    """Before the tube bursts, its halves have the colours at the two ends of the palette."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tube.ppm")
+        solve(solver, 3, "sod", "--time", 0, "--picture", path)
+        _, size, _, pixels = path.read_bytes().split(b"\n", 3)
+    width, height = map(int, size.split())
+    return pixels == (bytes([120, 20, 30]) * (width // 2) + bytes([8, 20, 60]) * (width // 2)) * height
+
+
+CHECKS = {"sod": check_sod, "order": check_order, "ranks": check_ranks, "picture": check_picture}
 
 
 def main() -> None:

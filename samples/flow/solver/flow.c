@@ -13,7 +13,7 @@ static const double rk_b[STAGES] = {1153189308089.0 / 22510343858157, 1772645290
                                     5198255086312.0 / 14908931495163};
 
 static const double courant = 0.8;
-static const double limiter_strength = 0.1;
+static const double limiter_strength = 0.02;
 
 void* allocate_host(size_t bytes) {
     void* memory = malloc(bytes);
