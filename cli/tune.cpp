@@ -45,7 +45,7 @@ public:
         check_tuning_file(path);
         const Inputs given = with_sizes(kernel, parse_inputs(kernel, words));
         const Tuned best = tune(kernel, given, launch.on(target, checked.module, common), static_cast<double>(seconds),
-                                print_progress);
+                                &print_progress);
 
         const std::string sizes = join(kernel.sizes, "", [&](const ir::Var& size) {
             return fmt::format(", {}={}", size->name, given.values.at(size)[0].integer());

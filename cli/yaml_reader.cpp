@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <sstream>
+#include <yaml-cpp/eventhandler.h>
 
 namespace kgenc {
 namespace {
@@ -12,15 +15,46 @@ constexpr int deepest_nesting = 16;
 /// Aliases let a short file stand for a huge one.
 constexpr size_t most_nodes = 1'000'000;
 
+/// Notes where a document starts, or its first value if it has one.
+struct DocumentStart : YAML::EventHandler {
+    using Mark = YAML::Mark;
+    using Text = const std::string&;
+    using Style = YAML::EmitterStyle::value;
+
+    void OnDocumentStart(const Mark& at) override { start = at; }
+    void OnScalar(const Mark& at, Text, YAML::anchor_t, Text) override { note(at); }
+    void OnSequenceStart(const Mark& at, Text, YAML::anchor_t, Style) override { note(at); }
+    void OnMapStart(const Mark& at, Text, YAML::anchor_t, Style) override { note(at); }
+    void OnDocumentEnd() override {}
+    void OnNull(const Mark&, YAML::anchor_t) override {}
+    void OnAlias(const Mark&, YAML::anchor_t) override {}
+    void OnSequenceEnd() override {}
+    void OnMapEnd() override {}
+    void note(const Mark& at) { first_value = first_value.value_or(at); }
+
+    Mark start;
+    std::optional<Mark> first_value;
+};
+
+/// Where text goes on after the first document and a closing `---`. YAML::LoadAll would say, but at a stray comma it
+/// makes empty documents until memory runs out.
+std::optional<YAML::Mark> text_after_document(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    DocumentStart first, second, third;
+    if (!parser.HandleNextDocument(first) || !parser.HandleNextDocument(second)) return std::nullopt;
+    return second.first_value || !parser.HandleNextDocument(third) ? second.first_value : third.start;
+}
+
 } // namespace
 
 YamlReader::YamlReader(const SourceFile& file, DiagnosticKind kind, std::string_view what)
     : file(file), kind(kind), file_kind(what) {
     try {
-        const std::vector<YAML::Node> documents = YAML::LoadAll(file.text);
-        if (documents.size() > 1 && !documents[1].IsNull())
-            fail(documents[1], fmt::format("{} is one YAML document", what));
-        if (!documents.empty()) root = documents.front();
+        if (const std::optional<YAML::Mark> rest = text_after_document(file.text))
+            throw Diagnostic{kind, location_of(*rest, 1),
+                             fmt::format("{} is one YAML document, and this is outside it", what)};
+        root = YAML::Load(file.text);
         size_t nodes = 0;
         check_size(root, 0, nodes);
     } catch (const YAML::Exception& error) {

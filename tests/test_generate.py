@@ -290,6 +290,7 @@ LAUGHS = "".join(f"k{n + 1}: &k{n + 1} [{', '.join([f'*k{n}'] * 10)}]\n" for n i
         ("1:1", "list of 'modules'", "targets: cuda"),
         ("2:1", "given twice", "targets: cuda\ntargets: opencl"),
         ("3:1", "one YAML document", "targets: cuda\n---\ntargets: opencl"),
+        ("1:16", "one YAML document", "{targets: cuda},"),
         ("1:1", "true or false", "python: maybe"),
         ("1:14", "[1, 2, 3]", "defines: {w: {1, 2}}"),
         ("2:3", "did you mean 'source'", "modules:\n- sorce: blas.kg"),

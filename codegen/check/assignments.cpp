@@ -83,7 +83,7 @@ void check_assignment(Context& cx, const syntax::Stmt& stmt) {
     Place place = writable_place(cx, stmt.operands[0]);
     const bool combines = place.symbol->buffer.reduce != Combine::None;
     if (place.indices.size() < place.symbol->variable->rank() || (stmt.text != "=" && !combines))
-        pin_indices(cx, place, reads_memory);
+        pin_indices(cx, place, &reads_memory);
     if (combines) return combine_into(cx, place, stmt);
     if (stmt.text != "=") return update(cx, place, stmt);
     assign(cx, place, check_expr(cx, stmt.operands[1]));

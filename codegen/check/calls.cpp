@@ -110,7 +110,7 @@ std::vector<Argument> check_arguments(Context& cx, const syntax::Routine& routin
             arguments.push_back({.value = check_expr(cx, operand), .location = operand.location});
         } else {
             Place place = writable_place(cx, operand);
-            pin_indices(cx, place, reads_memory);
+            pin_indices(cx, place, &reads_memory);
             arguments.push_back({.value = target_of(place), .place = place, .location = operand.location});
         }
     }

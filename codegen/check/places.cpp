@@ -184,7 +184,7 @@ bool reads_memory(const Expr& expr) {
 
 Value read_place(Context& cx, Place place) {
     // Each element repeats the indices, and a store to an earlier element must not change them.
-    if (place.indices.size() < place.symbol->variable->rank()) pin_indices(cx, place, reads_memory);
+    if (place.indices.size() < place.symbol->variable->rank()) pin_indices(cx, place, &reads_memory);
     Value value = access(place, true);
     const std::string& name = place.symbol->name.text;
     return cx.frame->changing.contains(name) ? copy_of(cx, "old_" + name, value) : value;
