@@ -17,6 +17,7 @@ struct Dialect {
 
     // Each of these is empty or ends in a space.
     std::string_view function = "static inline ";
+    std::string_view inlined_function;   ///< if there is a stronger request than `function`
     std::string_view entry = "static ";  ///< `{}` stands for the group limit
     std::string_view runner = "static "; ///< of the host function that checks arguments and launches
     std::string_view table = "static const ";

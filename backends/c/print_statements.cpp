@@ -78,7 +78,8 @@ std::string FunctionPrinter::definition(const Function& function) {
     statements(function.body);
     const std::string qualifier =
         is_entry ? replace_all(std::string(dialect.entry), "{}", std::to_string(function.group_limit))
-                 : std::string(dialect.function);
+                 : std::string(function.inlined && !dialect.inlined_function.empty() ? dialect.inlined_function
+                                                                                     : dialect.function);
     // The name is put in later, so room is left for it.
     const std::string room(function.name.size() + 2, '@');
     const std::string head = fmt::format("{}{} {}({}) {{", qualifier, file.type(function.result), room,

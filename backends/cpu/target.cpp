@@ -17,6 +17,7 @@ namespace {
 
 c::Dialect dialect() {
     c::Dialect dialect = c::host_dialect();
+    dialect.inlined_function = "KG_INLINE ";
     dialect.entry = "KG_TASK ";
     dialect.runner = "KG_RUNNER ";
     dialect.task_parameter = "KG_TASK_NUMBER";

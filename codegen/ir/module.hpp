@@ -17,7 +17,8 @@ struct Function {
     Block body;
     std::string comment;
     Location location;
-    int group_limit = 0; ///< not 0 for what a launcher starts on a device: the most threads that a group may have
+    int group_limit = 0;  ///< not 0 for what a launcher starts on a device: the most threads that a group may have
+    bool inlined = false; ///< asks the target's compiler to inline every call
 };
 using FunctionRef = std::shared_ptr<const Function>;
 

@@ -8,6 +8,7 @@
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"
+#include "codegen/passes/small_arrays.hpp"
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
@@ -20,6 +21,8 @@ void prepare_function(Function& function) {
     simplify(function.body);
     narrow(function.body);
     remove_dead_code(function.body);
+    unroll_over_small_arrays(function.body);
+    function.inlined = is_worth_inlining(function);
 }
 
 void tidy(Kernel& kernel) {
@@ -39,6 +42,7 @@ constexpr Pass passes[] = {
     {"split_stages", split_stages},
     {"widen_reduce_buffers", widen_reduce_buffers},
     {"fuse_stages", fuse_stages},
+    {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };
 
 } // namespace

@@ -25,7 +25,10 @@ FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::
     if (!is_new && !entry->second) throw TooWide{};
     if (!is_new) return entry->second;
 
-    Function result{.name = function->name + "_lanes", .comment = function->comment, .location = function->location};
+    Function result{.name = function->name + "_lanes",
+                    .comment = function->comment,
+                    .location = function->location,
+                    .inlined = function->inlined};
     const VarSet written = written_variables(function->body);
     std::vector<Var> parameters = function->parameters;
     VarSet seeds;
