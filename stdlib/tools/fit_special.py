@@ -39,6 +39,11 @@ def auxiliary(x: Real) -> Real:
     return mp.mpc(-mp.ci(x), mp.pi / 2 - mp.si(x)) * mp.expj(-x)
 
 
+def j0_without_zeros(x: Real) -> Real:
+    """What is left has one sign, so its terms do not cancel."""
+    return mp.besselj(0, x) / ((x**2 - mp.besseljzero(0, 1) ** 2) * (x**2 - mp.besseljzero(0, 2) ** 2))
+
+
 def near(name: str, meaning: str, function: Callable[[Real], Real], split: int, weight: float) -> Fit:
     return Fit(name, f"{meaning}, of z = x^2 for x <= {split}", lambda z: function(mp.sqrt(z)), split**2, weight)
 
@@ -48,7 +53,7 @@ def far(name: str, meaning: str, function: Callable[[Real], Real], split: int, w
 
 
 FITS = [
-    near("j0_near", "J0(x)", lambda x: mp.besselj(0, x), BESSEL_SPLIT, 1),
+    near("j0_near", "J0(x) / ((z - z1) (z - z2))", j0_without_zeros, BESSEL_SPLIT, 176),
     far("j0_p", "P0(x) / sqrt(pi)", lambda x: hankel(0, x).real, BESSEL_SPLIT, 0.6),
     far("j0_q", "x Q0(x) / sqrt(pi)", lambda x: x * hankel(0, x).imag, BESSEL_SPLIT, 0.1),
     near("j1_near", "J1(x) / x", lambda x: mp.besselj(1, x) / x, BESSEL_SPLIT, 10),
