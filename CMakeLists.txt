@@ -43,8 +43,6 @@ add_executable(kgenc cli/main.cpp)
 add_executable(kgenc::kgenc ALIAS kgenc)
 target_link_libraries(kgenc PRIVATE kgenc_cli CLI11::CLI11 Threads::Threads)
 target_compile_definitions(kgenc PRIVATE KGENC_VERSION="${PROJECT_VERSION}")
-# Optimising the parser of command lines costs much time and gains none.
-target_compile_options(kgenc PRIVATE -O0)
 # Only the C library is shared, so that the binary can be copied to a build machine.
 target_link_options(kgenc PRIVATE -static-libstdc++ -static-libgcc)
 

@@ -5,9 +5,9 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <csignal>
 #include <cstring>
-#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
 namespace kgenc {
 namespace {
@@ -134,33 +134,26 @@ int run(const Words& words) {
 }
 
 /// The passes recurse over trees, and input within the stated limits can need more than a default stack. Only the
-/// pages that are touched take memory.
+/// pages that are touched take memory. A second thread would make every allocation and reference count atomic.
 int run_on_large_stack(Words words) {
-    struct Job {
-        Words words;
-        int status = exit_failure;
-    } job{std::move(words)};
-    const auto work = [](void* data) -> void* {
-        Job& job = *static_cast<Job*>(data);
-        job.status = run(job.words);
-        return nullptr;
-    };
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, size_t{512} << 20);
-    pthread_t thread{};
-    const int error = pthread_create(&thread, &attributes, work, &job);
-    pthread_attr_destroy(&attributes);
-    if (error != 0) {
-        print_error(fmt::format("cannot reserve a stack of 512 MiB: {}", std::strerror(error)));
+    constexpr size_t stack_bytes = size_t{512} << 20, guard_bytes = size_t{1} << 20;
+    void* stack = mmap(nullptr, stack_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED || mprotect(stack, guard_bytes, PROT_NONE) != 0) {
+        print_error(fmt::format("cannot reserve a stack of 512 MiB: {}", std::strerror(errno)));
         return exit_failure;
     }
-    // Signals go to the worker, which puts them off while it replaces files.
-    sigset_t signals;
-    sigfillset(&signals);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    pthread_join(thread, nullptr);
-    return job.status;
+    // makecontext takes no closure.
+    static const Words given = std::move(words);
+    static int status = exit_failure;
+    ucontext_t caller{}, worker{};
+    getcontext(&worker);
+    worker.uc_stack = {.ss_sp = stack, .ss_size = stack_bytes};
+    worker.uc_link = &caller;
+    makecontext(
+        &worker, [] { status = run(given); }, 0);
+    swapcontext(&caller, &worker);
+    return status;
 }
 
 } // namespace

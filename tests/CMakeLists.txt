@@ -4,11 +4,11 @@ function(kgenc_test_program name folder)
     add_executable(${name} ${folder}/main.cpp)
     kgenc_add_sources(${name} ${folder})
     target_link_libraries(${name} PRIVATE ${ARGN})
-    # Test code is run once, so optimising it only costs time.
-    target_compile_options(${name} PRIVATE -O0)
 endfunction()
 
 kgenc_test_program(kgenc_unit unit kgenc_cli doctest::doctest)
+# It is run once, so optimising it only costs time.
+target_compile_options(kgenc_unit PRIVATE -O0)
 kgenc_test_program(kgenc_random random_kernels kgenc_runner Threads::Threads)
 
 # Every build compiles the readers' fuzzer. Linking it takes clang and libFuzzer: see `make -f Makefile.ci fuzz-readers`.

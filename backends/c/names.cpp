@@ -4,6 +4,7 @@
 #include "parser/text.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kgenc::c {
 namespace {
@@ -87,7 +88,15 @@ std::string Scope::claim(std::string_view wanted) {
     std::string stem = prefixed("my", wanted);
     if (!wanted.empty() && !starts_with_any(wanted, {"_", "kg_", "KG_", "fn_", "table_"})) stem.erase(0, 3);
     std::string name = may_clash(stem) && !stem.ends_with('_') ? stem + "_" : stem;
-    for (int number = 2; taken.contains(name); number++) name = public_name(prefixed(stem, std::to_string(number)));
+    if (taken.contains(name)) {
+        // Numbers are taken in order, so the first free one is found by doubling and then halving.
+        const auto numbered = [&](size_t number) { return public_name(prefixed(stem, std::to_string(number))); };
+        size_t used = 1, free = 2;
+        while (taken.contains(numbered(free))) used = std::exchange(free, 2 * free);
+        for (size_t middle = 0; (middle = (used + free) / 2) != used;)
+            (taken.contains(numbered(middle)) ? used : free) = middle;
+        name = numbered(free);
+    }
     reserve(name);
     return name;
 }
