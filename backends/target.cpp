@@ -1,11 +1,13 @@
 #include "backends/target.hpp"
 
 #include "backends/cpu/target.hpp"
+#include "backends/cuda/target.hpp"
+#include "backends/opencl/target.hpp"
 
 namespace kgenc {
 
 std::span<const Target> all_targets() {
-    static const Target targets[] = {cpu::target()};
+    static const Target targets[] = {cuda::target(), opencl::target(), cpu::target()};
     return targets;
 }
 

@@ -11,6 +11,7 @@ struct GenerateOptions {
     std::string name; ///< the module's, an identifier
     bool fast_math = false;
     bool line_directives = false;
+    KnobValues knobs;              ///< for every kernel and device, unless `tuning` says otherwise
     std::vector<TunedPlan> tuning; ///< at most one for a target, kernel and device
 };
 

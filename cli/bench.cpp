@@ -27,6 +27,7 @@ public:
              .help = "Where to run; " + target + " by default",
              .choices = runnable_targets(false)},
             tuning_option(launch.tuning),
+            knob_option(launch.knobs),
             {"--json", &json, "", "Print one JSON object"},
             {"--check-all", &check_all, "", "Check every result, however long the interpreter takes"},
             {"--seed", &seed, "N", "Choose other random inputs"},

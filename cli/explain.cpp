@@ -17,13 +17,15 @@ public:
                 {"-t,--targets,--target", &targets, "LIST", "Whose plans to show; by default all", false, true,
                  target_names()},
                 {"--fast-math", &generate.fast_math, "", "As when generating"},
-                tuning_option(tuning)};
+                tuning_option(tuning),
+                knob_option(knobs)};
     }
 
     int run(const CommonOptions& common) override {
         const CheckedModule checked = load_checked(path, common);
         generate.name = default_module_name(path);
         if (targets.empty()) targets = target_names();
+        generate.knobs = parse_knobs(knobs, checked.module, targets);
         generate.tuning = load_tuning(tuning, {path, common, checked.module}, targets, generate);
         std::span<const ir::Kernel> kernels = checked.module.kernels;
         if (!only.empty()) kernels = {&find_kernel(checked.module, only), 1};
@@ -45,7 +47,7 @@ private:
     }
 
     std::string path, only, tuning;
-    std::vector<std::string> targets;
+    std::vector<std::string> targets, knobs;
     GenerateOptions generate;
 };
 

@@ -25,6 +25,7 @@ std::vector<Option> options_of(Job& job) {
          target_names()},
         {"--name", &job.generate.name, "NAME", "The prefix of files and functions; by default the file's stem"},
         tuning_option(job.tuning),
+        knob_option(job.knobs),
         {"--python", &job.python, "", "Also write a Python module that calls the compiled code"},
         {"--fast-math", &job.generate.fast_math, "", "Let floating-point operations be reordered and approximated"},
         {"--line-directives", &job.generate.line_directives, "", "Write #line, for debuggers and profilers"},
@@ -46,6 +47,7 @@ std::vector<std::string> file_names_of(const Job& job) {
 
 std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& module) {
     GenerateOptions options = job.generate;
+    options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
     std::vector<GeneratedFile> files;
     for (const Target* target : targets_of(job))

@@ -10,6 +10,7 @@ struct Job {
     std::vector<std::string> targets;
     GenerateOptions generate; ///< the name is empty until one is given or chosen
     std::string tuning;       ///< the file to take plans from, if any
+    std::vector<std::string> knobs;
     bool python = false;
 };
 

@@ -23,6 +23,7 @@ std::vector<Option> LaunchOptions::around(std::vector<Option> own, const char* p
 DeviceOptions LaunchOptions::on(const std::string& target, const ir::Module& module,
                                 const CommonOptions& common) const {
     GenerateOptions generate{.name = default_module_name(path), .fast_math = fast_math};
+    if (target != interpreter_name) generate.knobs = parse_knobs(knobs, module, {target});
     generate.tuning = load_tuning(tuning, {path, common, module}, {target}, generate);
     return {target, device, generate};
 }

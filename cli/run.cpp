@@ -72,6 +72,7 @@ public:
              .choices = runnable_targets(true)},
             {"--save", &saves, "NAME=FILE", "Save a written buffer as .npy instead of printing it"},
             tuning_option(launch.tuning),
+            knob_option(launch.knobs),
         });
     }
 

@@ -41,6 +41,7 @@ public:
                  .comma_separated = true,
                  .choices = runnable_targets(true)},
                 tuning_option(launch.tuning),
+                knob_option(launch.knobs),
                 {"--seed", &seed, "N", "Choose other random inputs"},
             },
             "A .kg file, or a manifest to test every module and parameter set of");
@@ -157,6 +158,7 @@ private:
         for (const std::string& folder : common.include_folders) command.insert(command.end(), {"-I", folder});
         if (!launch.device.empty()) command.insert(command.end(), {"--device", launch.device});
         if (!launch.tuning.empty()) command.insert(command.end(), {"--tuning", launch.tuning});
+        if (!launch.knobs.empty()) command.insert(command.end(), {"--knob", join(launch.knobs, ",")});
         if (launch.fast_math) command.emplace_back("--fast-math");
         for (std::string& word : words_for(kernel, inputs)) command.push_back(std::move(word));
         return join(command, " ", quoted_for_shell);

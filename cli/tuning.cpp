@@ -94,6 +94,34 @@ private:
 
 } // namespace
 
+Option knob_option(std::vector<std::string>& words) {
+    return {"--knob", &words, "NAME=VALUE", "Override one of the planner's choices, as a tuning file would",
+            false,    true};
+}
+
+KnobValues parse_knobs(const std::vector<std::string>& words, const ir::Module& module,
+                       const std::vector<std::string>& targets) {
+    if (words.empty()) return {};
+    std::map<std::string, std::pair<std::string, int64_t>> offered;
+    for (const Target& target : all_targets()) {
+        if (target.knobs == nullptr || std::ranges::count(targets, target.name) == 0) continue;
+        for (const ir::Kernel& kernel : module.kernels)
+            for (const Knob& knob : target.knobs(kernel, {}))
+                for (const int64_t value : knob.values)
+                    offered[fmt::format("{}={}", knob.name, value)] = {knob.name, value};
+    }
+    KnobValues knobs;
+    for (const std::string& word : words) {
+        if (!offered.contains(word))
+            throw UsageError(fmt::format(
+                "no kernel has the setting '{}'; there {}", word,
+                offered.empty() ? "are none"
+                                : "are " + join(offered, ", ", [](const auto& entry) { return entry.first; })));
+        knobs.insert_or_assign(offered.at(word).first, offered.at(word).second);
+    }
+    return knobs;
+}
+
 Option tuning_option(std::string& path) {
     return {"--tuning", &path, "FILE", "Use the plans that kgenc tune found, on the devices that they are for"};
 }

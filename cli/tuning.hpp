@@ -7,6 +7,12 @@ namespace kgenc {
 /// `--tuning`, for a command that reads the file.
 Option tuning_option(std::string& path);
 
+/// `--knob`, which sets a knob of every kernel on every device.
+Option knob_option(std::vector<std::string>& words);
+/// Throws UsageError for a setting that no kernel offers on any of the targets.
+KnobValues parse_knobs(const std::vector<std::string>& words, const ir::Module& module,
+                       const std::vector<std::string>& targets);
+
 /// A module and how it was loaded.
 struct TunedModule {
     const std::string& source;

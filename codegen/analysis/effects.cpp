@@ -126,6 +126,12 @@ bool is_invariant(const Expr& expr, const VarSet& changing) {
     return !mentions(expr, changing) && !touches_buffers(expr) && !can_fault(expr);
 }
 
+bool is_known(std::span<const Axis> axes, const VarSet& changing) {
+    const auto known = [&](const Expr& bound) { return is_invariant(bound, changing) && !needs_device(bound); };
+    return std::all_of(axes.begin(), axes.end(),
+                       [&](const Axis& axis) { return known(axis.begin) && known(axis.end); });
+}
+
 VarSet changed_variables(Statements block) {
     VarSet changed = declared_variables(block);
     changed.merge(written_variables(block));

@@ -21,6 +21,10 @@ bool intersect(const VarSet& a, const VarSet& b);
 /// Whether it needs the maths library or `precise`, which only a device is sure to have.
 bool needs_device(const Expr& expr);
 
+/// A statement whose points may be shared out: a Reduction or a Foreach.
+inline bool is_range(const Stmt& stmt) { return stmt.is<Reduction>() || stmt.is<Foreach>(); }
+inline bool has_ranges(Statements block) { return contains<Reduction>(block) || contains<Foreach>(block); }
+
 VarSet indices_of(std::span<const Axis> axes);
 /// The number of points, if every range is constant. It stops growing at `largest_size`.
 std::optional<int64_t> trip_count(std::span<const Axis> axes);
@@ -31,6 +35,8 @@ int64_t cost_of(Statements block);
 /// Whether the expression has one value however often it is evaluated while only `changing` change, and is harmless to
 /// evaluate.
 bool is_invariant(const Expr& expr, const VarSet& changing);
+/// Whether a launcher can work out the ranges, which stand in a stage where `changing` change.
+bool is_known(std::span<const Axis> axes, const VarSet& changing);
 /// The variables that the block declares or writes.
 VarSet changed_variables(Statements block);
 

@@ -20,12 +20,7 @@ struct Carrier {
         return load(buffer, std::move(indices));
     }
     Block fetch(const Var& variable) const {
-        if (variable->extents.empty()) return {Declare{variable, element({})}};
-        Block block{Declare{.variable = variable, .zeroed = false}};
-        append(block, for_each_element(variable, [&](const std::vector<Expr>& at) {
-                   return Block{Store{load(variable, at), element(at)}};
-               }));
-        return block;
+        return declare_from(variable, [&](const std::vector<Expr>& at) { return element(at); });
     }
     Block save(const Var& variable) const {
         return for_each_element(variable, [&](const std::vector<Expr>& at) {

@@ -57,6 +57,8 @@ private:
         if (variable->limit != 0)
             range = {std::clamp<Wide>(range.low, 0, variable->limit), std::clamp<Wide>(range.high, 0, variable->limit)};
         declaration.variable = retype(variable, range, range.fits(Type::I32));
+        if (variable->limit != 0 && declaration.value->exact && range.fits(Type::I32))
+            declaration.value = in_32_bits(declaration.value, true);
         declaration.value = cast(declaration.variable->type, declaration.value);
     }
 
@@ -79,7 +81,7 @@ private:
     }
 
     /// The operation in 32 bits, if its operands and result allow.
-    Expr in_32_bits(const Expr& expr) {
+    Expr in_32_bits(const Expr& expr, bool known_to_fit = false) {
         if (!retypes) return expr;
         const size_t first = expr->op == Op::Select ? 1 : 0;
         ExprNode node = *expr;
@@ -89,7 +91,9 @@ private:
         }
         if (expr->type == Type::Bool) return make(std::move(node));
         const bool shifts = expr->op >= Op::ShiftLeft && expr->op <= Op::RoundShift;
-        if (!ranges.of(expr).fits(Type::I32) || (shifts && !ranges.of(expr->operands[1]).within({0, 31}))) return expr;
+        if (!(known_to_fit || ranges.of(expr).fits(Type::I32)) ||
+            (shifts && !ranges.of(expr->operands[1]).within({0, 31})))
+            return expr;
         node.type = Type::I32;
         // Only a division, of the least value by -1, can be exact in 64 bits with a result that fits, yet not in 32.
         node.exact = node.exact && !(is_division(node.op) && ranges.of(expr->operands[1]).has(-1));

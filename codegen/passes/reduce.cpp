@@ -73,6 +73,15 @@ Block for_each_element(const Var& array, Callback<Block(const std::vector<Expr>&
     return loop_over(axes, element(indices));
 }
 
+Block declare_from(const Var& variable, Callback<Expr(const std::vector<Expr>&)> element) {
+    if (variable->extents.empty()) return {Declare{variable, element({})}};
+    Block block{Declare{.variable = variable, .zeroed = false}};
+    append(block, for_each_element(variable, [&](const std::vector<Expr>& at) {
+               return Block{Store{load(variable, at), element(at)}};
+           }));
+    return block;
+}
+
 Block accumulate(const Reduction& reduction, const Share& share) {
     Block out = reduction.start;
     const auto& accumulators = reduction.accumulators;
@@ -106,16 +115,9 @@ Block accumulate(const Reduction& reduction, const Share& share) {
 
 Block merge_totals(const Reduction& reduction, Callback<Expr(const Expr&)> other) {
     Block out;
-    for (const auto& [total, term, kind] : reduction.accumulators) {
-        if (total->extents.empty()) {
-            out.emplace_back(Declare{term, other(load(total))});
-            continue;
-        }
-        out.emplace_back(Declare{.variable = term, .zeroed = false});
-        const Var &from = total, &to = term;
-        append(out, for_each_element(total, [&](const std::vector<Expr>& at) {
-                   return Block{Store{load(to, at), other(load(from, at))}};
-               }));
+    for (const Accumulator& accumulator : reduction.accumulators) {
+        append(out, declare_from(accumulator.term,
+                                 [&](const std::vector<Expr>& at) { return other(load(accumulator.total, at)); }));
     }
     append(out, reduction.combine);
     return clone(std::move(out));

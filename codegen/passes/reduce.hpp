@@ -31,5 +31,7 @@ void serialise(Block& block, Callback<bool(const Stmt&)> wanted);
 Block loop_over(std::span<const Axis> axes, Block body);
 /// The statements that `element` gives for each element of an array, in loops.
 Block for_each_element(const Var& array, Callback<Block(const std::vector<Expr>& indices)> element);
+/// Declares a scalar or an array, with the value that `element` gives for each element.
+Block declare_from(const Var& variable, Callback<Expr(const std::vector<Expr>& indices)> element);
 
 } // namespace kgenc::ir

@@ -26,7 +26,8 @@ Expr TileAxis::is_whole() const {
     return shifted ? both(at_least(origin, axis.begin), fits) : fits;
 }
 
-RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile) : source(footprint) {
+RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile, const Repeats& repeats)
+    : source(footprint) {
     for (const Span& span : footprint.spans) {
         Index& entry = indices.emplace_back(Index{.span = span, .length = span.length(1), .anchor = span.base});
         for (const TileAxis& axis : tile) {
@@ -38,6 +39,10 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     }
     find_run();
     std::vector<int64_t> extents;
+    if (repeats.count > 1) {
+        slot = repeats.slot;
+        extents.push_back(repeats.count);
+    }
     for (const Index& entry : indices)
         if (!entry.in_run && entry.length > 1) extents.push_back(entry.length);
     if (words() > 1) extents.push_back(words());
@@ -89,7 +94,7 @@ int64_t RegisterBox::bytes() const {
     return static_cast<int64_t>(std::min<double>(total, INT32_MAX));
 }
 
-bool RegisterBox::has_one_row() const { return array->elements() == words(); }
+bool RegisterBox::has_one_row() const { return array->elements() == words() * (slot ? array->extents[0] : 1); }
 
 Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroed = is_packed()}; }
 
@@ -105,6 +110,7 @@ RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets,
 
 Expr RegisterBox::word_at(const Position& position, const Expr& word) const {
     std::vector<Expr> at;
+    if (slot) at.push_back(load(slot));
     for (size_t k = 0; k < indices.size(); k++)
         if (!indices[k].in_run && indices[k].length > 1) at.push_back(position[k]);
     if (words() > 1) at.push_back(word);

@@ -10,19 +10,29 @@ struct TileAxis {
     int64_t size = 1;
     Expr origin;
     bool shifted = false; ///< the origin may lie before the range, and need not be a multiple of the size
+    Var step;             ///< if given, the variable for a point's distance from the origin
 
     /// Whether `at`, an index of the tile, is in the range.
     Expr has(const Expr& at) const;
     Expr is_whole() const;
 };
 
+/// Several tiles that one thread takes, fetching them all before it uses any.
+struct Repeats {
+    int64_t count = 1;
+    Var slot;      ///< counts them, if there are several
+    Block prelude; ///< declares what the origins need
+    Expr present;  ///< null if every one exists
+};
+
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in
 /// words, which saves registers.
 class RegisterBox {
 public:
-    RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile);
+    RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile, const Repeats& repeats = {});
 
     const Footprint& footprint() const { return source; }
+    /// For one tile.
     int64_t bytes() const;
     /// The bytes that wide accesses need their row aligned to; 0 if it is moved an element at a time.
     int alignment() const { return aligned_to; }
@@ -67,7 +77,7 @@ private:
     int64_t lead = 0;       ///< elements in the first word before the run
     int aligned_to = 0;
     int per_word = 1;
-    Var array;
+    Var array, slot;
 
     void find_run();
     int64_t words() const;

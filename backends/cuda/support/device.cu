@@ -1,0 +1,149 @@
+/* What CUDA kernels call. Halves are converted in PTX, since their headers take longer to compile than most modules. */
+
+//: kg_misalignment
+static __device__ inline int32_t kg_misalignment(const void* place) { return (int32_t)((size_t)place & 15); }
+
+//: kg_bits_TAG; TAG,REAL,BITS,CALL=f32,float,uint32_t,__float_as_uint|f64,double,uint64_t,__double_as_longlong
+static __device__ inline BITS kg_bits_TAG(REAL x) { return (BITS)CALL(x); }
+
+//: kg_from_bits_TAG; TAG,REAL,BITS,CALL=f32,float,uint32_t,__uint_as_float|f64,double,uint64_t,__longlong_as_double
+static __device__ inline REAL kg_from_bits_TAG(BITS bits) { return CALL(bits); }
+
+//: kg_NAME_TAG; TAG,REAL,PREFIX=f32,float,__f|f64,double,__d; NAME,SHORT=add,add|subtract,sub|multiply,mul
+static __device__ inline REAL kg_NAME_TAG(REAL a, REAL b) { return PREFIXSHORT_rn(a, b); }
+
+//: kg_rsqrt_TAG; TAG,REAL,CALL=f32,float,rsqrtf|f64,double,rsqrt
+static __device__ inline REAL kg_rsqrt_TAG(REAL x) { return CALL(x); }
+
+//: kg_sincos_TAG; TAG,REAL,CALL=f32,float,sincosf|f64,double,sincos
+static __device__ inline void kg_sincos_TAG(REAL x, REAL* sine, REAL* cosine) { CALL(x, sine, cosine); }
+
+//: kg_fast_NAME_f32; NAME=exp|log|log2
+static __device__ inline float kg_fast_NAME_f32(float x) { return __NAMEf(x); }
+
+//: kg_fast_divide_f32
+static __device__ inline float kg_fast_divide_f32(float a, float b) { return __fdividef(a, b); }
+
+//: kg_NAME_f32; NAME,BEATS=min,<|max,>
+static __device__ inline float kg_NAME_f32(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("NAME.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a BEATS b || a != a ? a : b;
+#endif
+}
+
+//: kg_NAME_TAG; NAME,CALL,TAG,BITS=popcount,__popc,u32,uint32_t|popcount,__popcll,u64,uint64_t|clz,__clz,u32,uint32_t|
+// clz,__clzll,u64,uint64_t
+static __device__ inline int32_t kg_NAME_TAG(BITS x) { return CALL(x); }
+
+//: kg_f32_to_TAG; TAG,TYPE,FORM=i32,int32_t,s32|u32,uint32_t,u32|i16,int16_t,s16|u16,uint16_t,u16|i8,int8_t,s8|
+// u8,uint8_t,u8
+/* The instruction clamps, and gives 0 for NaN. */
+static __device__ inline TYPE kg_f32_to_TAG(float x) {
+    uint32_t result;
+    asm("cvt.rzi.FORM.f32 %0, %1;" : "=r"(result) : "f"(x));
+    return (TYPE)result;
+}
+
+//: kg_widen_f16
+static __device__ inline float kg_widen_f16(uint16_t x) {
+    float result;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
+    return result;
+}
+
+//: kg_round_f16_f32
+static __device__ inline uint16_t kg_round_f16_f32(float x) {
+    uint16_t result;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(x));
+    return result;
+}
+
+//: kg_round_bf16_f32
+static __device__ inline uint16_t kg_round_bf16_f32(float x) {
+#if __CUDA_ARCH__ >= 800
+    uint16_t result;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(x));
+    return result;
+#else
+    const uint32_t bits = __float_as_uint(x);
+    return (uint16_t)((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
+}
+
+//: kg_with_part_u8
+static __device__ inline uint32_t kg_with_part_u8(uint32_t word, int32_t k, uint8_t part) {
+    return __byte_perm(word, part, 0x3210 + ((4 - k) << 4 * k));
+}
+
+//: kg_funnel_u32
+static __device__ inline uint32_t kg_funnel_u32(uint32_t low, uint32_t high, int32_t shift) {
+    return __funnelshift_r(low, high, shift);
+}
+
+//: kg_load_u32x1
+static __device__ inline void kg_load_u32x1(uint32_t* to, const void* from) { *to = *(const uint32_t*)from; }
+
+//: kg_store_u32x1
+static __device__ inline void kg_store_u32x1(void* to, const uint32_t* from) { *(uint32_t*)to = *from; }
+
+//: kg_load_TAGx2; TAG,TYPE,PAIR=i32,int32_t,int2|u32,uint32_t,uint2|f32,float,float2|i64,int64_t,longlong2|
+// u64,uint64_t,ulonglong2|f64,double,double2
+static __device__ inline void kg_load_TAGx2(TYPE* to, const void* from) {
+    const PAIR wide = *(const PAIR*)from;
+    to[0] = wide.x, to[1] = wide.y;
+}
+
+//: kg_store_TAGx2; TAG,TYPE,PAIR=i32,int32_t,int2|u32,uint32_t,uint2|f32,float,float2|i64,int64_t,longlong2|
+// u64,uint64_t,ulonglong2|f64,double,double2
+static __device__ inline void kg_store_TAGx2(void* to, const TYPE* from) { *(PAIR*)to = make_PAIR(from[0], from[1]); }
+
+//: kg_load_TAGx4; TAG,TYPE,QUAD=i32,int32_t,int4|u32,uint32_t,uint4|f32,float,float4
+static __device__ inline void kg_load_TAGx4(TYPE* to, const void* from) {
+    const QUAD wide = *(const QUAD*)from;
+    to[0] = wide.x, to[1] = wide.y, to[2] = wide.z, to[3] = wide.w;
+}
+
+//: kg_store_TAGx4; TAG,TYPE,QUAD=i32,int32_t,int4|u32,uint32_t,uint4|f32,float,float4
+static __device__ inline void kg_store_TAGx4(void* to, const TYPE* from) {
+    *(QUAD*)to = make_QUAD(from[0], from[1], from[2], from[3]);
+}
+
+//: kg_NAME; NAME,BITS=shuffle,uint32_t|shuffle_wide,uint64_t
+/* Gives the value of thread `threadIdx.x ^ mask`. The whole group takes part. */
+static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* exchange) {
+    if (mask < 32) return __shfl_xor_sync(0xffffffffu, value, mask);
+    BITS other = 0;
+    for (unsigned shift = 0; shift < 8 * sizeof value; shift += 32) {
+        exchange[threadIdx.x] = (uint32_t)(value >> shift);
+        __syncthreads();
+        other |= (BITS)exchange[threadIdx.x ^ mask] << shift;
+        __syncthreads();
+    }
+    return other;
+}
+
+//: kg_atomic_add_SPACE_TAG; SPACE=global|local; TAG,TYPE,NATIVE=i32,int32_t,int|u32,uint32_t,unsigned|
+// i64,int64_t,unsigned long long|u64,uint64_t,unsigned long long|f32,float,float|f64,double,double
+static __device__ inline void kg_atomic_add_SPACE_TAG(TYPE* place, TYPE value) {
+    atomicAdd((NATIVE*)place, (NATIVE)value);
+}
+
+//: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME,CALL=min,atomicMin|max,atomicMax;
+//: TAG,TYPE,NATIVE=i32,int32_t,int|
+// u32,uint32_t,unsigned|i64,int64_t,long long|u64,uint64_t,unsigned long long
+static __device__ inline void kg_atomic_NAME_SPACE_TAG(TYPE* place, TYPE value) { CALL((NATIVE*)place, (NATIVE)value); }
+
+//: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME,BEATS=min,<|max,>;
+// TAG,REAL,BITS=f32,float,unsigned|f64,double,unsigned long long
+static __device__ inline void kg_atomic_NAME_SPACE_TAG(REAL* place, REAL value) {
+    for (BITS seen = *(volatile BITS*)place;;) {
+        const REAL held = kg_from_bits_TAG(seen);
+        if (held != held || !(value BEATS held || value != value)) return;
+        const BITS expected = seen;
+        seen = atomicCAS((BITS*)place, expected, (BITS)kg_bits_TAG(value));
+        if (seen == expected) return;
+    }
+}

@@ -1,0 +1,8 @@
+#pragma once
+#include "backends/target.hpp"
+
+namespace kgenc::cuda {
+
+Target target();
+
+} // namespace kgenc::cuda

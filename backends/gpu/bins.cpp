@@ -1,0 +1,204 @@
+#include "backends/gpu/bins.hpp"
+
+#include "backends/gpu/grid.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
+#include "codegen/passes/guard.hpp"
+#include "codegen/passes/reduce.hpp"
+#include "codegen/passes/tile.hpp"
+#include "codegen/passes/widen_reduce.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+/// What every OpenCL device has.
+constexpr int64_t shared_bytes = 32768;
+/// One for each bank of shared memory, so that a warp's threads never wait for each other.
+constexpr int64_t most_copies = 32;
+constexpr int64_t most_registers = 32;
+
+Expr elements_of(const Var& buffer) {
+    Expr count = index(1);
+    for (const Expr& length : shape_of(*buffer)) count = size_product(count, length);
+    return count;
+}
+
+int64_t room_for(const Var& buffer, size_t buffers) {
+    return shared_bytes / static_cast<int64_t>(std::bit_ceil(buffers)) / bytes_of(buffer->type);
+}
+
+/// Whether no index depends on data or on the point, so that a thread's totals can stay in registers.
+bool has_fixed_places(const Foreach& stage, const Var& buffer) {
+    const IndexForms forms(indices_of(stage.axes), stage.body);
+    const auto is_fixed = [&](const Expr& at) {
+        const auto form = forms.of(at);
+        return form && is_constant(form->base, 0) && forms.axes_in(at).empty();
+    };
+    return constant_value(elements_of(buffer)).value_or(largest_size) <= most_registers &&
+           !contains_expr(stage.body, [&](const Expr& expr) {
+               return expr->variable == buffer && !std::all_of(expr->operands.begin(), expr->operands.end(), is_fixed);
+           });
+}
+
+/// A group's copies of one buffer, interleaved, in the C order of its shape.
+class Copies {
+public:
+    Copies(const Foreach& stage, const Var& buffer, Combine combine, LaunchWriter& launch)
+        : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.bins.size())),
+          elements(launch.size(buffer->name + "_elements", elements_of(buffer))) {
+        if (const auto known = constant_value(elements)) {
+            copies = index(std::min<int64_t>(
+                static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room / std::max<int64_t>(*known, 1)))),
+                most_copies));
+            room = std::max<int64_t>(*known, 1) * *constant_value(copies);
+        } else {
+            copies =
+                launch.size(buffer->name + "_copies",
+                            minimum(intrinsic("power_within", Type::I64, {room / maximum(elements, 1)}), most_copies));
+        }
+        shared = Var(
+            {.name = buffer->name + "_copies", .type = buffer->type, .storage = Storage::Shared, .extents = {room}});
+        if (has_fixed_places(stage, buffer))
+            own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
+    }
+
+    Expr fits() const { return at_most(elements, room); }
+    const Expr& size() const { return elements; }
+
+    Block start() const {
+        const Var k = local("k", Type::I64);
+        Block block{Declare{shared}, For{{k, thread_word(Op::ThreadIndex), small(elements * copies)},
+                                         {Store{load(shared, {load(k)}), identity()}},
+                                         thread_word(Op::GroupSize)}};
+        if (own) append(block, declare_from(own, [&](const std::vector<Expr>&) { return identity(); }));
+        return block;
+    }
+
+    /// Takes a combining store to the buffer whose indices are in range.
+    Block redirect(const Store& store) const {
+        const std::vector<Expr> shape = shape_of(*buffer);
+        Expr element = index(0);
+        for (size_t k = 0; k < shape.size(); k++) element = element * shape[k] + store.target->operands[k];
+        if (own) return {Store{load(own, {element}), combined(combine, load(own, {element}), store.value)}};
+        Block block;
+        const Var bin({.name = "bin", .type = Type::I64, .limit = room});
+        block.emplace_back(Declare{bin, element});
+        block.emplace_back(Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), store.value, combine});
+        return block;
+    }
+
+    Block hand_in() const {
+        if (!own) return {};
+        return for_each_element(own, [&](const std::vector<Expr>& at) {
+            return Block{Store{copy_of(at[0], thread_word(Op::ThreadIndex)), load(own, at), combine}};
+        });
+    }
+
+    Block flush() const {
+        const Var element = local("bin", Type::I64), copy = local("copy", Type::I64),
+                  total = local("total", buffer->type);
+        const std::vector<Expr> shape = shape_of(*buffer);
+        std::vector<Expr> indices(shape.size());
+        Expr rest = load(element);
+        for (size_t k = shape.size(); k-- > 0; rest = rest / shape[k]) indices[k] = k == 0 ? rest : rest % shape[k];
+        // Each thread starts at another copy, and so at another bank.
+        const Stmt gather =
+            For{{copy, index(0), small(copies)},
+                {Store{load(total), combined(combine, load(total), copy_of(load(element), copy + element))}}};
+        const Stmt add = If{unequal(total, identity()), {Store{load(buffer, indices), load(total), combine}}};
+        return {For{{element, thread_word(Op::ThreadIndex), small(elements)},
+                    {Declare{total, identity()}, gather, add},
+                    thread_word(Op::GroupSize)}};
+    }
+
+private:
+    Var buffer, shared, own;
+    Combine combine;
+    int64_t room;
+    Expr elements, copies;
+
+    Expr identity() const { return identity_of(combine, buffer->type); }
+    /// Tells the range analysis what the launcher has checked.
+    static Expr small(const Expr& count) { return cast(Type::I64, cast(Type::U16, count)); }
+    Expr copy_of(const Expr& element, const Expr& chooser) const {
+        return load(shared, {element * small(copies) + exact(Op::BitAnd, chooser, small(copies) - 1)});
+    }
+};
+
+} // namespace
+
+VarSet private_bins(const Foreach& stage) {
+    if (stage.axes.empty()) return {};
+    const std::vector<std::pair<Var, Combine>> targets = reduce_buffers(stage.body);
+    VarSet bins;
+    for (const auto& [target, combine] : targets) {
+        const Var& buffer = target;
+        const auto uses =
+            std::count_if(targets.begin(), targets.end(), [&](const auto& other) { return other.first == buffer; });
+        // A buffer with an element for every point has no crowding to relieve.
+        const bool is_spread = !contains_expr(stage.body, [&](const Expr& expr) {
+            VarSet plain;
+            for (const Expr& at : expr->variable == buffer ? expr->indices() : std::span<const Expr>())
+                plain.insert(scalar_of(at));
+            return expr->variable == buffer && std::any_of(stage.axes.begin(), stage.axes.end(), [&](const Axis& axis) {
+                       return !plain.contains(axis.index);
+                   });
+        });
+        if (uses == 1 && !is_spread &&
+            constant_value(elements_of(buffer)).value_or(0) <= room_for(buffer, targets.size()))
+            bins.insert(buffer);
+    }
+    return bins;
+}
+
+Attempt run_bins(Foreach stage, LaunchWriter& launch) {
+    const Plan& plan = launch.plan;
+    std::map<Var, Copies> bins;
+    for (const auto& [buffer, combine] : reduce_buffers(stage.body))
+        if (plan.bins.contains(buffer)) bins.try_emplace(buffer, stage, buffer, combine, launch);
+    const Grid grid(stage.axes, plan.tiling, launch, stage.body);
+    const Var first = local("first_tile", Type::I64);
+    const Expr threads = thread_word(Op::GroupSize), turn = threads * plan.tiling.repeats;
+    const Grid::Place place = grid.locate(load(first), threads, grid.tiles());
+    Block work = run_tile(place.tile, std::move(stage.body), place.repeats);
+    guard_accesses(work);
+    rewrite_stmts(work, [&](Stmt stmt, Block& out) {
+        const auto* store = stmt.as<Store>();
+        const bool is_private = store && store->combine != Combine::None && bins.contains(store->target->variable);
+        append(out, is_private ? bins.at(store->target->variable).redirect(*store) : Block{std::move(stmt)});
+    });
+
+    Block device;
+    Expr fit = boolean(true), elements = index(0);
+    for (const auto& [buffer, copies] : bins) {
+        append(device, copies.start());
+        fit = both(fit, copies.fits());
+        elements = elements + copies.size();
+    }
+    device.emplace_back(Barrier{});
+    const Expr begin =
+        launch.counted(device, "group_start", thread_word(Op::GroupIndex) * turn) + thread_word(Op::ThreadIndex);
+    const Var step({.name = "step", .type = Type::I64, .limit = 1 << 28});
+    device.emplace_back(Declare{step, thread_word(Op::GroupCount) * turn});
+    device.emplace_back(For{{first, begin, grid.tiles()}, std::move(work), load(step)});
+    for (const auto& [buffer, copies] : bins) append(device, copies.hand_in());
+    device.emplace_back(Barrier{});
+    for (const auto& [buffer, copies] : bins) append(device, copies.flush());
+
+    const Expr group = launch.group_size();
+    const Expr groups = minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
+                                divide_up(device_threads() * plan.waves / 4, group));
+    Attempt attempt = launch.finish(std::move(device), groups, group);
+    attempt.is_valid = both(attempt.is_valid, fit);
+    attempt.suits = at_least(points_of(stage.axes), elements * plan.threshold);
+    return attempt;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,99 @@
+#include "backends/gpu/gpu.hpp"
+
+#include "backends/gpu/planner.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/print.hpp"
+#include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/prepare.hpp"
+#include "parser/text.hpp"
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+std::string tile_text(const Tiling& tiling, std::span<const Axis> axes) {
+    std::vector<std::string> sides;
+    for (const Tiling::Step& step : tiling.steps)
+        if (step.size > 1) sides.push_back(fmt::format("{} along {}", step.size, axes[step.axis].index->name));
+    std::string text = sides.empty() ? "one point" : "a tile of " + join(sides, " by ");
+    if (tiling.repeats > 1) text += fmt::format(", {} at a time", tiling.repeats);
+    return text;
+}
+
+std::string work_text(const Plan& plan, const Foreach& stage) {
+    const auto names = [](const auto& variables) {
+        return join(variables, ", ", [](const Var& each) { return each->name; });
+    };
+    VarSet kept;
+    for (const Expr& read : plan.kept) kept.insert(read->variable);
+    switch (plan.schedule) {
+    case Schedule::Points:
+        return stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes);
+    case Schedule::Folded:
+        return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
+    case Schedule::Bins:
+        return fmt::format("a group combines into its own copies of {}, and a thread takes {}", names(plan.bins),
+                           tile_text(plan.tiling, stage.axes));
+    case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
+    case Schedule::Kept:
+        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers", plan.group, names(kept));
+    case Schedule::Split: return "many teams share each point's range, and any totals are merged afterwards";
+    default: return "each range becomes a stage of its own, spread over the device";
+    }
+}
+
+std::string condition_text(const Plan& plan) {
+    std::vector<std::string> parts;
+    if (plan.schedule == Schedule::Folded) parts.emplace_back("the buffers are dense");
+    if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
+    if (plan.schedule == Schedule::Kept) {
+        const Tiling& row = plan.ranges.at(plan.kept_axis.index);
+        parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end), row.points() * row.repeats * plan.group));
+    }
+    if (plan.suits == Suits::AwkwardRows)
+        parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
+    if (plan.suits == Suits::ManyPointsABin)
+        parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
+    if (plan.suits == Suits::ShortRanges) parts.push_back(fmt::format("no range is longer than {}", plan.threshold));
+    if (plan.suits == Suits::FewPoints)
+        parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));
+    if (plan.narrow) parts.emplace_back("sizes and strides are below 2^30");
+    return parts.empty() ? "" : "if " + join(parts, ", and ");
+}
+
+std::string stages_text(const Kernel& kernel, const KnobValues& knobs) {
+    std::string text;
+    Block body = kernel.body;
+    int number = 0;
+    for_each_stage(body, [&](Stmt& stmt) {
+        const auto axis_text = [](const Axis& axis) {
+            return fmt::format("{} : {}{}", axis.index->name,
+                               is_constant(axis.begin, 0) ? "" : to_text(axis.begin) + " .. ", to_text(axis.end));
+        };
+        text += fmt::format("stage {}{}, {}\n", ++number,
+                            stmt.location.file ? " (" + stmt.location.file_and_line() + ")" : "",
+                            axes_of(stmt).empty() ? "one point" : "over " + join(axes_of(stmt), ", ", axis_text));
+        const StagePlans planned = plan_stage(kernel, *stmt.as<Foreach>(), knobs, Choice::All);
+        for (const Plan& plan : planned.plans) {
+            const std::string condition = condition_text(plan);
+            const std::string lead = !condition.empty() ? condition : planned.plans.size() > 1 ? "otherwise" : "always";
+            text += fmt::format("  {}: {}\n", lead, work_text(plan, planned.stage));
+        }
+    });
+    return text.empty() ? "nothing is launched\n" : text;
+}
+
+} // namespace
+
+std::string explain(const Kernel& kernel, const GenerateOptions& options, std::string_view target) {
+    const Kernel prepared = prepare({{kernel}}).kernels[0];
+    std::string text = stages_text(prepared, options.knobs);
+    for (const TunedPlan& tuned : options.tuning)
+        if (tuned.target == target && tuned.kernel == kernel.name)
+            text += fmt::format("tuned for {}:\n{}", tuned.device, stages_text(prepared, tuned.knobs));
+    return text;
+}
+
+} // namespace kgenc::gpu

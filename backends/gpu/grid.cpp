@@ -1,0 +1,124 @@
+#include "backends/gpu/grid.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+Expr at_values(const Expr& place, const Substitution& values) {
+    return unary(Op::Misalignment, substitute(place, values));
+}
+
+} // namespace
+
+Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launch, Statements body, Block* device)
+    : tiling(tiling), launch(launch), on_host(device == nullptr), count(index(1)) {
+    if (tiling.aligns_to) find_slack(axes, body);
+    const auto work_out = [&](const std::string& name, const Expr& value) {
+        return on_host ? launch.count(name, value) : named(*device, name, value);
+    };
+    for (const Tiling::Step& step : tiling.steps) {
+        const Axis& axis = axes[step.axis];
+        const std::string& name = axis.index->name;
+        Side& side = sides.emplace_back(Side{axis, step.size});
+        Expr length = on_host
+                          ? length_of(axis)
+                          : select(less(axis.begin, axis.end), binary(Op::Subtract, axis.end, axis.begin), index(0));
+        length = work_out(name + "_length", length);
+        if (slack && &step == &tiling.steps.back()) length = select(less(0, length), length + slack, index(0));
+        side.blocks = work_out(name + "_tiles", divide_up(length, step.size));
+        Expr tiles = side.blocks;
+        if (step.block > 1) {
+            side.block_bits =
+                launch.size(name + "_block_bits", intrinsic("bits_to_count", Type::I64, {minimum(tiles, step.block)}));
+            side.blocks = work_out(name + "_blocks", divide_up(tiles, exact(Op::ShiftLeft, 1, side.block_bits)));
+            tiles = exact(Op::ShiftLeft, side.blocks, side.block_bits);
+        }
+        count = on_host ? size_product(count, tiles) : binary(Op::Multiply, count, tiles);
+    }
+    count = work_out("tiles", count);
+}
+
+void Grid::find_slack(std::span<const Axis> axes, Statements body) {
+    const Footprints footprints(axes, body);
+    const auto written = std::find_if(footprints.all().begin(), footprints.all().end(),
+                                      [&](const Footprint& each) { return each.buffer() == tiling.aligns_to; });
+    std::vector<Expr> indices;
+    for (const Span& span : written->spans)
+        indices.push_back((span.axis ? span.axis * span.scale : index(0)) + span.base + span.low);
+    if (std::any_of(indices.begin(), indices.end(), [](const Expr& at) { return needs_device(at); })) return;
+    const Axis& fast = axes[tiling.steps.back().axis];
+    row_start = substitute(load(tiling.aligns_to, std::move(indices)), {{fast.index, fast.begin}});
+
+    Substitution first;
+    for (const Axis& axis : axes) first[axis.index] = axis.begin;
+    Expr bits = at_values(row_start, first);
+    for (const Axis& axis : axes) {
+        if (axis.index == fast.index) continue;
+        Substitution next = first;
+        next[axis.index] = axis.begin + 1;
+        bits = binary(Op::BitOr, bits, at_values(row_start, next));
+    }
+    constexpr int64_t widest_access = 16;
+    const int64_t points = std::min(tiling.steps.back().size, widest_access / bytes_of(tiling.aligns_to->type));
+    const Expr is_aligned = equal(exact(Op::BitAnd, bits, points * bytes_of(tiling.aligns_to->type) - 1), 0);
+    slack = launch.size("slack", select(is_aligned, index(0), index(points - 1)));
+}
+
+Expr Grid::declare_count(Block& block, std::string name, const Expr& value) const {
+    return on_host ? launch.counted(block, std::move(name), value) : named(block, std::move(name), value);
+}
+
+Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, const Var& slot) const {
+    Place place{.repeats = {.count = tiling.repeats, .slot = slot ? slot : local("slot", Type::I64)}};
+    Block& out = place.repeats.prelude;
+    Expr rest = declare_count(out, "tile", tiling.repeats > 1 ? first + place.repeats.slot * gap : first);
+    Expr& present = place.repeats.present = less(rest, end);
+
+    std::vector<Expr> within(sides.size(), index(0));
+    for (size_t k = sides.size(); k-- > 0;) {
+        if (!sides[k].block_bits) continue;
+        const Expr bits = exact(Op::BitAnd, sides[k].block_bits, 15);
+        within[k] = declare_count(out, sides[k].axis.index->name + "_in_block",
+                                  exact(Op::BitAnd, rest, exact(Op::ShiftLeft, 1, bits) - 1));
+        rest = declare_count(out, "rest", exact(Op::ShiftRight, rest, bits));
+    }
+    place.tile.resize(sides.size());
+    Substitution origins;
+    for (size_t k = sides.size(); k-- > 0;) {
+        const Side& side = sides[k];
+        const std::string& name = side.axis.index->name;
+        // A tile that does not exist may have come from an empty grid.
+        const Expr blocks = on_host ? side.blocks : maximum(side.blocks, 1);
+        Expr digit = k == 0 ? rest : rest % blocks;
+        if (k > 0) rest = declare_count(out, "rest", rest / blocks);
+        if (side.block_bits)
+            digit = declare_count(out, name + "_block",
+                                  exact(Op::ShiftLeft, digit, exact(Op::BitAnd, side.block_bits, 15))) +
+                    within[k];
+        // Beyond the last tile, the first axis's digit has no bound.
+        if (k == 0 && side.size > 1 && launch.plan.narrow && sides.size() > 1)
+            digit = minimum(digit, side.block_bits ? index(INT32_MAX / 2 / side.size) : blocks);
+        const Expr origin = side.axis.begin + declare_count(out, name + "0", digit * side.size);
+        place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
+        origins[side.axis.index] = place.tile[k].origin;
+    }
+    if (slack) {
+        TileAxis& fast = place.tile.back();
+        const Expr skew = cast(Type::I64, at_values(row_start, origins)) / bytes_of(tiling.aligns_to->type);
+        fast.origin = declare(out, fast.axis.index->name + "_first", fast.origin - exact(Op::BitAnd, skew, slack));
+        fast.shifted = true;
+    }
+    for (size_t k = 0; k < sides.size(); k++)
+        if (sides[k].block_bits || place.tile[k].shifted)
+            present = both(present, less(place.tile[k].origin, sides[k].axis.end));
+    return place;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,92 @@
+#include "backends/gpu/kept_rows.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+/// More rows than this would not fit in registers.
+constexpr size_t most_rows = 4;
+
+/// Whether the read runs along the last of `axes` through a row of the point's own, by its form alone.
+bool is_own_row(const Expr& read, std::span<const Axis> axes) {
+    if (read->op != Op::Load || !is_buffer(read->variable) || read->variable->dimensions.size() < 2) return false;
+    const std::vector<Expr> shape = shape_of(*read->variable);
+    const size_t row = read->variable->dimensions.size() - 1;
+    for (size_t k = 0; k < shape.size(); k++) {
+        const Expr& at = read->operands[k];
+        const std::span<const Axis> allowed = k == row ? axes.last(1) : axes.first(axes.size() - 1);
+        const bool covers = std::any_of(allowed.begin(), allowed.end(), [&](const Axis& axis) {
+            return axis.index == scalar_of(at) && is_constant(axis.begin, 0) && same(axis.end, shape[k]);
+        });
+        if (!covers && !(k > row && constant_value(at) >= 0 && constant_value(at) < constant_value(shape[k])))
+            return false;
+    }
+    return read->access.border == Border::None;
+}
+
+struct Use {
+    Expr load;
+    int count = 0;
+};
+
+void count_uses(Statements block, std::span<const Axis> axes, int weight, std::vector<Use>& uses) {
+    for (const Stmt& stmt : block) {
+        if (!runs_over(stmt, axes.back())) {
+            for (const Block* inner : blocks_of(stmt)) count_uses(*inner, axes, stmt.is<If>() ? weight : 2, uses);
+            continue;
+        }
+        std::set<size_t> seen;
+        visit_accesses(only(stmt), [&](const Expr& access, bool written) {
+            if (written || !is_buffer(access->variable)) return;
+            const Expr read = substitute(access, {{axes_of(stmt)[0].index, load(axes.back().index)}});
+            if (!is_own_row(read, axes)) return;
+            auto use = std::find_if(uses.begin(), uses.end(), [&](const Use& other) { return same(other.load, read); });
+            if (use == uses.end()) use = uses.insert(use, {read});
+            if (seen.insert(static_cast<size_t>(use - uses.begin())).second) use->count += weight;
+        });
+    }
+}
+
+} // namespace
+
+bool runs_over(const Stmt& stmt, const Axis& axis) {
+    const std::span<const Axis> axes = axes_of(stmt);
+    return is_range(stmt) && axes.size() == 1 && same(axes[0].begin, axis.begin) && same(axes[0].end, axis.end);
+}
+
+size_t unchanged_for(Statements body, std::span<const Expr> loads) {
+    const auto changes = [&](const Stmt& stmt) {
+        const VarSet written = written_variables(only(stmt));
+        return std::any_of(loads.begin(), loads.end(),
+                           [&](const Expr& read) { return written.contains(read->variable); });
+    };
+    return static_cast<size_t>(std::find_if(body.begin(), body.end(), changes) - body.begin());
+}
+
+KeptReads kept_reads(const Foreach& stage) {
+    KeptReads kept;
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        if (!kept.loads.empty() || !is_range(stmt) || axes_of(stmt).size() != 1) return;
+        std::vector<Axis> axes = stage.axes;
+        kept.axis = axes.emplace_back(axes_of(stmt)[0]);
+        std::vector<Use> uses;
+        count_uses(stage.body, axes, 1, uses);
+        for (const Use& use : uses) {
+            const size_t lasting = unchanged_for(stage.body, {&use.load, 1});
+            const bool serves = has_ranges(Statements(stage.body).first(lasting)) &&
+                                read_variables(Statements(stage.body).first(lasting)).contains(use.load->variable);
+            if (use.count > 1 && serves && kept.loads.size() < most_rows) kept.loads.push_back(use.load);
+        }
+    });
+    return kept;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,21 @@
+#pragma once
+// Finds the rows that a point reads more than once.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::gpu {
+
+/// Reads that are in range all along `axis` at every point of the stage.
+struct KeptReads {
+    ir::Axis axis;
+    std::vector<ir::Expr> loads;
+};
+
+KeptReads kept_reads(const ir::Foreach& stage);
+
+/// Whether the statement is a range over the same values as `axis`.
+bool runs_over(const ir::Stmt& stmt, const ir::Axis& axis);
+
+/// How many of the body's first statements leave the buffers of `loads` unchanged.
+size_t unchanged_for(ir::Statements body, std::span<const ir::Expr> loads);
+
+} // namespace kgenc::gpu

@@ -1,0 +1,171 @@
+#include "backends/gpu/launch.hpp"
+
+#include "backends/c/launcher.hpp"
+#include "codegen/analysis/range.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/closure.hpp"
+#include "codegen/passes/guard.hpp"
+#include "codegen/passes/narrow.hpp"
+#include "codegen/passes/routines.hpp"
+#include "codegen/passes/simplify.hpp"
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int64_t narrow_limit = int64_t{1} << 30;
+/// Room for the last group's spare threads, and the last tile's spare points.
+constexpr int64_t overshoot = 1 << 16;
+/// With these, a launch has fewer than 2^32 threads, which is all that some devices can count.
+constexpr int64_t most_groups = 1 << 22;
+
+/// Devices divide slowly, so the launcher works out a multiplier for each divisor. Only the compiler's own divisions
+/// are exact with a size for a divisor, and their dividends are not negative.
+void divide_by_multiplying(Block& device, Substitution& arguments) {
+    std::map<Var, std::pair<Expr, Expr>> multipliers;
+    rewrite_exprs(device, [&](const Expr& expr) {
+        const bool divides = (expr->op == Op::Divide || expr->op == Op::Remainder) && expr->exact;
+        const Var divisor = divides ? scalar_of(expr->operands[1]) : Var();
+        if (!divisor || !arguments.contains(divisor)) return expr;
+        const auto parameter = [&](const std::string& what) {
+            const Var variable({.name = divisor->name + "_" + what, .type = Type::U32, .storage = Storage::Value});
+            arguments[variable] = intrinsic("division_" + what, Type::U32, {arguments.at(divisor)});
+            return load(variable);
+        };
+        if (!multipliers.contains(divisor)) multipliers[divisor] = {parameter("magic"), parameter("shift")};
+        const auto& [magic, shift] = multipliers.at(divisor);
+        const Expr quotient =
+            routine("quotient", Type::U32, Type::I32, {cast(Type::U32, expr->operands[0]), magic, shift});
+        return expr->op == Op::Divide ? quotient : expr->operands[0] - quotient * divisor;
+    });
+}
+
+/// Every type travels as 32-bit words, by way of `exchange` where a device has no shuffles.
+void lower_shuffles(Block& device, int64_t group) {
+    const Var exchange({.name = "exchange", .type = Type::U32, .storage = Storage::Shared, .extents = {group}});
+    rewrite_exprs(device, [&](const Expr& expr) {
+        if (expr->op != Op::Shuffle) return expr;
+        const auto word = [&](const Expr& bits) {
+            return intrinsic("shuffle", Type::U32, {cast(Type::U32, bits), expr->operands[1], reference(exchange)});
+        };
+        const Expr& value = expr->operands[0];
+        if (value->type == Type::Bool) return cast(Type::Bool, word(value));
+        const Type type = integer_type(bytes_of(value->type), false);
+        const Expr bits = bitcast(type, value);
+        if (type != Type::U64) return bitcast(value->type, cast(type, word(bits)));
+        return bitcast(value->type, intrinsic("shuffle_wide", type, {bits, expr->operands[1], reference(exchange)}));
+    });
+    if (free_variables(device).contains(exchange)) device.insert(device.begin(), Declare{exchange});
+}
+
+} // namespace
+
+Expr thread_word(Op op) { return cast(Type::I64, make({.op = op, .type = Type::U32})); }
+
+Expr device_threads() { return c::handle_call("device_threads", Type::I64); }
+
+Expr length_of(const Axis& axis) {
+    Ranges ranges;
+    const Range begin = ranges.of(axis.begin), end = ranges.of(axis.end);
+    if (end.high - begin.low > largest_size || begin.high - end.low > largest_size * 2)
+        return intrinsic("length", Type::I64, {axis.begin, axis.end});
+    return end.low >= begin.high ? axis.end - axis.begin : maximum(axis.end - axis.begin, 0);
+}
+
+Expr points_of(std::span<const Axis> axes) {
+    Expr points = index(1);
+    for (const Axis& axis : axes) points = size_product(points, length_of(axis));
+    return points;
+}
+
+LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers, Callback<void(Block&)> legalise)
+    : plan(plan), name(std::move(name)), buffers(buffers), legalise(legalise) {}
+
+Expr LaunchWriter::size(std::string wanted, const Expr& value) {
+    const Var known = scalar_of(value);
+    if (constant_value(value) || (known && known->storage == Storage::Size)) return value;
+    for (const Stmt& stmt : host)
+        if (same(stmt.as<Declare>()->value, value)) return load(stmt.as<Declare>()->variable);
+    const Var variable({.name = std::move(wanted), .type = Type::I64, .storage = Storage::Size});
+    host.emplace_back(Declare{variable, value});
+    return load(variable);
+}
+
+Expr LaunchWriter::count(std::string wanted, const Expr& value) {
+    Expr result = size(wanted, value);
+    if (constant_value(result) >= narrow_limit) {
+        result = load(Var({.name = std::move(wanted), .type = Type::I64, .storage = Storage::Size}));
+        host.emplace_back(Declare{result->variable, value});
+    }
+    if (result->variable) counts.insert(result->variable);
+    return result;
+}
+
+Expr LaunchWriter::counted(Block& device, std::string wanted, const Expr& value) const {
+    const Var variable(
+        {.name = std::move(wanted), .type = Type::I64, .limit = plan.narrow ? narrow_limit + overshoot : 0});
+    if (constant_value(value) || scalar_of(value)) return value;
+    device.emplace_back(Declare{variable, value});
+    return load(variable);
+}
+
+Expr LaunchWriter::group_size() {
+    if (!group) group = size("group_size", c::handle_call("group_size", Type::I64, {index(plan.group)}));
+    return group;
+}
+
+Expr LaunchWriter::group_number() {
+    if (plan.narrow) return thread_word(Op::GroupIndex);
+    if (!first_group) first_group = Var({.name = "first_group", .type = Type::I64, .storage = Storage::Size});
+    return first_group + thread_word(Op::GroupIndex);
+}
+
+Expr LaunchWriter::narrow_sizes(Block& device, Substitution& arguments) {
+    Substitution copies;
+    for (const Var& variable : free_variables(device)) {
+        if (variable->storage != Storage::Size) continue;
+        const Var copy(
+            {.name = variable->name, .type = Type::I32, .storage = Storage::Value, .limit = narrow_limit - 1});
+        copies[variable] = cast(Type::I64, load(copy));
+        arguments[copy] = cast(Type::I32, load(variable));
+        counts.insert(variable);
+    }
+    substitute(device, copies);
+    Expr bits;
+    for (const Var& variable : counts) bits = bits ? exact(Op::BitOr, bits, variable) : load(variable);
+    return bits ? intrinsic("is_narrow", Type::Bool, {bits}) : boolean(true);
+}
+
+Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threads) {
+    Attempt attempt{.is_valid = boolean(true), .suits = boolean(true)};
+    guard_accesses(device);
+    buffers.flatten(device);
+    simplify(device);
+    remove_dead_code(device);
+    Substitution arguments;
+    if (plan.narrow) attempt.is_valid = narrow_sizes(device, arguments);
+    narrow(device);
+    simplify(device);
+    remove_dead_code(device);
+    divide_by_multiplying(device, arguments);
+    lower_shuffles(device, plan.group);
+    legalise(device);
+
+    Launch launch = outline(name, std::move(device), static_cast<int>(plan.group));
+    for (Expr& argument : launch.arguments) argument = substitute(argument, arguments);
+    launch.groups = groups;
+    launch.group_size = threads;
+    attempt.before = std::move(host);
+    if (!first_group) {
+        attempt.work.emplace_back(std::move(launch));
+        return attempt;
+    }
+    const Expr all = named(attempt.work, "groups", groups);
+    launch.groups = minimum(all - first_group, most_groups);
+    attempt.work.emplace_back(For{{first_group, index(0), all}, {std::move(launch)}, index(most_groups)});
+    return attempt;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,56 @@
+#pragma once
+// One plan's launch: the sizes that the launcher works out, and the function that it starts.
+#include "backends/gpu/plan.hpp"
+#include "codegen/passes/address.hpp"
+
+namespace kgenc::gpu {
+
+/// The launcher runs `before`, and then `work` if both conditions hold.
+struct Attempt {
+    ir::Block before;
+    ir::Expr is_valid, suits;
+    ir::Block work;
+};
+
+class LaunchWriter {
+public:
+    /// `legalise` finishes the device's code for its dialect.
+    LaunchWriter(const Plan& plan, std::string name, ir::FlatBuffers& buffers, ir::Callback<void(ir::Block&)> legalise);
+
+    const Plan& plan;
+
+    /// Has the launcher work out a value that is not negative, unless it is a constant or a size already.
+    ir::Expr size(std::string name, const ir::Expr& value);
+    /// The same, for a count that a narrow plan needs to be small.
+    ir::Expr count(std::string name, const ir::Expr& value);
+    /// Declares, in the device's code, a value that is at most a little more than some count.
+    ir::Expr counted(ir::Block& device, std::string name, const ir::Expr& value) const;
+
+    /// For the launcher.
+    ir::Expr group_size();
+    /// For the device: the group's number, in a launch that may have any number of groups.
+    ir::Expr group_number();
+
+    Attempt finish(ir::Block device, const ir::Expr& groups, const ir::Expr& threads);
+
+private:
+    std::string name;
+    ir::FlatBuffers& buffers;
+    ir::Callback<void(ir::Block&)> legalise;
+    ir::Block host;
+    ir::VarSet counts;
+    ir::Expr group;
+    ir::Var first_group;
+
+    ir::Expr narrow_sizes(ir::Block& device, ir::Substitution& arguments);
+};
+
+/// The words of a thread's place, as I64.
+ir::Expr thread_word(ir::Op op);
+/// For the launcher: how many threads the device runs at once.
+ir::Expr device_threads();
+/// For the launcher: the points of an axis, however its bounds lie.
+ir::Expr length_of(const ir::Axis& axis);
+ir::Expr points_of(std::span<const ir::Axis> axes);
+
+} // namespace kgenc::gpu

@@ -1,0 +1,51 @@
+#pragma once
+// What a GPU's threads do with a stage, as data. CUDA and OpenCL run the same plans.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::gpu {
+
+/// How some axes are dealt out to threads.
+struct Tiling {
+    struct Step {
+        size_t axis;       ///< its position in the statement
+        int64_t size = 1;  ///< the points of a tile
+        int64_t block = 1; ///< how many tiles along it are neighbouring threads', at most
+    };
+    std::vector<Step> steps; ///< neighbouring threads differ in the last
+    int64_t repeats = 1;     ///< the tiles that a thread fetches at once
+    ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
+
+    int64_t points() const;
+};
+
+enum class Schedule : uint8_t {
+    Points,  ///< a thread takes tiles of points, and runs any range inside them alone
+    Folded,  ///< the same, over dense buffers seen as one long row
+    Bins,    ///< a group combines into its own copies of the `reduce` buffers
+    Teams,   ///< a team of threads takes a point, and shares out its ranges
+    Kept,    ///< the same, with the rows that are used again held in registers
+    Split,   ///< many teams share one point's range, and a further stage merges their totals
+    Fission, ///< each range becomes a stage
+};
+
+/// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
+enum class Suits : uint8_t { Always, AwkwardRows, ManyPointsABin, ShortRanges, FewPoints };
+
+struct Plan {
+    Schedule schedule = Schedule::Points;
+    Suits suits = Suits::Always;
+    int64_t threshold = 0; ///< the length that `suits` compares with
+    bool narrow = false;   ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
+    int64_t group = 1;     ///< the most threads in a group
+    Tiling tiling;
+
+    std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
+    std::vector<ir::Expr> kept;       ///< the reads that Kept holds
+    ir::Axis kept_axis;               ///< their range
+    bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
+    int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
+
+    ir::VarSet bins;
+};
+
+} // namespace kgenc::gpu

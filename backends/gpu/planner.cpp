@@ -1,0 +1,177 @@
+#include "backends/gpu/planner.hpp"
+
+#include "backends/gpu/bins.hpp"
+#include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/shape.hpp"
+#include "backends/gpu/tilings.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/split_reduction.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int64_t default_group = 256;
+
+class Planner {
+public:
+    Planner(const Kernel& kernel, const Foreach& original, const KnobValues& knobs, Choice choice)
+        : kernel(kernel), original(original), stage(shape_stage(original)), knobs(knobs), choice(choice),
+          changing(changed_variables(stage.body)) {
+        changing.merge(indices_of(stage.axes));
+    }
+
+    StagePlans run() {
+        if (has_ranges(stage.body))
+            plan_ranges();
+        else
+            plan_points();
+        return {std::move(stage), std::move(plans)};
+    }
+
+private:
+    const Kernel& kernel;
+    const Foreach& original;
+    Foreach stage;
+    const KnobValues& knobs;
+    Choice choice;
+    VarSet changing;
+    std::vector<Plan> plans;
+
+    Plan& add(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0) {
+        return plans.emplace_back(Plan{.schedule = schedule,
+                                       .suits = suits,
+                                       .threshold = threshold,
+                                       .group = knob(knobs, "group", default_group),
+                                       .tiling = plain_tiling(stage.axes, stage.body)});
+    }
+
+    void plan_points() {
+        const Tiling tiling = tile_points(stage.axes, stage.body, knobs);
+        const bool narrow = choice == Choice::Fast ? divides() : choice == Choice::All && stage.axes.size() > 1;
+        if (const auto folded = choice == Choice::All ? fold_axes(original) : std::nullopt) {
+            const Foreach shaped = shape_stage(folded->stage);
+            const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
+            if (vector > 1) add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
+        }
+        if (const VarSet bins = private_bins(stage); !bins.empty() && choice != Choice::Spread) {
+            Plan& plan = add(Schedule::Bins, Suits::ManyPointsABin, 8);
+            plan.narrow = narrow;
+            plan.tiling = tiling;
+            plan.bins = bins;
+            plan.waves = knob(knobs, "waves", 2);
+            if (choice != Choice::Fast) add(Schedule::Points);
+            return;
+        }
+        Plan& plan = add(Schedule::Points);
+        plan.narrow = narrow;
+        plan.tiling = tiling;
+        if (narrow && choice != Choice::Fast) add(Schedule::Points);
+    }
+
+    bool divides() const {
+        return stage.axes.size() > 1 ||
+               contains_expr(stage.body, [](const Expr& expr) { return is_division(expr->op) && expr->exact; });
+    }
+
+    Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0) {
+        Plan& plan = add(schedule, suits, threshold);
+        plan.along_ranges = along_ranges;
+        plan.waves = knob(knobs, "waves", along_ranges ? 16 : 8);
+        visit_stmts(stage.body, [&](const Stmt& stmt) {
+            if (is_range(stmt))
+                plan.ranges[axes_of(stmt)[0].index] =
+                    tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
+                               choice == Choice::Merge ? KnobValues() : knobs);
+        });
+        return plan;
+    }
+
+    /// For the sizes at which the points alone would leave most of the device idle.
+    void plan_few_points(bool along_ranges) {
+        const auto aliases = [&](VarSet buffers) { return with_aliases(std::move(buffers), kernel); };
+        const bool splits = can_split_range(stage, aliases);
+        const bool steered =
+            !contains_stmt(stage.body, [](const Stmt& stmt) { return stmt.is<While>() && has_ranges(only(stmt)); });
+        const Schedule schedule = splits                             ? Schedule::Split
+                                  : choice == Choice::All && steered ? Schedule::Fission
+                                                                     : Schedule::Teams;
+        Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
+        constexpr int64_t turns = 4;
+        const Tiling& tiling = plan.ranges.begin()->second;
+        plan.threshold = turns * tiling.points() * tiling.repeats * (along_ranges ? plan.group : 1);
+        const bool may_be_long = contains_stmt(stage.body, [&](const Stmt& stmt) {
+            return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) >= plan.threshold &&
+                   (stage.axes.empty() || !along_ranges || is_known(axes_of(stmt), changing));
+        });
+        if (choice == Choice::All && (!may_be_long || (along_ranges && schedule == Schedule::Teams))) plans.pop_back();
+    }
+
+    void plan_ranges() {
+        const bool along_ranges = choice == Choice::Merge || runs_along_ranges(stage.axes, stage.body);
+        if (choice == Choice::Merge) {
+            add_teams(Schedule::Teams, true);
+            return;
+        }
+        if (choice != Choice::Fast) plan_few_points(along_ranges);
+        if (choice != Choice::All) return;
+        if (!along_ranges) {
+            add(Schedule::Points);
+            return;
+        }
+        if (KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
+            Plan& plan = add_teams(Schedule::Kept, true);
+            plan.narrow = true;
+            plan.ranges[reads.axis.index] = tile_kept(reads.loads, knobs);
+            plan.kept = std::move(reads.loads);
+            plan.kept_axis = reads.axis;
+        } else if (!stage.axes.empty() && !contains_stmt(stage.body, [&](const Stmt& stmt) {
+                       return is_range(stmt) && (trip_count(axes_of(stmt)) || !is_known(axes_of(stmt), changing));
+                   })) {
+            add(Schedule::Points, Suits::ShortRanges, knob(knobs, "short", 16));
+        }
+        add_teams(Schedule::Teams, true);
+    }
+};
+
+} // namespace
+
+StagePlans plan_stage(const Kernel& kernel, const Foreach& stage, const KnobValues& knobs, Choice choice) {
+    return Planner(kernel, stage, knobs, choice).run();
+}
+
+std::vector<Knob> knobs_of(const Kernel& kernel) {
+    std::map<std::string, std::vector<int64_t>> offered{{"group", {64, 128, 256}}};
+    Block body = kernel.body;
+    for_each_stage(body, [&](Stmt& stage) {
+        const std::vector<Plan> plans = plan_stage(kernel, *stage.as<Foreach>(), {}, Choice::All).plans;
+        if (plans.size() > 1) offered["plan"] = {0, 1, 2, 3};
+        for (const Plan& plan : plans) {
+            offered["vector"] = {1, 2, 4, 8, 16};
+            const auto& steps = plan.tiling.steps;
+            if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
+                offered["rows"] = {1, 2, 4, 8, 16};
+                offered["block"] = {1, 4, 8, 16, 32};
+                if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};
+            } else if (plan.narrow || plans.size() == 1 || !plan.ranges.empty()) {
+                offered["repeats"] = {1, 2, 4, 8};
+            }
+            if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
+                offered["waves"] = {1, 2, 4, 8, 16, 64};
+            if (plan.suits == Suits::ShortRanges) offered["short"] = {0, 8, 16, 32};
+        }
+    });
+    std::vector<Knob> knobs;
+    for (auto& [name, values] : offered) knobs.push_back({name, std::move(values)});
+    return knobs;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,27 @@
+#pragma once
+// Chooses a stage's plans from its access pattern.
+#include "backends/gpu/plan.hpp"
+#include "backends/tuning.hpp"
+
+namespace kgenc::gpu {
+
+/// How many plans a stage may have, since each costs time to compile.
+enum class Choice : uint8_t {
+    All,
+    Fast,   ///< only those with conditions of their own; another stage's plans follow them
+    Spread, ///< one, for few points with long ranges
+    Merge,  ///< one, for the totals of a Split
+};
+
+struct StagePlans {
+    ir::Foreach stage; ///< as shape_stage gives it, which is what the plans refer to
+    std::vector<Plan> plans;
+};
+
+/// `stage` is as `split_stages` left it.
+StagePlans plan_stage(const ir::Kernel& kernel, const ir::Foreach& stage, const KnobValues& knobs, Choice choice);
+
+/// The knobs that change some plan of a prepared kernel.
+std::vector<Knob> knobs_of(const ir::Kernel& kernel);
+
+} // namespace kgenc::gpu

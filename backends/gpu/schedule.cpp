@@ -1,0 +1,145 @@
+#include "backends/gpu/schedule.hpp"
+
+#include "backends/gpu/bins.hpp"
+#include "backends/gpu/planner.hpp"
+#include "backends/gpu/points.hpp"
+#include "backends/gpu/teams.hpp"
+#include "backends/gpu/tilings.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/split_stages.hpp"
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+class Scheduler {
+public:
+    Scheduler(const Kernel& kernel, const KnobValues& knobs, FlatBuffers& buffers, Callback<void(Block&)> legalise)
+        : kernel(kernel), knobs(knobs), buffers(buffers), legalise(legalise) {}
+
+    /// With several stages, their names are numbered.
+    Block run(Block host, const std::string& prefix, Choice choice) {
+        int stages = 0, number = 0;
+        for_each_stage(host, [&](Stmt&) { stages++; });
+        replace_stages(host, [&](const Foreach& stage) {
+            return choose(attempts_at(stage, stages > 1 ? prefix + "_" + std::to_string(++number) : prefix, choice));
+        });
+        return host;
+    }
+
+private:
+    const Kernel& kernel;
+    const KnobValues& knobs;
+    FlatBuffers& buffers;
+    Callback<void(Block&)> legalise;
+
+    static void replace_stages(Block& host, Callback<Block(const Foreach&)> launches) {
+        Block out;
+        for (Stmt& stmt : host) {
+            if (const auto* stage = stmt.as<Foreach>()) {
+                append(out, launches(*stage));
+                continue;
+            }
+            for (Block* inner : blocks_of(stmt)) replace_stages(*inner, launches);
+            out.push_back(std::move(stmt));
+        }
+        host = std::move(out);
+    }
+
+    static Block choose(std::vector<Attempt> attempts) {
+        Block rest;
+        for (size_t k = attempts.size(); k-- > 0;) {
+            Attempt& attempt = attempts[k];
+            append_if(attempt.before, both(attempt.is_valid, attempt.suits), std::move(attempt.work), std::move(rest));
+            rest = std::move(attempt.before);
+        }
+        return rest;
+    }
+
+    static Expr suits(const Plan& plan, const Foreach& stage) {
+        if (plan.suits == Suits::ShortRanges) return at_most(longest_range(stage), plan.threshold);
+        if (plan.suits != Suits::FewPoints) return boolean(true);
+        const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 1);
+        const Expr is_long = at_least(longest_range(stage), plan.threshold);
+        if (stage.axes.empty()) return is_long;
+        return both(less(threads, device_threads()), is_long);
+    }
+
+    std::vector<Attempt> fold(const Plan& plan, const Foreach& stage, const std::string& name) {
+        FoldedStage folded = fold_axes(stage).value_or(FoldedStage{});
+        folded.share_memory(buffers);
+        std::vector<Attempt> attempts = attempts_at(folded.stage, name + "_dense", Choice::Fast);
+        // A long row wastes little at its ends, and is spared the divisions.
+        constexpr int64_t long_row = 128;
+        const Expr is_awkward =
+            both(unequal(folded.row_length % plan.threshold, 0), less(folded.row_length, long_row * plan.threshold));
+        for (Attempt& attempt : attempts) {
+            attempt.is_valid = both(folded.is_dense, attempt.is_valid);
+            if (plan.suits == Suits::AwkwardRows) attempt.suits = both(attempt.suits, is_awkward);
+        }
+        attempts[0].before.insert(attempts[0].before.begin(), folded.sizes.begin(), folded.sizes.end());
+        return attempts;
+    }
+
+    Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool has_others) {
+        constexpr const char* suffixes[] = {"", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
+        const bool is_plain = plan.schedule == Schedule::Points && !plan.narrow && has_others;
+        const std::string own = name + (is_plain ? "_plain" : suffixes[static_cast<int>(plan.schedule)]);
+        LaunchWriter launch(plan, own, buffers, legalise);
+        switch (plan.schedule) {
+        case Schedule::Bins: return run_bins(stage, launch);
+        case Schedule::Teams:
+        case Schedule::Kept: return run_teams(kernel, stage, launch);
+        case Schedule::Fission: return {{}, boolean(true), boolean(true), run(split_stage(stage), own, Choice::Spread)};
+        case Schedule::Split: {
+            Block finish;
+            Attempt attempt = run_split(kernel, stage, launch, finish);
+            append(attempt.work, run(std::move(finish), name + "_merge", Choice::Merge));
+            return attempt;
+        }
+        default: return run_points(stage, launch);
+        }
+    }
+
+    std::vector<Attempt> attempts_at(const Foreach& stage, const std::string& name, Choice choice) {
+        StagePlans planned = plan_stage(kernel, stage, knobs, choice);
+        std::vector<Plan>& plans = planned.plans;
+        // The knob "plan" asks for the one of that number, from 1, wherever it is valid.
+        const int64_t forced = choice == Choice::All ? std::min(knob(knobs, "plan", 0), std::ssize(plans)) : 0;
+        if (forced > 0) plans.erase(plans.begin(), plans.begin() + forced - 1);
+        const Foreach& shaped = planned.stage;
+        std::vector<Attempt> attempts;
+        for (const Plan& plan : plans) {
+            const size_t first = attempts.size();
+            if (plan.schedule == Schedule::Folded)
+                for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
+            else
+                attempts.push_back(carry_out(plan, shaped, name, plans.size() > 1));
+            for (size_t k = first; k < attempts.size(); k++)
+                attempts[k].suits =
+                    forced > 0 && first == 0 ? boolean(true) : both(attempts[k].suits, suits(plan, shaped));
+        }
+        return attempts;
+    }
+};
+
+} // namespace
+
+Block schedule(const Kernel& kernel, const KnobValues& knobs, const std::string& prefix, FlatBuffers& buffers,
+               Callback<void(Block&)> legalise) {
+    Block host;
+    for (const Var& temp : kernel.temps) host.emplace_back(Declare{.variable = temp, .zeroed = false});
+    append(host, Scheduler(kernel, knobs, buffers, legalise).run(kernel.body, prefix, Choice::All));
+    // The fault word and tables that legalising brought in.
+    visit_exprs(host, [&](const Expr& expr) {
+        if (expr->op == Op::Reference) buffers.leave_alone(expr->variable);
+    });
+    buffers.flatten(host);
+    return host;
+}
+
+} // namespace kgenc::gpu

@@ -1,0 +1,73 @@
+#include "backends/gpu/shape.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
+#include "codegen/passes/reduce.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+/// Constant ranges up to these lengths stay with one thread: any, and one that memory does not run along.
+constexpr int64_t short_range = 32, short_column = 256;
+/// A constant axis up to this length stays with one thread, if there is another axis.
+constexpr int64_t short_axis = 4;
+
+bool is_within(std::span<const Axis> axes, int64_t length) { return trip_count(axes).value_or(largest_size) <= length; }
+
+/// Moves into the body the axes that cannot be counted out in advance, and short ones at the end.
+void shape_range(Stmt& stmt, const VarSet& changing) {
+    const std::span<const Axis> axes = axes_of(stmt);
+    size_t count = 1;
+    while (count < axes.size() && is_invariant(axes[count].begin, changing) && is_invariant(axes[count].end, changing))
+        count++;
+    while (count > 1 && is_within(axes.subspan(count - 1), short_range)) count--;
+    if (auto* points = stmt.as<Foreach>()) {
+        points->body = loop_over(axes.subspan(count), std::move(points->body));
+        points->axes.resize(count);
+    } else if (count < axes.size()) {
+        stmt.node = nest_reduction(*stmt.as<Reduction>(), count);
+    }
+    for (Block* inner : blocks_of(stmt)) serialise(*inner);
+}
+
+void shape_ranges(Block& block) {
+    for (Stmt& stmt : block) {
+        if (is_range(stmt))
+            shape_range(stmt, changed_variables(only(stmt)));
+        else
+            for (Block* inner : blocks_of(stmt)) shape_ranges(*inner);
+    }
+}
+
+bool indexes_extent(const Var& axis, Statements body) {
+    return contains_expr(body, [&](const Expr& expr) {
+        if (expr->op != Op::Load || !is_buffer(expr->variable)) return false;
+        const auto extents = expr->indices().subspan(expr->variable->dimensions.size());
+        return std::any_of(extents.begin(), extents.end(), [&](const Expr& at) { return mentions(at, {axis}); });
+    });
+}
+
+} // namespace
+
+Foreach shape_stage(Foreach stage) {
+    serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_range); });
+    if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
+        serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
+    shape_ranges(stage.body);
+    if (has_ranges(stage.body) || trip_count(stage.axes)) return stage;
+    std::vector<Axis> inner;
+    std::erase_if(stage.axes, [&](const Axis& axis) {
+        const bool stays = is_within({&axis, 1}, indexes_extent(axis.index, stage.body) ? short_range : short_axis);
+        if (stays) inner.push_back(axis);
+        return stays;
+    });
+    stage.body = loop_over(inner, std::move(stage.body));
+    return stage;
+}
+
+} // namespace kgenc::gpu

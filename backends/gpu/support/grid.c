@@ -1,0 +1,53 @@
+/* The launcher's arithmetic for GPU plans. A target's handle has `group_limit`, a power of two, `device_threads` and
+   `device_name`. */
+
+//: kg_group_size
+static inline int64_t kg_group_size(const kg_handle* handle, int64_t wanted) {
+    return wanted < handle->group_limit ? wanted : handle->group_limit;
+}
+
+//: kg_device_threads
+static inline int64_t kg_device_threads(const kg_handle* handle) { return handle->device_threads; }
+
+//: kg_device_is
+static inline bool kg_device_is(const kg_handle* handle, const char* name) {
+    return strcmp(handle->device_name, name) == 0;
+}
+
+//: kg_is_narrow
+/* Given sizes ORed together: whether a kernel can count them in 32 bits. */
+static inline bool kg_is_narrow(int64_t sizes) { return sizes >> 30 == 0; }
+
+//: kg_bits_to_count
+/* The least power of two that is not below `count` is 1 shifted by this. */
+static inline int64_t kg_bits_to_count(int64_t count) {
+    int bits = 0;
+    while (bits < 62 && (int64_t)1 << bits < count) bits++;
+    return bits;
+}
+
+//: kg_power_within
+static inline int64_t kg_power_within(int64_t count) {
+    return count < 1 ? 1 : (int64_t)1 << (kg_bits_to_count(count + 1) - 1);
+}
+
+//: kg_division_shift
+/* Below 2^31, n / divisor is n * magic >> shift. */
+static inline uint32_t kg_division_shift(int32_t divisor) { return 31 + (uint32_t)kg_bits_to_count(divisor); }
+
+//: kg_division_magic
+static inline uint32_t kg_division_magic(int32_t divisor) {
+    if (divisor < 1) return 0;
+    return (uint32_t)((((uint64_t)1 << kg_division_shift(divisor)) + (uint64_t)divisor - 1) / (uint64_t)divisor);
+}
+
+//: kg_lane_bits
+/* A team has enough lanes to take a point's tiles in one turn, and more while the device has threads to spare. */
+static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int64_t tiles, int64_t tiles_a_turn,
+                                   int64_t group_size) {
+    const int64_t needed = (tiles + tiles_a_turn - 1) / tiles_a_turn;
+    const int64_t spare = handle->device_threads / 2 / (points > 0 ? points : 1);
+    const int64_t useful = spare < tiles ? spare : tiles;
+    const int64_t lanes = needed > useful ? needed : useful;
+    return kg_bits_to_count(lanes < group_size ? lanes : group_size);
+}

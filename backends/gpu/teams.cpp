@@ -1,0 +1,229 @@
+#include "backends/gpu/teams.hpp"
+
+#include "backends/c/launcher.hpp"
+#include "backends/gpu/grid.hpp"
+#include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/team_body.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/reduce.hpp"
+#include "codegen/passes/split_reduction.hpp"
+#include "codegen/passes/tile.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+VarSet changing_in(const Foreach& stage) {
+    VarSet changing = changed_variables(stage.body);
+    changing.merge(indices_of(stage.axes));
+    return changing;
+}
+
+Expr shuffled(const Expr& value, const Var& mask) {
+    return make({.op = Op::Shuffle, .type = value->type, .operands = {value, load(mask)}});
+}
+
+/// Leaves the same totals in every thread of the team.
+Block merge_lanes(const Reduction& reduction, const Expr& lanes) {
+    const Var mask = local("mask", Type::U32);
+    Block step;
+    Renaming others;
+    // Other combinations may depend on the order of their operands in the last bit or the sign of a zero.
+    const bool is_symmetric =
+        std::all_of(reduction.accumulators.begin(), reduction.accumulators.end(), [](const Accumulator& each) {
+            return each.kind == Combine::Sum || (each.kind != Combine::None && !is_float(each.total->type));
+        });
+    const Expr is_upper = unequal(binary(Op::BitAnd, cast(Type::U32, thread_word(Op::ThreadIndex)), load(mask)), 0);
+    for (const Accumulator& accumulator : is_symmetric ? std::span<const Accumulator>() : reduction.accumulators) {
+        const Var& total = accumulator.total;
+        const Var upper = others[total] = local(total->name + "_upper", total->type, total->extents);
+        step.emplace_back(Declare{.variable = upper, .zeroed = false});
+        append(step, for_each_element(total, [&](const std::vector<Expr>& at) {
+                   Block swap;
+                   const Expr own = load(total, at), other = declare(swap, "other", shuffled(own, mask));
+                   swap.emplace_back(Store{load(upper, at), select(is_upper, own, other)});
+                   swap.emplace_back(Store{own, select(is_upper, other, own)});
+                   return swap;
+               }));
+    }
+    append(step, merge_totals(reduction, [&](const Expr& total) {
+               return is_symmetric ? shuffled(total, mask) : load(others.at(total->variable), total->operands);
+           }));
+    step.emplace_back(Store{load(mask), mask * 2});
+    return {Declare{mask, number(Type::U32, 1)}, While{less(mask, cast(Type::U32, lanes)), std::move(step)}};
+}
+
+class TeamWriter {
+public:
+    TeamWriter(const Kernel& kernel, LaunchWriter& launch) : kernel(kernel), launch(launch), plan(launch.plan) {}
+
+    /// With `parts`, the stage's first axis numbers the teams that share each point. `wanted_bits` is the launcher's.
+    Attempt write(Foreach stage, const Tiling& tiling, const Expr& wanted_bits, const Axis* parts) {
+        part = parts;
+        changing = changing_in(stage);
+        const bool own_group = needs_own_group(stage);
+        const Grid grid(stage.axes, tiling, launch);
+        const Expr group = launch.group_size();
+        // Shuffles need a whole warp.
+        const Expr bits =
+            launch.size("lane_bits", own_group ? maximum(wanted_bits, bits_to_count(minimum(group, 32))) : wanted_bits);
+
+        Block device;
+        const Expr thread = thread_word(Op::ThreadIndex), shift = exact(Op::BitAnd, bits, 15);
+        Expr team = launch.group_number();
+        lanes = declare(device, "lanes", exact(Op::ShiftLeft, 1, shift));
+        lane = declare(device, "lane", exact(Op::BitAnd, thread, lanes - 1));
+        if (!own_group)
+            team =
+                launch.counted(device, "group_start", team * exact(Op::ShiftRight, thread_word(Op::GroupSize), shift)) +
+                exact(Op::ShiftRight, thread, shift);
+        const Grid::Place place = grid.locate(team, {}, grid.tiles());
+        append(device, place.repeats.prelude);
+        for (const TileAxis& axis : place.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
+        const Expr active = own_group ? boolean(true) : declare(device, "active", place.repeats.present);
+
+        const Expr fits = plan.kept.empty() ? boolean(true) : keep_rows(stage.body, active, device);
+        const auto share = [&](Stmt range, const Expr& guard) { return share_range(std::move(range), guard); };
+        append(device, run_as_team(kernel, stage, {lane, active, own_group, share}));
+        const Expr threads = own_group ? exact(Op::ShiftLeft, 1, bits) : group;
+        Attempt attempt =
+            launch.finish(std::move(device), divide_up(grid.tiles(), exact(Op::ShiftRight, threads, bits)), threads);
+        attempt.is_valid = both(attempt.is_valid, fits);
+        return attempt;
+    }
+
+    static Expr bits_to_count(const Expr& count) { return intrinsic("bits_to_count", Type::I64, {count}); }
+
+private:
+    const Kernel& kernel;
+    LaunchWriter& launch;
+    const Plan& plan;
+    VarSet changing;
+    const Axis* part = nullptr;
+    Expr lane, lanes;
+    Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
+
+    Grid::Place locate_kept(const Grid& grid, const Expr& guard) const {
+        Grid::Place place = grid.locate(lane, lanes, grid.tiles(), slot);
+        place.repeats.present = both(guard, place.repeats.present);
+        place.tile[0].step = step;
+        return place;
+    }
+
+    /// Gives the condition that one turn of the team covers a row.
+    Expr keep_rows(Block& body, const Expr& active, Block& device) {
+        const Tiling& tiling = plan.ranges.at(plan.kept_axis.index);
+        const Grid grid({&plan.kept_axis, 1}, tiling, launch);
+        const Grid::Place place = locate_kept(grid, active);
+        Block reads;
+        for (const Expr& read : plan.kept) reads.emplace_back(Evaluate{read});
+        const StagedTile rows(place.tile, reads, place.repeats);
+        append(device, rows.fetch());
+        const size_t lasting = unchanged_for(body, plan.kept);
+        for (size_t k = 0; k < body.size(); k++) {
+            Block one{std::move(body[k])};
+            rewrite_stmts(one, [&](Stmt stmt, Block& out) {
+                out.push_back(std::move(stmt));
+                if (!runs_over(out.back(), plan.kept_axis)) return;
+                Block range{out.back()};
+                rename(range, {{axes_of(range[0])[0].index, plan.kept_axis.index}});
+                if (k < lasting) rows.use_boxes(range);
+                out.back() = std::move(range[0]);
+            });
+            body[k] = std::move(one[0]);
+        }
+        return at_most(grid.tiles(), launch.group_size() * tiling.repeats);
+    }
+
+    Block share_range(Stmt range, const Expr& guard) {
+        const std::span<const Axis> axes = axes_of(range);
+        const Tiling& tiling = plan.ranges.at(axes[0].index);
+        const bool is_kept = !plan.kept.empty() && axes[0].index == plan.kept_axis.index;
+        Block out;
+        const Grid grid(axes, tiling, launch, {}, is_known(axes, changing) ? nullptr : &out);
+        const Expr turn = lanes * tiling.repeats;
+        Axis items{local("first_tile", Type::I64), part ? part->index * turn + lane : lane,
+                   select(guard, grid.tiles(), index(0))};
+        if (is_kept) items = {items.index, index(0), index(1)};
+        const Expr stride = is_kept ? index(1) : part ? part->end * turn : turn;
+        const auto run_item = [&](Block point) {
+            const Grid::Place place =
+                is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), lanes, grid.tiles());
+            return clone(run_tile(place.tile, std::move(point), place.repeats));
+        };
+        if (auto* points = range.as<Foreach>()) {
+            out.emplace_back(For{items, run_item(std::move(points->body)), is_kept ? Expr() : stride});
+            return out;
+        }
+        Reduction& reduction = *range.as<Reduction>();
+        reduction.start = only_if(guard, std::move(reduction.start));
+        // A thread's share of a kept row is too short for its sum to need blocks.
+        Reduction own = reduction;
+        if (is_kept) own.axes = {items};
+        append(out, accumulate(own, {items, stride, tiling.points() * tiling.repeats, run_item}));
+        append(out, merge_lanes(reduction, lanes));
+        return out;
+    }
+};
+
+/// What one thread takes of the range that has the largest tiles.
+const Tiling& widest_tiling(const Plan& plan) {
+    if (!plan.kept.empty()) return plan.ranges.at(plan.kept_axis.index);
+    return std::max_element(plan.ranges.begin(), plan.ranges.end(),
+                            [](const auto& a, const auto& b) { return a.second.points() < b.second.points(); })
+        ->second;
+}
+
+} // namespace
+
+Expr longest_range(const Foreach& stage) {
+    // One point's range is worth the whole device; many points' ranges are mostly short.
+    const int64_t guess = stage.axes.empty() ? int64_t{1} << 24 : 16;
+    const VarSet changing = changing_in(stage);
+    std::vector<Expr> lengths;
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        if (!is_range(stmt)) return;
+        const Expr length = is_known(axes_of(stmt), changing) ? points_of(axes_of(stmt)) : index(guess);
+        if (std::none_of(lengths.begin(), lengths.end(), [&](const Expr& other) { return same(other, length); }))
+            lengths.push_back(length);
+    });
+    Expr longest = lengths[0];
+    for (const Expr& length : lengths) longest = maximum(longest, length);
+    return longest;
+}
+
+Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
+    const Tiling& tiling = widest_tiling(launch.plan);
+    const Expr bits = c::handle_call("lane_bits", Type::I64,
+                                     {points_of(stage.axes), divide_up(longest_range(stage), tiling.points()),
+                                      index(tiling.repeats), launch.group_size()});
+    return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
+}
+
+Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& launch, Block& finish) {
+    const Plan& plan = launch.plan;
+    const Tiling& tiling = widest_tiling(plan);
+    const Expr points = launch.size("points", maximum(points_of(stage.axes), 1)), group = launch.group_size();
+    // Across points, lanes serve only to keep the totals few.
+    constexpr int64_t most_parts = 16384;
+    const Expr lanes = plan.along_ranges ? group : minimum(group, divide_up(device_threads(), points * most_parts));
+    const Expr bits = launch.size("lane_bits", TeamWriter::bits_to_count(lanes));
+    const Expr turns = divide_up(longest_range(stage), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
+    const Expr fill = divide_up(exact(Op::ShiftRight, device_threads() * plan.waves / 4, bits), points);
+    const Axis part{local("part", Type::I64), index(0), launch.size("parts", maximum(minimum(turns, fill), 1))};
+
+    SplitRange split = split_range(stage, part);
+    Tiling teams{.steps = {{0}}};
+    for (const Tiling::Step& step : plan.tiling.steps) teams.steps.push_back({step.axis + 1});
+    Attempt attempt = TeamWriter(kernel, launch).write(std::move(split.parts), teams, bits, &part);
+    attempt.work.insert(attempt.work.begin(), split.partials.begin(), split.partials.end());
+    finish = std::move(split.finish);
+    return attempt;
+}
+
+} // namespace kgenc::gpu

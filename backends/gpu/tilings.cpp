@@ -1,0 +1,274 @@
+#include "backends/gpu/tilings.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/reduce.hpp"
+#include "codegen/passes/tile.hpp"
+#include "codegen/passes/widen_reduce.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int64_t widest_access = 16;
+/// Bytes of registers that a thread's tile may fill, and that keep enough loads in flight for a range.
+constexpr int64_t map_budget = 256, window_budget = 576, range_budget = 128;
+/// Operations in a whole tile; beyond this, code grows and nothing is gained.
+constexpr int64_t costliest_tile = 8192;
+/// A body with more operations than this for each byte that it moves is not held up by memory.
+constexpr int64_t compute_bound = 16;
+
+int64_t power_below(int64_t value) {
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+bool has_open_loop(Statements body) {
+    return contains_stmt(
+        body, [](const Stmt& stmt) { return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt))); });
+}
+
+/// What decides the tiles of one body.
+class Pattern {
+public:
+    Pattern(std::span<const Axis> axes, Statements body)
+        : axes(axes), body(body), streams(streams_of(axes, body)), fast(fastest_axis(axes, streams)),
+          footprints(axes, body), cost(std::max<int64_t>(cost_of(body), 1)) {}
+
+    std::span<const Axis> axes;
+    Statements body;
+    std::vector<Stream> streams;
+    size_t fast;
+    Footprints footprints;
+    int64_t cost;
+
+    /// The points that make whole wide accesses of every written row along the axis, or else of every read row.
+    int64_t vector_along(size_t axis) const {
+        int64_t written = widest_access + 1, read = 1;
+        for (const Footprint& footprint : footprints.all()) {
+            const Span* row = footprint.row();
+            if (!row || row->axis != axes[axis].index) continue;
+            const Variable& buffer = *footprint.buffer();
+            const int64_t bytes =
+                bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1) * row->scale;
+            int64_t points = widest_access / std::gcd(bytes, widest_access);
+            if (buffer.layout == Layout::Aosoa) points = std::gcd(points, buffer.block);
+            if (footprint.written) written = std::min(written, points);
+            read = std::max(read, points);
+        }
+        return written <= widest_access ? written : read;
+    }
+
+    /// Whether accesses that no tile can hold move along the fast axis, so that threads should take neighbours.
+    bool scatters() const {
+        const std::vector<std::pair<Var, Combine>> combined = reduce_buffers(body);
+        return std::any_of(footprints.scattered().begin(), footprints.scattered().end(), [&](const Expr& access) {
+            const size_t dimensions = access->variable->dimensions.size();
+            if (dimensions == 0) return false;
+            const Expr& row = access->operands[dimensions - 1];
+            const bool is_table =
+                constant_value(access->variable->dimensions.back()).has_value() && !footprints.forms().of(row);
+            const bool combines = std::any_of(combined.begin(), combined.end(),
+                                              [&](const auto& entry) { return entry.first == access->variable; });
+            return !is_table && !(combines && !footprints.forms().of(row)) && !is_broadcast(access) &&
+                   footprints.forms().axes_in(row).contains(axes[fast].index);
+        });
+    }
+
+    /// The rows beyond its own that a point reads along the axis.
+    int64_t halo(size_t axis) const {
+        int64_t most = 0;
+        for (const Footprint& footprint : footprints.all())
+            for (const Span& span : footprint.spans)
+                if (span.axis == axes[axis].index) most = std::max(most, span.length(1) - span.scale);
+        return most;
+    }
+
+    /// The bytes that one point moves, not counting what its neighbours read too.
+    int64_t bytes(bool reads_only) const {
+        int64_t total = 0;
+        for (const Stream& stream : streams)
+            if (stream.axes.contains(axes[fast].index) && !(reads_only && stream.written)) total += stream.bytes();
+        return total;
+    }
+
+    bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(false), 8); }
+
+    int64_t staged(const Tiling& tiling) const {
+        std::vector<TileAxis> tile;
+        for (const Tiling::Step& step : tiling.steps) tile.push_back({axes[step.axis], step.size, index(0)});
+        return staged_bytes(tile, body);
+    }
+
+    bool fits(const Tiling& tiling, int64_t budget) const {
+        return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
+    }
+
+    /// Another axis along which a large buffer's rows run.
+    std::optional<size_t> transposed_axis() const {
+        for (const Stream& stream : streams)
+            for (size_t k = 0; k < axes.size(); k++)
+                if (k != fast && stream.along == axes[k].index && stream.axes.contains(axes[fast].index) &&
+                    vector_along(k) > 1)
+                    return k;
+        return {};
+    }
+
+private:
+    /// A small operand whose index a folded stage works out by division.
+    bool is_broadcast(const Expr& access) const {
+        return std::all_of(access->indices().begin(), access->indices().end(), [&](const Expr& at) {
+            const Var variable = scalar_of(at);
+            return constant_value(at) || (variable && std::any_of(body.begin(), body.end(), [&](const Stmt& stmt) {
+                                              const auto* declaration = stmt.as<Declare>();
+                                              return declaration && declaration->variable == variable &&
+                                                     declaration->value &&
+                                                     (declaration->value->exact || scalar_of(declaration->value));
+                                          }));
+        });
+    }
+};
+
+Tiling ordered(size_t count, size_t fast) {
+    Tiling tiling;
+    for (size_t k = 0; k < count; k++)
+        if (k != fast) tiling.steps.push_back({k});
+    if (count > 0) tiling.steps.push_back({fast});
+    return tiling;
+}
+
+/// Halves the longest side until the tile fits, the last side counting as half as long.
+void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
+    while (tiling.points() > 1 && !pattern.fits(tiling, budget)) {
+        Tiling::Step* longest = &tiling.steps.back();
+        for (Tiling::Step& step : tiling.steps)
+            if (step.size > 1 && step.size * 2 > longest->size &&
+                (longest == &tiling.steps.back() || step.size > longest->size))
+                longest = &step;
+        longest->size /= 2;
+    }
+}
+
+void tile_transpose(Tiling& tiling, const Pattern& pattern, size_t across, const KnobValues& knobs) {
+    constexpr int64_t longest_side = 8, group_tiles = 256;
+    std::erase_if(tiling.steps, [&](const Tiling::Step& step) { return step.axis == across; });
+    Tiling::Step& fast = tiling.steps.back();
+    fast.size = knob(knobs, "vector", std::min(fast.size, longest_side));
+    fast.block = knob(knobs, "block", 8);
+    const int64_t side = knob(knobs, "rows", std::min(pattern.vector_along(across), longest_side));
+    tiling.steps.insert(tiling.steps.end() - 1, {across, side, group_tiles / fast.block});
+}
+
+/// False if no point shares a row with another.
+bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
+    constexpr int64_t longest_side = 8;
+    std::vector<Tiling::Step*> sides;
+    for (size_t k = tiling.steps.size() - 1; k-- > 0 && sides.size() < 2;)
+        if (pattern.halo(tiling.steps[k].axis) > 0) sides.push_back(&tiling.steps[k]);
+    if (sides.empty()) return false;
+    Tiling::Step& fast = tiling.steps.back();
+    fast.size = knob(knobs, "vector", std::min(fast.size, longest_side));
+    sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : longest_side);
+    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 2);
+    if (const int64_t block = knob(knobs, "block", 1); block > 1) {
+        fast.block = block;
+        sides[0]->block = 256 / block;
+    }
+    return true;
+}
+
+Var buffer_to_align(const Pattern& pattern) {
+    for (const Footprint& footprint : pattern.footprints.all()) {
+        const Span* row = footprint.row();
+        const Variable& buffer = *footprint.buffer();
+        const bool is_flat = buffer.layout == Layout::Soa || (buffer.layout == Layout::Aos && buffer.elements() == 1);
+        if (footprint.written && is_flat && row && row->axis == pattern.axes[pattern.fast].index && row->scale == 1)
+            return footprint.buffer();
+    }
+    return {};
+}
+
+} // namespace
+
+int64_t Tiling::points() const {
+    int64_t count = 1;
+    for (const Step& step : steps) count *= step.size;
+    return count;
+}
+
+int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise) {
+    const auto found = knobs.find(name);
+    return found == knobs.end() ? otherwise : found->second;
+}
+
+Tiling plain_tiling(std::span<const Axis> axes, Statements body) {
+    return ordered(axes.size(), fastest_axis(axes, streams_of(axes, body)));
+}
+
+Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues& knobs) {
+    if (axes.empty()) return {};
+    const Pattern pattern(axes, body);
+    Tiling tiling = ordered(axes.size(), pattern.fast);
+    if (has_open_loop(body)) return tiling;
+    if (!pattern.scatters()) tiling.steps.back().size = pattern.vector_along(pattern.fast);
+    if (const auto across = pattern.transposed_axis()) {
+        tile_transpose(tiling, pattern, *across, knobs);
+        shrink(tiling, pattern, window_budget);
+        return tiling;
+    }
+    if (tile_window(tiling, pattern, knobs)) {
+        shrink(tiling, pattern, window_budget);
+        return tiling;
+    }
+    const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
+    tiling.steps.back().size = knob(knobs, "vector", is_heavy ? 1 : tiling.steps.back().size);
+    shrink(tiling, pattern, map_budget);
+    constexpr int64_t most_repeats = 4;
+    const int64_t in_flight = pattern.bytes(true) * tiling.points();
+    const int64_t wanted = reduce_buffers(body).empty() ? widest_access : most_repeats * widest_access;
+    const bool starves =
+        !is_heavy && in_flight > 0 && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
+    tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(wanted / in_flight), most_repeats) : 1);
+    if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
+    return tiling;
+}
+
+Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
+    Block body = range.is<Foreach>() ? range.as<Foreach>()->body : range.as<Reduction>()->body;
+    serialise(body);
+    const Pattern pattern(axes_of(range), body);
+    Tiling tiling = ordered(pattern.axes.size(), pattern.fast);
+    if (!is_known || pattern.is_heavy()) return tiling;
+    constexpr int64_t most_points = 32, most_repeats = 8, column_points = 8;
+    const Var& along = pattern.axes[pattern.fast].index;
+    const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
+        return stream.along != along && stream.axes.contains(along);
+    });
+    const int64_t vector = crosses_rows ? column_points : pattern.scatters() ? 1 : pattern.vector_along(pattern.fast);
+    tiling.steps.back().size = knob(knobs, "vector", vector);
+    shrink(tiling, pattern, range_budget);
+    const int64_t by_bytes = range_budget / 2 / std::max<int64_t>(pattern.bytes(false) * tiling.points(), 1);
+    const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
+    tiling.repeats = knob(knobs, "repeats", crosses_rows ? 1 : power_below(repeats));
+    return tiling;
+}
+
+Tiling tile_kept(std::span<const Expr> reads, const KnobValues& knobs) {
+    constexpr int64_t most_points = 32;
+    int64_t bytes = 0, widest = 1;
+    for (const Expr& read : reads) {
+        bytes += bytes_of(read->type);
+        widest = std::max<int64_t>(widest, bytes_of(read->type));
+    }
+    const int64_t vector = knob(knobs, "vector", widest_access / widest);
+    const int64_t points = std::min(power_below(range_budget / bytes), most_points);
+    return {.steps = {{0, vector}}, .repeats = knob(knobs, "repeats", power_below(points / vector))};
+}
+
+} // namespace kgenc::gpu

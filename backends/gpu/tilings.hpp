@@ -1,0 +1,22 @@
+#pragma once
+// Chooses the shape of a thread's tile.
+#include "backends/gpu/plan.hpp"
+#include "backends/tuning.hpp"
+
+namespace kgenc::gpu {
+
+int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise);
+
+/// One point a thread.
+Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
+
+/// For a stage whose body has only serial loops.
+Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const KnobValues& knobs);
+
+/// For a range that a team shares. `is_known` says that the launcher knows its length.
+Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
+
+/// For all the ranges over which `reads` are kept.
+Tiling tile_kept(std::span<const ir::Expr> reads, const KnobValues& knobs);
+
+} // namespace kgenc::gpu

@@ -1,0 +1,163 @@
+/* What OpenCL kernels call. KG_PTX is defined on NVIDIA's devices, which take inline PTX. */
+
+//: kg_misalignment
+static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }
+
+//: kg_bits_TAG; TAG,REAL,BITS=f32,float,uint|f64,double,ulong
+static inline BITS kg_bits_TAG(REAL x) { return as_BITS(x); }
+
+//: kg_from_bits_TAG; TAG,REAL,BITS=f32,float,uint|f64,double,ulong
+static inline REAL kg_from_bits_TAG(BITS bits) { return as_REAL(bits); }
+
+//: kg_NAME_TAG; TAG,REAL,REG=f32,float,f|f64,double,d; NAME,SHORT,SIGN=add,add,+|subtract,sub,-|multiply,mul,*
+static inline REAL kg_NAME_TAG(REAL a, REAL b) {
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef KG_PTX
+    asm("SHORT.rn.TAG %0, %0, %1;" : "+REG"(a) : "REG"(b));
+    return a;
+#else
+    return a SIGN b;
+#endif
+}
+
+//: kg_rsqrt_TAG; TAG,REAL=f32,float|f64,double
+static inline REAL kg_rsqrt_TAG(REAL x) { return rsqrt(x); }
+
+//: kg_sincos_TAG; TAG,REAL=f32,float|f64,double
+static inline void kg_sincos_TAG(REAL x, REAL* sine, REAL* cosine) { *sine = sincos(x, cosine); }
+
+//: kg_fast_NAME_f32; NAME=exp|log|log2
+static inline float kg_fast_NAME_f32(float x) { return native_NAME(x); }
+
+//: kg_fast_divide_f32
+static inline float kg_fast_divide_f32(float a, float b) { return native_divide(a, b); }
+
+//: kg_NAME_TAG; NAME=popcount|clz; TAG,BITS=u32,uint|u64,ulong
+static inline int kg_NAME_TAG(BITS x) { return (int)NAME(x); }
+
+//: kg_widen_f16
+static inline float kg_widen_f16(ushort x) {
+#ifdef KG_PTX
+    float result;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
+    return result;
+#else
+    return vload_half(0, (const half*)&x);
+#endif
+}
+
+//: kg_round_f16_f32
+static inline ushort kg_round_f16_f32(float x) {
+    ushort result;
+#ifdef KG_PTX
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(x));
+#else
+    vstore_half_rte(x, 0, (half*)&result);
+#endif
+    return result;
+}
+
+//: kg_record_fault
+static inline void kg_record_fault(global uint* fault, uint site) { atomic_xchg(fault, site); }
+
+//: kg_any_WIDE; WIDE=uint|int2|uint2|float2|long2|ulong2|double2|int4|uint4|float4
+typedef WIDE __attribute__((may_alias)) kg_any_WIDE;
+
+//: kg_load_u32x1
+static inline void kg_load_u32x1(uint* to, const global void* from) { *to = *(const global kg_any_uint*)from; }
+
+//: kg_store_u32x1
+static inline void kg_store_u32x1(global void* to, const uint* from) { *(global kg_any_uint*)to = *from; }
+
+//: kg_load_TAGx2; TAG,TYPE=i32,int|u32,uint|f32,float|i64,long|u64,ulong|f64,double
+static inline void kg_load_TAGx2(TYPE* to, const global void* from) {
+    const TYPE2 wide = *(const global kg_any_TYPE2*)from;
+    to[0] = wide.x, to[1] = wide.y;
+}
+
+//: kg_store_TAGx2; TAG,TYPE=i32,int|u32,uint|f32,float|i64,long|u64,ulong|f64,double
+static inline void kg_store_TAGx2(global void* to, const TYPE* from) {
+    *(global kg_any_TYPE2*)to = (TYPE2)(from[0], from[1]);
+}
+
+//: kg_load_TAGx4; TAG,TYPE=i32,int|u32,uint|f32,float
+static inline void kg_load_TAGx4(TYPE* to, const global void* from) {
+    const TYPE4 wide = *(const global kg_any_TYPE4*)from;
+    to[0] = wide.x, to[1] = wide.y, to[2] = wide.z, to[3] = wide.w;
+}
+
+//: kg_store_TAGx4; TAG,TYPE=i32,int|u32,uint|f32,float
+static inline void kg_store_TAGx4(global void* to, const TYPE* from) {
+    *(global kg_any_TYPE4*)to = (TYPE4)(from[0], from[1], from[2], from[3]);
+}
+
+//: kg_shuffle
+/* Gives the value of thread `get_local_id(0) ^ mask`. The whole group takes part. */
+static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
+#ifdef KG_PTX
+    if (mask < 32) {
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(mask));
+        return value;
+    }
+#endif
+    exchange[get_local_id(0)] = value;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    value = exchange[get_local_id(0) ^ mask];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
+}
+
+//: kg_shuffle_wide
+static inline ulong kg_shuffle_wide(ulong value, uint mask, local uint* exchange) {
+    const uint low = kg_shuffle((uint)value, mask, exchange);
+    return upsample(kg_shuffle((uint)(value >> 32), mask, exchange), low);
+}
+
+//: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint
+static inline void kg_atomic_NAME_SPACE_TAG(SPACE TYPE* place, TYPE value) { atomic_NAME(place, value); }
+
+//: kg_swap_SPACE_uint; SPACE=global|local
+static inline uint kg_swap_SPACE_uint(SPACE void* place, uint expected, uint value) {
+    return atomic_cmpxchg((SPACE uint*)place, expected, value);
+}
+
+//: kg_atomic_word
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+typedef ulong kg_atomic_word;
+
+//: kg_swap_SPACE_ulong; SPACE=global|local
+static inline ulong kg_swap_SPACE_ulong(SPACE void* place, ulong expected, ulong value) {
+    return atom_cmpxchg((SPACE kg_atomic_word*)place, expected, value);
+}
+
+//: kg_atomic_add_SPACE_TAG; SPACE=global|local; TAG,TYPE=i64,long|u64,ulong
+static inline void kg_atomic_add_SPACE_TAG(SPACE TYPE* place, TYPE value) {
+    atom_add((SPACE kg_atomic_word*)place, (ulong)value);
+}
+
+//: kg_atomic_add_SPACE_TAG; SPACE,STATE=global,global|local,shared;
+//: TAG,REAL,BITS,REG=f32,float,uint,f|f64,double,ulong,d
+static inline void kg_atomic_add_SPACE_TAG(SPACE REAL* place, REAL value) {
+#ifdef KG_PTX
+    asm volatile("red.STATE.add.TAG [%0], %1;" : : "l"((ulong)place), "REG"(value) : "memory");
+#else
+    /* It starts from a guess, since a plain read would race. */
+    for (BITS seen = 0, expected = 1; seen != expected;) {
+        expected = seen;
+        seen = kg_swap_SPACE_BITS(place, expected, as_BITS(as_REAL(expected) + value));
+    }
+#endif
+}
+
+//: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME,BEATS=min,<|max,>;
+// TAG,TYPE,BITS=i64,long,ulong|u64,ulong,ulong|f32,float,uint|f64,double,ulong
+static inline void kg_atomic_NAME_SPACE_TAG(SPACE TYPE* place, TYPE value) {
+    /* A swap that changes nothing reads without a race. */
+    for (BITS seen = kg_swap_SPACE_BITS(place, 0, 0);;) {
+        const TYPE held = as_TYPE(seen);
+        if (held != held || !(value BEATS held || value != value)) return;
+        const BITS expected = seen;
+        seen = kg_swap_SPACE_BITS(place, expected, as_BITS(value));
+        if (seen == expected) return;
+    }
+}

@@ -1,0 +1,86 @@
+#include "backends/opencl/target.hpp"
+
+#include "backends/c/header.hpp"
+#include "backends/gpu/gpu.hpp"
+#include "backends/opencl/programs.hpp"
+#include "codegen/passes/table_buffers.hpp"
+#include "parser/embedded.hpp"
+#include "parser/text.hpp"
+
+namespace kgenc::opencl {
+namespace {
+
+constexpr std::string_view buffer_type = "kg_opencl_buffer";
+
+c::Dialect device_dialect() {
+    return {.types = {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "ushort", "ushort",
+                      "float", "double", "void"},
+            .long_suffix = "l",
+            .float_suffix = "",
+            .entry = "kernel ",
+            .table = "constant ",
+            .buffer_space = "global ",
+            .shared_space = "local ",
+            .shared_declaration = "local ",
+            .unroll = "#pragma unroll",
+            .thread_words = {"(uint)get_local_id(0)", "(uint)get_local_size(0)", "(uint)get_group_id(0)",
+                             "(uint)get_num_groups(0)"},
+            .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
+            .buffer_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
+            .offset_parameters = true,
+            .support = {"backends/opencl/support/device.cl"}};
+}
+
+c::Dialect launcher_dialect() {
+    c::Dialect dialect = c::host_dialect();
+    dialect.buffer_type = buffer_type;
+    dialect.no_alias = "";
+    dialect.support.insert(dialect.support.end(), {"backends/gpu/support/grid.c", "backends/opencl/support/host.c"});
+    return dialect;
+}
+
+std::vector<std::string> file_names(const GenerateOptions& options) {
+    return {options.name + "_opencl.h", options.name + "_opencl.c", options.name + ".cl"};
+}
+
+std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOptions& options) {
+    const std::string handle = handle_name(options.name, "opencl");
+    c::Printer device(device_dialect(), handle, options.line_directives), host(launcher_dialect(), handle, false);
+    Programs programs(device, host);
+    host.launch = [&](const auto&... parts) { return programs.launch(parts...); };
+    ir::TableBuffers tables;
+    const auto move_tables = [&](ir::Block& body) { tables.run(body); };
+    const auto declare_tables = [&](ir::Block& body) {
+        for (const ir::Var& buffer : ir::free_variables(body))
+            if (const ir::Var table = tables.table_of(buffer))
+                body.insert(body.begin(), ir::Declare{buffer, programs.table(table)});
+    };
+    const std::string launchers = gpu::launchers_text(module, options, "opencl", device, host,
+                                                      {move_tables, declare_tables}, "backends/opencl/support/calls.c");
+
+    const std::vector<std::string> names = file_names(options);
+    const std::string text =
+        fmt::format("{}#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#define CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#endif\n"
+                    "#include \"{}\"\n\n{}\n{}{}",
+                    c::banner(options.name), names[0], c::LauncherWriter::includes(), programs.slots_text(), launchers);
+    const c::HeaderStyle style{.target = "opencl",
+                               .includes = embedded_text("backends/opencl/support/includes.h"),
+                               .calls = "backends/opencl/support/calls.h",
+                               .buffer_type = buffer_type};
+    return {{names[0], c::header_text(module, options.name, style)},
+            {names[1], text},
+            {names[2], c::banner(options.name) +
+                           "/* This copy is for reading: the launcher holds the same text. */\n\n" +
+                           programs.device_text()}};
+}
+
+} // namespace
+
+Target target() {
+    const auto explain = [](const ir::Kernel& kernel, const GenerateOptions& options) {
+        return gpu::explain(kernel, options, "opencl");
+    };
+    return {"opencl", file_names, generate, explain, gpu::knobs};
+}
+
+} // namespace kgenc::opencl

@@ -1,0 +1,8 @@
+#pragma once
+#include "backends/target.hpp"
+
+namespace kgenc::opencl {
+
+Target target();
+
+} // namespace kgenc::opencl

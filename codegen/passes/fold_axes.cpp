@@ -1,0 +1,131 @@
+#include "codegen/passes/fold_axes.hpp"
+
+#include "codegen/analysis/affine.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/simplify.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+/// The axes that index the access's last dimensions and cover them whole, in the dimensions' order.
+std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes) {
+    std::vector<Axis> found;
+    for (size_t k = access->variable->dimensions.size(); k-- > 0;) {
+        const Var at = scalar_of(access->operands[k]);
+        const auto axis = std::find_if(axes.begin(), axes.end(), [&](const Axis& each) { return each.index == at; });
+        if (axis == axes.end() || !is_constant(axis->begin, 0) || !same(axis->end, access->variable->dimensions[k]) ||
+            indices_of(found).contains(at))
+            break;
+        found.insert(found.begin(), *axis);
+    }
+    return found;
+}
+
+size_t common_tail(std::span<const Axis> a, std::span<const Axis> b) {
+    const auto ends = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend(),
+                                    [](const Axis& x, const Axis& y) { return x.index == y.index; });
+    return static_cast<size_t>(ends.first - a.rbegin());
+}
+
+Expr lies_densely(const Var& buffer, size_t folded) {
+    const size_t dimensions = buffer->dimensions.size();
+    const auto offset = [&](size_t k, const Expr& at) {
+        std::vector<Expr> indices(buffer->rank(), index(0));
+        indices[k] = at;
+        return unary(Op::Offset, load(buffer, std::move(indices)));
+    };
+    Expr dense = buffer->layout == Layout::Aosoa ? equal(buffer->dimensions.back() % buffer->block, 0) : boolean(true);
+    for (size_t k = dimensions - 1; k > dimensions - folded; k--)
+        dense = both(dense, equal(offset(k - 1, index(1)), offset(k, buffer->dimensions[k])));
+    return dense;
+}
+
+Expr declare_size(Block& host, std::string name, const Expr& value) {
+    if (constant_value(value) || scalar_of(value)) return value;
+    const Var size({.name = std::move(name), .type = Type::I64, .storage = Storage::Size});
+    host.emplace_back(Declare{size, value});
+    return load(size);
+}
+
+void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, const Axis& point) {
+    Renaming aliases;
+    for (const Var& buffer : whole) {
+        Variable alias = *buffer;
+        alias.dimensions.resize(alias.dimensions.size() - folded);
+        alias.dimensions.insert(alias.dimensions.end(), folded - 1, index(1));
+        alias.dimensions.push_back(point.end);
+        result.buffers[aliases[buffer] = Var(std::move(alias))] = buffer;
+        result.is_dense = both(result.is_dense, lies_densely(buffer, folded));
+    }
+    rewrite_exprs(result.stage.body, [&](const Expr& expr) {
+        if (!expr->variable || !aliases.contains(expr->variable)) return expr;
+        ExprNode node = *expr;
+        node.variable = aliases.at(expr->variable);
+        const size_t last = node.variable->dimensions.size() - 1;
+        for (size_t k = last + 1 - folded; k <= last; k++) {
+            node.operands[k] = k == last ? load(point.index) : index(0);
+            node.access.unproved &= ~(1U << k);
+        }
+        return make(std::move(node));
+    });
+}
+
+} // namespace
+
+void FoldedStage::share_memory(FlatBuffers& flat) const {
+    for (const auto& [alias, buffer] : buffers) flat.alias(alias, buffer);
+}
+
+std::optional<FoldedStage> fold_axes(const Foreach& stage) {
+    const IndexForms forms(indices_of(stage.axes), stage.body);
+    const auto axes_in = [&](const Expr& access) {
+        VarSet used;
+        for (const Expr& at : access->indices()) used.merge(forms.axes_in(at));
+        return used;
+    };
+    std::vector<Expr> accesses;
+    visit_exprs(stage.body, [&](const Expr& expr) {
+        if (is_buffer(expr->variable)) accesses.push_back(expr);
+    });
+    // The accesses that depend on the most axes carry the traffic, and decide what is folded.
+    size_t most = 0;
+    for (const Expr& access : accesses) most = std::max(most, axes_in(access).size());
+    std::vector<Axis> folded;
+    VarSet whole;
+    for (const Expr& access : accesses) {
+        if (axes_in(access).size() < most) continue;
+        const std::vector<Axis> own = trailing_axes(access, stage.axes);
+        const size_t shared = whole.empty() ? own.size() : common_tail(folded, own);
+        folded.assign(own.end() - static_cast<ptrdiff_t>(shared), own.end());
+        whole.insert(access->variable);
+    }
+    if (folded.size() < 2) return {};
+    for (const Expr& access : accesses)
+        if (whole.contains(access->variable) && common_tail(folded, trailing_axes(access, stage.axes)) < folded.size())
+            return {};
+
+    FoldedStage result{.stage = stage, .is_dense = boolean(true), .row_length = folded.back().end};
+    Axis point{local("point", Type::I64), index(0), index(1)};
+    Block coordinates;
+    Expr rest = load(point.index);
+    for (size_t k = folded.size(); k-- > 0;) {
+        const Expr length = declare_size(result.sizes, folded[k].index->name + "_length", maximum(folded[k].end, 0));
+        point.end = size_product(point.end, length);
+        coordinates.emplace_back(Declare{folded[k].index, k == 0 ? rest : rest % length});
+        if (k > 0) rest = declare(coordinates, "rest", rest / length);
+    }
+    point.end = declare_size(result.sizes, "points", point.end);
+    fold_accesses(result, whole, folded.size(), point);
+    const VarSet gone = indices_of(folded);
+    result.divides = intersect(free_variables(result.stage.body), gone);
+    result.stage.body.insert(result.stage.body.begin(), coordinates.begin(), coordinates.end());
+    remove_dead_code(result.stage.body);
+    std::erase_if(result.stage.axes, [&](const Axis& axis) { return gone.contains(axis.index); });
+    result.stage.axes.push_back(point);
+    return result;
+}
+
+} // namespace kgenc::ir

@@ -1,0 +1,24 @@
+#pragma once
+#include "codegen/passes/address.hpp"
+
+#include <optional>
+
+namespace kgenc::ir {
+
+/// A stage in which the axes that run through its buffers' last dimensions have become one.
+struct FoldedStage {
+    Foreach stage;
+    Block sizes;          ///< for the launcher, before the rest
+    Expr is_dense;        ///< the condition under which it equals the original
+    Expr row_length;      ///< of the last axis that was folded
+    bool divides = false; ///< whether the body still needs one of the axes, such as for a broadcast
+    Renaming buffers;     ///< from the folded buffers to those whose memory they are
+
+    /// Must come before the stage is flattened.
+    void share_memory(FlatBuffers& flat) const;
+};
+
+/// Nothing if fewer than two axes can be folded, or a large buffer is indexed in another way.
+std::optional<FoldedStage> fold_axes(const Foreach& stage);
+
+} // namespace kgenc::ir
