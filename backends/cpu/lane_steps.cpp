@@ -71,6 +71,8 @@ bool is_crossed(const Footprint& footprint, const Var& band, const Var& lane) {
                        [](const Span& span) { return span.inside && span.low == span.high; });
 }
 
+Stmt prefetch(const Expr& place) { return Evaluate{intrinsic("prefetch", Type::Void, {unary(Op::Address, place)})}; }
+
 bool is_repeatable(Statements body, const VarSet& changing) {
     return !intersect(read_variables(body), changing) && reduce_buffers(body).empty();
 }

@@ -26,6 +26,9 @@ bool has_records(const ir::Variable& buffer);
 /// Whether a footprint is a plain read that runs along `band` in memory and across `lane`.
 bool is_crossed(const ir::Footprint& footprint, const ir::Var& band, const ir::Var& lane);
 
+/// Asks for an element, which need not exist, to be brought into the cache.
+ir::Stmt prefetch(const ir::Expr& place);
+
 /// Whether running a point twice does no harm.
 bool is_repeatable(ir::Statements body, const ir::VarSet& changing);
 

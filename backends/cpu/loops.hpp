@@ -26,15 +26,30 @@ private:
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
 
+    // loops.cpp
     ir::Expr lanes() const;
+    /// `length` rounded down to a multiple of a power of two.
+    static ir::Expr whole_multiples(const ir::Expr& length, const ir::Expr& unit);
+    static ir::Axis with_named_bounds(const ir::Axis& axis, ir::Block& block);
+    ir::Var new_origin(const ir::Axis& axis, bool is_aligned);
     ir::Var bounded_index(const ir::Axis& axis);
     ir::Block at_lanes(const ir::Axis& axis, const ir::Expr& origin, const ir::Expr& end, const ir::Block& body);
     bool keeps_blocks(const ir::Axis& axis, ir::Statements body);
-    ir::Expr lead_in(const Row& row, const ir::Block& body) const;
-    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block body);
-    ir::Block transposed(const Row& row, const ir::Expr& origin, ir::Block body);
+    ir::Expr first_store(const ir::Axis& axis, ir::Substitution start, const ir::Block& body) const;
+    static ir::Expr lead_in(const ir::Expr& store, const ir::Expr& unit);
+    ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
+
+    // rows.cpp
+    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, const ir::Block& body);
     ir::Block row_loops(Row row, const ir::Block& body);
     ir::Block points(ir::Foreach loop, size_t lane);
+
+    // squares.cpp
+    ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
+                     ir::Block body);
+    ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
+
+    // lane_totals.cpp
     ir::Block lane_totals(const ir::Reduction& loop);
     ir::Block reduction(ir::Reduction loop, size_t lane);
 };

@@ -12,6 +12,9 @@ struct Plan {
     /// ...so many, to share the loads of a window. With 0, as many as there are lanes, to transpose reads that run
     /// along it.
     int64_t band_rows = 1;
+    /// The loop along this axis asks ahead for the elements of these buffers.
+    ir::Var fetching_axis;
+    ir::VarSet fetched;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
 };

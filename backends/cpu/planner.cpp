@@ -119,26 +119,66 @@ Var lane_axis_of(const Foreach& stage, const Plan& plan) {
     return {};
 }
 
+/// How often one point reads a buffer.
+double reads_of(const Var& buffer, Statements block) {
+    double reads = 0;
+    for (const Stmt& stmt : block) {
+        for (const Expr* root : expressions_of(stmt))
+            visit(*root, [&](const Expr& expr) { reads += expr->variable == buffer ? 1 : 0; });
+        for (const Block* inner : blocks_of(stmt)) reads += trips_of(stmt) * reads_of(buffer, *inner);
+    }
+    return reads;
+}
+
+/// Whether neighbours along `band` read much the same elements, as with a full window but not a cross.
+bool shares_rows(const Footprint& footprint, const Var& band, Statements body) {
+    double box = 1;
+    for (const Span& span : footprint.spans) box *= static_cast<double>(span.length(1));
+    const auto overlaps = [&](const Span& span) { return span.axis == band && span.length(1) > span.scale; };
+    return std::any_of(footprint.spans.begin(), footprint.spans.end(), overlaps) &&
+           3 * reads_of(footprint.buffer(), body) > 2 * box;
+}
+
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     constexpr int64_t window_rows = 4, costliest_window = 400;
     const Var lane = lane_axis_of(stage, plan);
-    for (auto axis = stage.axes.rbegin(); lane && axis != stage.axes.rend() && !plan.band_axis; ++axis) {
+    if (!lane || stage.axes.size() < 2) return;
+    const Footprints footprints(stage.axes, stage.body);
+    for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend() && !plan.band_axis; ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
-        const Axis pair[] = {*axis, {lane, index(0), index(0)}};
-        const Footprints footprints(stage.axes, stage.body);
         for (const Footprint& footprint : footprints.all()) {
-            const auto overlaps = [&](const Span& span) {
-                return span.axis == axis->index && span.length(1) > span.scale;
-            };
-            const bool is_window = footprint.row() && footprint.row()->axis == lane &&
-                                   std::any_of(footprint.spans.begin(), footprint.spans.end(), overlaps) &&
-                                   cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
-            if (is_crossed(footprint, pair[0].index, lane) && !changing.contains(footprint.buffer()))
+            if (is_crossed(footprint, axis->index, lane) && !changing.contains(footprint.buffer()))
                 plan = {plan.lane_axes, axis->index, 0};
-            else if (is_window && !plan.band_axis)
+            else if (!plan.band_axis && footprint.row() && footprint.row()->axis == lane &&
+                     shares_rows(footprint, axis->index, stage.body) && cost_of(stage.body) <= costliest_window &&
+                     is_repeatable(stage.body, changing))
                 plan = {plan.lane_axes, axis->index, window_rows};
         }
     }
+}
+
+/// A processor fetches ahead by itself only while a loop is reading, and only along a few rows. So the costliest loop
+/// asks for what no other point has read.
+void choose_fetches(const Foreach& stage, Plan& plan) {
+    constexpr size_t most_streams = 4;
+    int64_t highest = 0;
+    const Block whole{stage};
+    visit_stmts(whole, [&](const Stmt& stmt) {
+        for (const Axis& axis : axes_of(stmt)) {
+            if (!plan.lane_axes.contains(axis.index) || cost_of(only(stmt)) <= highest) continue;
+            highest = cost_of(only(stmt));
+            plan.fetching_axis = axis.index;
+        }
+    });
+    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+        const Variable& buffer = *access->variable;
+        const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
+        const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
+                            std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
+        if (!written && is_own && !buffer.dimensions.empty() && buffer.elements() == 1)
+            plan.fetched.insert(access->variable);
+    });
+    if (plan.fetched.size() > most_streams) plan.fetched.clear();
 }
 
 bool is_irregular(const Foreach& stage) {
@@ -182,6 +222,7 @@ Split plan_copies(const Foreach& stage) {
 Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     Plan plan{.lane_axes = choose_lanes(stage).lane_axes};
     choose_band(stage, changing, plan);
+    choose_fetches(stage, plan);
     plan.irregular = is_irregular(stage);
     return plan;
 }

@@ -32,21 +32,17 @@ Expr total_work(const Foreach& stage) {
     return size_product(points_of(stage.axes), work_of(stage.body, changed_variables(Block{stage})));
 }
 
-/// The bytes of the widest float or element, below which no lane can go.
-int widest_value(Statements body) {
-    int bytes = 1;
-    visit_exprs(body, [&](const Expr& expr) {
-        if (is_float(expr->type) || is_buffer(expr->variable)) bytes = std::max(bytes, bytes_of(expr->type));
-    });
-    return bytes;
-}
-
-/// Whether the stage's buffers are too large for the cache to keep what it writes.
-Expr outgrows_cache(const Foreach& stage) {
-    Expr bytes = index(0);
-    for (const Var& buffer : buffers_among(free_variables(stage.body)))
+/// Whether the stage's buffers are too large for the cache to keep what it writes, and their rows long enough for
+/// ragged ends not to matter.
+Expr is_worth_streaming(const Foreach& stage, const VarSet& streamed) {
+    constexpr int64_t least_row_bytes = 2048;
+    Expr bytes = index(0), long_rows = boolean(true);
+    for (const Var& buffer : buffers_among(free_variables(stage.body))) {
         bytes = bytes + elements_of(*buffer) * bytes_of(buffer->type);
-    return less(intrinsic("cache_bytes", Type::I64), bytes);
+        if (streamed.contains(buffer))
+            long_rows = both(long_rows, at_least(buffer->dimensions.back(), least_row_bytes / bytes_of(buffer->type)));
+    }
+    return both(long_rows, less(intrinsic("cache_bytes", Type::I64), bytes));
 }
 
 void combine_plainly(Block& task, const VarSet& exclusive) {
@@ -164,14 +160,15 @@ private:
         const VarSet read = read_variables(job.stage.body);
         std::erase_if(streamed, [&](const Var& buffer) {
             return std::ranges::count(kernel.arguments, buffer) + std::ranges::count(kernel.temps, buffer) == 0 ||
-                   read.contains(buffer);
+                   read.contains(buffer) || buffer->dimensions.empty();
         });
         setting.streamed = flat(streamed);
-        if (!streamed.empty()) setting.streams = declare(host, "streams", outgrows_cache(job.stage));
+        if (!streamed.empty()) setting.streams = declare(host, "streams", is_worth_streaming(job.stage, streamed));
 
         std::optional<LaneCode> code = write_task(job, tasks.body, setting), narrower;
         Expr is_modest = boolean(true);
-        if (!code || code->lane_bytes > std::max(widest_value(job.stage.body), 4)) {
+        const auto is_double = [](const Expr& expr) { return expr->type == Type::F64; };
+        if (!code || (code->lane_bytes == 8 && !contains_expr(job.stage.body, is_double))) {
             for (const Var& size : free_variables(Block{job.stage})) {
                 if (size->storage != Storage::Size) continue;
                 setting.assumed[size] = {0, modest_size};

@@ -17,8 +17,10 @@ constexpr int64_t most_tasks = 512;
 
 /// Only the last part of an axis has a ragged vector or band.
 int64_t granule_of(const Axis& axis, const Plan& plan) {
-    if (axis.index == plan.band_axis && plan.band_rows != 0) return plan.band_rows;
-    return axis.index == plan.band_axis || plan.lane_axes.contains(axis.index) ? widest_register : 1;
+    constexpr int64_t transposed_band = 512, transposed_row = 1024;
+    if (axis.index == plan.band_axis) return plan.band_rows == 0 ? transposed_band : plan.band_rows;
+    if (!plan.lane_axes.contains(axis.index)) return 1;
+    return plan.band_rows == 0 ? transposed_row : widest_register;
 }
 
 } // namespace

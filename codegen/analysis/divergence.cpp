@@ -58,8 +58,10 @@ void Divergence::walk(Statements block, int depth) {
         if (const auto* loop = stmt.as<For>(); loop && varies(loop->axis.begin)) mark(loop->axis.index);
         const std::vector<const Block*> inner = blocks_of(stmt);
         if (inner.empty())
-            for (const Var& variable : written_variables(only(stmt)))
+            for (const Var& variable : written_variables(only(stmt))) {
+                if (depth > depths[variable]) masked.insert(variable);
                 if (differs || depth > depths[variable]) mark(variable);
+            }
         const bool splits = !inner.empty() && (stmt.is<If>() ? differs : diverges(stmt));
         for (const Block* part : inner) walk(*part, depth + (splits ? 1 : 0));
     }

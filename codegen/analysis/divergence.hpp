@@ -17,11 +17,13 @@ public:
     bool varies(const Expr& expr);
     /// Whether lanes may leave a For or While, or skip the rest of a turn, at different times.
     bool diverges(const Stmt& loop);
+    /// Whether some lanes may write it while others do not.
+    bool is_masked(const Var& variable) const { return masked.contains(variable); }
     /// For a variable that is new to the block.
     void add(const Var& variable) { varying.insert(variable); }
 
 private:
-    VarSet varying;
+    VarSet varying, masked;
     std::map<Var, int> depths; ///< the branches and loops that diverge around each declaration
     std::map<const ExprNode*, std::pair<Expr, bool>> cache;
 

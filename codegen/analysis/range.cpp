@@ -65,7 +65,8 @@ std::optional<Range> bitwise(Op op, Range a, Range b) {
     if (op == Op::BitAnd && a.low >= 0 && b.low >= 0) return Range{0, std::min(a.high, b.high)};
     if (op == Op::BitAnd && (a.low >= 0 || b.low >= 0)) return Range{0, a.low >= 0 ? a.high : b.high};
     if (a.low >= 0 && b.low >= 0) return Range{0, all_ones(std::max(a.high, b.high))};
-    return {};
+    const Wide ones = all_ones(std::max({a.high, b.high, -1 - a.low, -1 - b.low}));
+    return Range{-1 - ones, ones};
 }
 
 std::optional<Range> shift(Op op, Type type, Range a, Range count) {
@@ -149,8 +150,9 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
     case Op::GroupIndex:
     case Op::GroupCount: return Range{0, largest_grid};
     case Op::Misalignment: return Range{0, 15};
+    case Op::Shuffle: return of(operands[0]);
+    case Op::Intrinsic: return expr->text == "first_lane" ? std::optional(of(operands[0])) : std::nullopt;
     case Op::Call:
-    case Op::Intrinsic:
     case Op::Math: return {};
     default: break;
     }

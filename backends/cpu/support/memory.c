@@ -31,6 +31,7 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
 #elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
     x = (kg_BITS)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
+    if (!kg_any_iWIDTHv(~active)) return kg_load_TAG(from);
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
 #endif
@@ -271,3 +272,6 @@ static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, i
         for (int field = 0; active[k] && field < count; field++)
             ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
 }
+
+//: kg_prefetch
+#define kg_prefetch(place) __builtin_prefetch(place, 0, 2)

@@ -121,7 +121,7 @@ void Vectoriser::declaration(const Declare& stmt) {
     Expr value;
     if (variable->extents.empty()) value = vector(stmt.value ? stmt.value : number(variable->type, 0));
     if (stmt.value) remember_form(variable, stmt.value);
-    out->emplace_back(Declare{vector_variable(variable), value, stmt.zeroed});
+    out->emplace_back(Declare{vector_variable(variable), value, stmt.zeroed || divergence.is_masked(variable)});
 }
 
 void Vectoriser::assignment(const Store& stmt) {
@@ -154,7 +154,10 @@ void Vectoriser::branch(const If& stmt) {
     for (const Block* side : {&stmt.then, &stmt.otherwise}) {
         if (side->empty()) continue;
         const Expr taken = name("active", meet(mask, side == &stmt.then ? holds : apply(Op::Complement, {holds})));
-        append_if(*out, is_harmless(*side) ? boolean(true) : any(taken), collect(taken, [&] { statements(*side); }));
+        const Range first = ranges.of(substitute(stmt.condition, {{setting.lane, index(0)}}));
+        const bool is_entered = !mask && side == &stmt.then && first.low == 1;
+        append_if(*out, is_entered || is_harmless(*side) ? boolean(true) : any(taken),
+                  collect(taken, [&] { statements(*side); }));
     }
     depth--;
 }

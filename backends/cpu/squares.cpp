@@ -1,0 +1,88 @@
+// Transposes, a square of points at a time.
+#include "backends/cpu/loops.hpp"
+
+#include "backends/cpu/lane_steps.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/vector.hpp"
+#include "codegen/passes/reduce.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+/// Reads each crossed footprint along its own rows, and turns that square round.
+Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block body) {
+    constexpr int64_t bytes_ahead = 128;
+    const Axis axes[] = {ranges.at(band.index), ranges.at(row.index)};
+    const Footprints footprints(axes, body);
+    const Var step = local("d" + band.index->name, Type::I64);
+    std::map<size_t, Var> held;
+    Block out;
+    for (size_t k = 0; k < footprints.all().size(); k++) {
+        const Footprint& footprint = footprints.all()[k];
+        const Var& buffer = footprint.buffer();
+        if (!is_crossed(footprint, band.index, row.index) || changing.contains(buffer)) continue;
+        const Var array = held[k] =
+            local(buffer->name + "_square", buffer->type, {widest_register / bytes_of(buffer->type)});
+        const Var across = local("d" + row.index->name, Type::I64);
+        const auto element = [&](const Expr& along) {
+            std::vector<Expr> indices;
+            for (const Span& span : footprint.spans)
+                indices.push_back((span.axis == row.index ? origin + across : first_row + along) * span.scale +
+                                  span.base + span.low);
+            return load(buffer, std::move(indices));
+        };
+        out.emplace_back(Declare{.variable = array, .zeroed = false});
+        out.emplace_back(For{.axis = {across, index(0), lanes()},
+                             .body = {Store{load(array, {load(across)}), element(load(setting.lane))},
+                                      prefetch(element(index(bytes_ahead / bytes_of(buffer->type))))},
+                             .unroll = bytes_of(buffer->type) >= 4});
+        out.push_back(transpose_lanes(array));
+    }
+    rewrite_exprs(body, [&](const Expr& access) {
+        const auto place = is_buffer(access->variable) ? footprints.locate(access) : std::nullopt;
+        return place && held.contains(place->footprint) ? load(held.at(place->footprint), {load(step)}) : access;
+    });
+    Block each{Declare{band.index, first_row + step}};
+    append(each, at_lanes(row, origin, {}, body));
+    out.emplace_back(For{{step, index(0), lanes()}, std::move(each)});
+    return out;
+}
+
+/// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
+/// may be repeated, the squares at the edges overlap their neighbours; otherwise scalars do what is left.
+Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block& body) {
+    constexpr int64_t strip = widest_register;
+    Block out;
+    const Axis band = with_named_bounds(own_band, out), row = with_named_bounds(own_row, out);
+    const bool may_repeat = is_repeatable(body, changing);
+    const auto squares_end = [&](const Axis& axis) {
+        const Expr length = axis.end - axis.begin;
+        return declare(out, axis.index->name + "_last",
+                       may_repeat ? select(less(length, lanes()), axis.begin, axis.end)
+                                  : axis.begin + whole_multiples(length, lanes()));
+    };
+    const Expr band_end = squares_end(band), row_end = squares_end(row);
+    const Expr store = may_repeat ? first_store(row, {{band.index, band.begin}}, body) : Expr();
+    const Expr lead = named(out, "lead", store ? lead_in(store, lanes()) : index(0));
+
+    const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
+    const Var next = local(row.index->name + "_next", Type::I64);
+    Block each;
+    const Expr first_row = declare(each, band.index->name + "0", minimum(next_row, band_end - lanes()));
+    const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));
+    append(each, square(band, row, first_row, origin, body));
+    const For along{{next, load(first), minimum(first + strip, row_end)}, std::move(each), lanes()};
+    append_if(out, less(row.begin, row_end),
+              {For{{first, select(less(0, lead), row.begin + lead - lanes(), row.begin), row_end},
+                   {For{{next_row, band.begin, band_end}, {along}, lanes()}},
+                   index(strip)}});
+    const Axis rest{row.index, select(less(band.index, band_end), row_end, row.begin), row.end};
+    append_if(out, either(less(band_end, band.end), less(row_end, row.end)), clone({For{band, {For{rest, body}}}}));
+    return out;
+}
+
+} // namespace kgenc::cpu
