@@ -26,6 +26,7 @@ from pyfr.backends.base import BaseKernelProvider
 from pyfr.inifile import Inifile
 from pyfr.shapes import HexShape, QuadShape
 
+ROUNDS = 20
 TOLERANCES = {"f64": 1e-12, "f32": 2e-5}  # relative to the largest value in an array
 CONSTANTS = {"gamma": GAMMA, "mu": 0.001, "Pr": 0.72, "ldg-beta": 0.5, "ldg-tau": 0.1}
 CONSTANTS |= {"rho": 1.1, "u": 1.3, "v": -0.4, "w": 0.2, "p": 0.9, "cpTw": 3.0}  # of the stream and the wall
@@ -160,16 +161,24 @@ def all_cases() -> list[Case]:
     # fmt: on
 
 
-def best_time(restore: Callable[[], Any], call: Callable[[], Any], wait: Callable[[], Any]) -> float:
-    times: list[float] = []
-    while len(times) < 5 or (sum(times[1:]) < 0.05 and len(times) < 300):
-        restore()
-        wait()
+@dataclass
+class Call:
+    restore: Callable[[], Any]
+    run: Callable[[], Any]
+    wait: Callable[[], Any]
+
+    def seconds(self) -> float:
+        self.restore()
+        self.wait()
         start = time.perf_counter()
-        call()
-        wait()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        self.run()
+        self.wait()
+        return time.perf_counter() - start
+
+
+def best_times(calls: list[Call]) -> list[float]:
+    """The calls take turns, so that they meet the same load."""
+    return list(np.min([[call.seconds() for call in calls] for _ in range(ROUNDS)], axis=0))
 
 
 def open_backend(name: str, real: str) -> Any:
@@ -229,12 +238,13 @@ class Original:
         self.backend.pointwise.register(f"pyfr.{original}")
         return self.backend.kernel(original.split(".")[-1], tplargs=options, dims=sizes, dt=1.0, **arguments)
 
-    def run(self) -> tuple[float, dict[str, Any]]:
-        """Its time, and the arrays after one call."""
+    def call(self) -> Call:
         copies = [(matrix, self.matrix(name)) for name, matrix in self.matrices.items() if is_replaced(name)]
         restorers = [self.backend.kernel("copy", *pair) for pair in copies]
         run = self.backend.run_kernels
-        seconds = best_time(lambda: run(restorers), lambda: run([self.kernel]), self.backend.wait)
+        return Call(lambda: run(restorers), lambda: run([self.kernel]), self.backend.wait)
+
+    def results(self) -> dict[str, Any]:
         results = {}
         for name, matrix in self.matrices.items():
             axes = self.axes(name)
@@ -244,7 +254,7 @@ class Original:
             results["u"], results["stage"] = results["stage"], results["u"]
         if self.case.original == "reduction":
             results["total"] = self.kernel.retval
-        return seconds, results
+        return results
 
 
 def is_replaced(name: str) -> bool:
@@ -259,10 +269,10 @@ def by_value(mesh: Mesh) -> dict[str, Any]:
     return {**boundary, **WEIGHTS, **ERROR_TOLERANCE}
 
 
-def run_ours(
-    target: harness.Target, case: Case, mesh: Mesh, lanes: int, arrays: dict[str, Any], expected: dict[str, Any]
-) -> tuple[float, float]:
-    """Our time, and the greatest difference from the original."""
+def prepare_ours(
+    target: harness.Target, case: Case, mesh: Mesh, lanes: int, arrays: dict[str, Any]
+) -> tuple[Call, Callable[[dict[str, Any]], float]]:
+    """Our call, and what gives the greatest difference of its results from the original's."""
     row = -(-mesh.elements // lanes) * lanes * (mesh.ndims + 2)
     offsets = [point * row + e // lanes * lanes * (mesh.ndims + 2) + e % lanes for point, e in mesh.sides]
     order = np.argsort(offsets[0])
@@ -277,8 +287,8 @@ def run_ours(
     arguments = {name: by_value(mesh)[name] for name in case.values}
     if "faces" not in arrays and "face_gradients" not in arrays:
         arguments["elements"] = mesh.elements
-    if "total" in expected:
-        arguments["total"] = buffers["total"] = target.upload(np.zeros_like(expected["total"]))
+    if case.original == "reduction":
+        arguments["total"] = buffers["total"] = target.upload(np.zeros(mesh.ndims + 2, arrays["u"].dtype))
     for name, _, data in case.buffers:
         if name != "-" and data in VIEWS:
             pool, side = VIEWS[data]
@@ -293,12 +303,12 @@ def run_ours(
         for name, copy in saved.items():
             buffers[name][...] = copy
 
+    def difference(expected: dict[str, Any]) -> float:
+        pairs = ((target.download(buffers[name]), stored(name, array)) for name, array in expected.items())
+        return float(np.max([abs(ours - theirs).max() / abs(theirs).max() for ours, theirs in pairs]))
+
     kernel = getattr(target.load(case.source(mesh, lanes)), case.kernel)
-    seconds = best_time(restore, functools.partial(kernel, **arguments), target.wait)
-    errors = [
-        abs(target.download(buffers[name]) - stored(name, a)).max() / abs(a).max() for name, a in expected.items()
-    ]
-    return seconds, float(np.max(errors))
+    return Call(restore, functools.partial(kernel, **arguments), target.wait), difference
 
 
 def main() -> int:
@@ -309,7 +319,7 @@ def main() -> int:
     parser.add_argument("--across", type=int, choices=[4, 16, 24, 48], help="elements along a side of the cube")
     options = harness.parse_options(parser)
     backend = options.backend or ("cuda" if harness.is_gpu() else "openmp")
-    across = options.across or (48 if harness.is_gpu() else 24)
+    across = options.across or (48 if harness.is_gpu() else 16)
     # A square has about as many points as the cube.
     meshes = [
         Mesh(real, n, across if n == 3 else 16 * round(across**1.5 / 8)) for n in options.ndims for real in options.real
@@ -328,11 +338,12 @@ def main() -> int:
     for case, mesh in rows:
         # PyFR's HLL estimates the left wave with the right side's speed of sound. They agree where the two are equal.
         arrays = {name: mesh.array(name, same_sound=case.riemann == "hll") for name in case.arrays}
-        seconds, expected = Original(open_backend(backend, mesh.real), case, mesh, arrays).run()
-        row = harness.Row(case.name(mesh), seconds)
-        for target in targets:
-            row.times[target.name], error = run_ours(target, case, mesh, lanes[mesh.real], arrays, expected)
-            if not error <= TOLERANCES[mesh.real]:
+        original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
+        calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
+        seconds, *ours = best_times([original.call(), *calls])
+        row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
+        for target, difference in zip(targets, differences):
+            if not (error := difference(expected)) <= TOLERANCES[mesh.real]:
                 row.wrong.append(f"{target.name} is off by {error:.1e}")
         report.add(row)
     return report.close()
