@@ -319,7 +319,7 @@ def main() -> int:
     parser.add_argument("--across", type=int, choices=[4, 16, 24, 48], help="elements along a side of the cube")
     options = harness.parse_options(parser)
     backend = options.backend or ("cuda" if harness.is_gpu() else "openmp")
-    across = options.across or (48 if harness.is_gpu() else 16)
+    across = options.across or (48 if harness.is_gpu() else 24)
     # A square has about as many points as the cube.
     meshes = [
         Mesh(real, n, across if n == 3 else 16 * round(across**1.5 / 8)) for n in options.ndims for real in options.real

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
@@ -77,6 +78,14 @@ class Module:
             subprocess.run([*COMPILERS[target].format(name).split(), "-o", library.name], cwd=folder, check=True)
 
 
+def aligned_copy(array: Any) -> Any:
+    """On a cache line, as the originals' buffers are. NumPy's own start 16 bytes into one."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % 64)
+    copy[...] = array
+    return copy
+
+
 class Target:
     """One of kgenc's targets, with the array library that serves it."""
 
@@ -91,7 +100,7 @@ class Target:
     def upload(self, array: Any) -> Any:
         if self.name == "cuda":
             return importlib.import_module("cupy").asarray(array)
-        return pyopencl.array.to_device(self.queue, array) if self.name == "opencl" else array.copy()
+        return pyopencl.array.to_device(self.queue, array) if self.name == "opencl" else aligned_copy(array)
 
     def download(self, array: Any) -> Any:
         for module in self.modules.values():
