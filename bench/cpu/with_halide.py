@@ -24,7 +24,7 @@ def over(buffer: Any, dimension: int) -> Any:
 
 
 def total(indices: Any, term: Any) -> Any:
-    result = func(indices, hl.cast(term.type(), 0))
+    result = func(indices, hl.cast((term + 0).type(), 0))
     result[indices] += term
     return result
 

@@ -91,8 +91,9 @@ KG_INLINE kg_TAG kg_indices_TAG(void) { return (kg_TAG){KG_COUNT(FEW, MORE, MOST
 
 //: kg_select_TAG; TAG,MASK=u8v,i8v|i8v,i8v|u16v,i16v|i16v,i16v|u32v,i32v|i32v,i32v|u64v,i64v|i64v,i64v|f32v,i32v|
 // f64v,i64v
+/* With ^ and not |, gcc sees a blend. */
 KG_INLINE kg_TAG kg_select_TAG(kg_MASK mask, kg_TAG a, kg_TAG b) {
-    return (kg_TAG)((mask & (kg_MASK)a) | (~mask & (kg_MASK)b));
+    return (kg_TAG)((mask & (kg_MASK)a) ^ (~mask & (kg_MASK)b));
 }
 
 //: kg_any_TAG; TAG=i8v|i16v|i32v|i64v
@@ -288,3 +289,9 @@ KG_INLINE kg_u16h kg_narrow_f32v(kg_f32v x) {
     return __builtin_convertvector(value | ((kg_i32v)x >> 16 & 0x8000), kg_u16h);
 #endif
 }
+
+//: kg_widen_f16
+KG_INLINE float kg_widen_f16(uint16_t bits) { return kg_widen_u16h(bits - (kg_u16h){0})[0]; }
+
+//: kg_round_f16_f32
+KG_INLINE uint16_t kg_round_f16_f32(float x) { return kg_narrow_f32v(kg_all_f32v(x))[0]; }
