@@ -101,7 +101,7 @@ def test_every_f16_and_the_ties_between_them(run):
 def test_maths_functions_are_the_ones_that_they_name(run):
     same = "cbrt ceil cos cosh exp exp2 expm1 fabs floor log log10 log1p log2 rint sin sinh sqrt tan tanh trunc"
     rows = {f"{name}(x)": getattr(np, name) for name in same.split()}
-    rows |= {f"a{name}(x)": getattr(np, f"arc{name}") for name in "cos cosh sin sinh tan tanh".split()}
+    rows |= {f"a{name}(x)": getattr(np, f"arc{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]}
     rows |= {f"{name}(x, 0.75)": lambda x, name=name: getattr(np, name)(x, 0.75) for name in ("fmod", "fmin", "fmax")}
     rows |= {
         "erf(x)": scipy.special.erf,

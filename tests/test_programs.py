@@ -1,4 +1,4 @@
-"""The interpreter's results for tests/kernels against NumPy. test_kernels.py then holds each target to the interpreter."""
+"""The interpreter's results for tests/kernels against NumPy. test_kernels.py holds each target to the interpreter."""
 
 import numpy as np
 import pytest

@@ -75,7 +75,10 @@ class Contenders:
         for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "HL_NUM_THREADS"):
             os.environ[variable] = str(self.threads)
         subprocess.run([options.kgenc, HERE / "workloads.kg", "-t", "cpu", "--python", "-o", folder], check=True)
-        for source, name, level in ((folder / "workloads_cpu.c", "workloads", "-O2"), (HERE / "plain.c", "plain", "-O3")):
+        for source, name, level in (
+            (folder / "workloads_cpu.c", "workloads", "-O2"),
+            (HERE / "plain.c", "plain", "-O3"),
+        ):
             library, flags = folder / f"lib{name}.so", f"{level} -march=native -fopenmp -shared -fPIC".split()
             if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
                 subprocess.run(["gcc", *flags, source, "-lm", "-o", library], check=True)

@@ -150,7 +150,9 @@ def laplace3d_f32(u: Any, v: Any) -> None:
         for y in range(v.shape[1]):
             for x in range(v.shape[2]):
                 outer = u[z, y + 1, x + 1] + u[z + 2, y + 1, x + 1] + u[z + 1, y, x + 1] + u[z + 1, y + 2, x + 1]
-                v[z, y, x] = outer + u[z + 1, y + 1, x] + u[z + 1, y + 1, x + 2] - np.float32(6) * u[z + 1, y + 1, x + 1]
+                v[z, y, x] = (
+                    outer + u[z + 1, y + 1, x] + u[z + 1, y + 1, x + 2] - np.float32(6) * u[z + 1, y + 1, x + 1]
+                )
 
 
 @kernel

@@ -203,7 +203,8 @@ def difference(name: str, actual: Any, expected: Any, baselines: int) -> float:
 
 def copy_rate(queue: Any, size: int) -> float:
     """Bytes read and written a second. A driver's own copy may use only one core of a CPU."""
-    source, target = (cl.array.zeros(queue, size, np.uint8).data for _ in range(2))
+    buffers: list[Any] = [cl.array.zeros(queue, size, np.uint8).data for _ in range(2)]
+    source, target = buffers
     text = "kernel void copy(global uint4* a, global uint4* b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
     kernel = cl.Program(queue.context, text).build().copy
     copies = [

@@ -30,7 +30,7 @@ FAMILIES = {
     "polymers": "mono_gauss_coil poly_gauss_coil star_polymer",
     "fractals": "fractal fractal_core_shell mass_fractal surface_fractal",
 }
-DTYPES = {"f32": np.dtype(np.float32), "f64": np.dtype(np.float64)}
+DTYPES: dict[str, Any] = {"f32": np.dtype(np.float32), "f64": np.dtype(np.float64)}
 TOLERANCES = {"f32": 2e-4, "f64": 1e-9}
 COUNTS = ("n_shells", "num_pearls", "arms")
 JITTERS = {"theta": "pitch", "phi": "roll", "psi": "twist"}

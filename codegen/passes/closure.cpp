@@ -73,8 +73,8 @@ void pass_captures(Block& block, FunctionMap& done) {
 }
 
 Launch outline(std::string name, Block body, int group_limit) {
-    Function function{
-        .name = std::move(name), .parameters = inputs_of(body), .body = std::move(body), .group_limit = group_limit};
+    Function function{.name = std::move(name), .body = std::move(body), .group_limit = group_limit};
+    function.parameters = inputs_of(function.body);
     std::stable_partition(function.parameters.begin(), function.parameters.end(),
                           [](const Var& parameter) { return parameter->storage == Storage::Buffer; });
     Launch launch;

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t largest_local_temp = 64;
 
 /// Whether the stores that always run reach every element of `buffer`. `loops` are the axes around the block.
-bool overwrites(Statements block, const Var& buffer, std::vector<Axis> loops = {}) {
+bool overwrites(Statements block, const Var& buffer, const std::vector<Axis>& loops = {}) {
     for (const Stmt& stmt : block) {
         if (const auto* store = stmt.as<Store>(); store && store->target->variable == buffer) {
             std::vector<Axis> unused = loops;

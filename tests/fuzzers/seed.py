@@ -1,4 +1,4 @@
-"""Fills FOLDER/<reader>/ with the inputs that each fuzzer starts from, and FOLDER/files/ with what those inputs name."""
+"""Fills FOLDER/<reader>/ with the inputs that each fuzzer starts from, and FOLDER/files/ with what they name."""
 
 import re
 import sys
