@@ -56,7 +56,7 @@ std::string condition_text(const Plan& plan) {
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
-    if (plan.suits == Suits::ShortRanges) parts.push_back(fmt::format("no range is longer than {}", plan.threshold));
+    if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
     if (plan.suits == Suits::FewPoints)
         parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));
     if (plan.narrow) parts.emplace_back("sizes and strides are below 2^30");

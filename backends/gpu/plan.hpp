@@ -29,7 +29,7 @@ enum class Schedule : uint8_t {
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
-enum class Suits : uint8_t { Always, AwkwardRows, ManyPointsABin, ShortRanges, FewPoints };
+enum class Suits : uint8_t { Always, AwkwardRows, ManyPointsABin, LongRanges, FewPoints };
 
 struct Plan {
     Schedule schedule = Schedule::Points;

@@ -133,12 +133,13 @@ private:
             plan.ranges[reads.axis.index] = tile_kept(reads.loads, knobs);
             plan.kept = std::move(reads.loads);
             plan.kept_axis = reads.axis;
-        } else if (!stage.axes.empty() && !contains_stmt(stage.body, [&](const Stmt& stmt) {
-                       return is_range(stmt) && (trip_count(axes_of(stmt)) || !is_known(axes_of(stmt), changing));
-                   })) {
-            add(Schedule::Points, Suits::ShortRanges, knob(knobs, "short", 16));
         }
-        add_teams(Schedule::Teams, true);
+        // A thread a point is the general plan wherever long ranges have a plan of their own.
+        const bool has_fallback = !stage.axes.empty() && !plans.empty() && plans[0].suits == Suits::FewPoints;
+        Plan& teams = add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always,
+                                knob(knobs, "short", 16));
+        teams.narrow = has_fallback;
+        if (has_fallback) add(Schedule::Points);
     }
 };
 
@@ -153,7 +154,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
     Block body = kernel.body;
     for_each_stage(body, [&](Stmt& stage) {
         const std::vector<Plan> plans = plan_stage(kernel, *stage.as<Foreach>(), {}, Choice::All).plans;
-        if (plans.size() > 1) offered["plan"] = {0, 1, 2, 3};
+        if (plans.size() > 1) offered["plan"] = {0, 1, 2, 3, 4};
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
             const auto& steps = plan.tiling.steps;
@@ -166,7 +167,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             }
             if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
                 offered["waves"] = {1, 2, 4, 8, 16, 64};
-            if (plan.suits == Suits::ShortRanges) offered["short"] = {0, 8, 16, 32};
+            if (plan.suits == Suits::LongRanges) offered["short"] = {0, 8, 16, 32};
         }
     });
     std::vector<Knob> knobs;

@@ -61,7 +61,7 @@ private:
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
-        if (plan.suits == Suits::ShortRanges) return at_most(longest_range(stage), plan.threshold);
+        if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage));
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 1);
         const Expr is_long = at_least(longest_range(stage), plan.threshold);

@@ -81,7 +81,7 @@ Expr displaces(Op better, const Expr& term, const Expr& best, const Expr& earlie
     return either(either(wins, both(ties, earlier)), nan_wins);
 }
 
-/// The position starts at the range's end, so that any term which equals the identity displaces it.
+/// The position starts at the range's first, which is the answer if every term equals the identity.
 Value reduce_to_position(Context& cx, Pending pending) {
     Axis& axis = pending.axes[0];
     for (Expr* bound : {&axis.begin, &axis.end})
@@ -97,7 +97,7 @@ Value reduce_to_position(Context& cx, Pending pending) {
         builder.accumulate("best", {identity_of(greatest ? Combine::Max : Combine::Min, pending.value.type())},
                            [&] { return pending.value; });
     const auto position =
-        builder.accumulate("position", {axis.end}, [&] { return pending.value.with(load(axis.index)); });
+        builder.accumulate("position", {axis.begin}, [&] { return pending.value.with(load(axis.index)); });
     builder.finish([&] {
         const Expr earlier = less(position.second.expr, position.first.expr);
         const Expr test = displaces(greatest ? Op::Greater : Op::Less, best.second.expr, best.first.expr, earlier);

@@ -23,9 +23,30 @@ Var sibling(const Var& variable, std::string_view suffix) {
     return local(variable->name + std::string(suffix), variable->type, variable->extents);
 }
 
+/// Terms come in the order of their index, so none is earlier than the position that an argmin or argmax holds.
+void skip_ties(const Reduction& reduction, Block& combine) {
+    const auto declares = [](const Block& block, const Var& variable, const Expr& value) {
+        return std::any_of(block.begin(), block.end(), [&](const Stmt& stmt) {
+            const auto* declaration = stmt.as<Declare>();
+            return declaration && declaration->variable == variable && declaration->value &&
+                   same(declaration->value, value);
+        });
+    };
+    for (const Accumulator& position : reduction.accumulators) {
+        if (position.kind != Combine::None || !declares(reduction.start, position.total, reduction.axes[0].begin) ||
+            !declares(reduction.body, position.term, load(reduction.axes[0].index)))
+            continue;
+        rewrite_exprs(combine, [&](const Expr& expr) {
+            const bool is_tie = expr->op == Op::And && is_constant(expr->operands[1], 0) && !can_fault(expr);
+            return is_tie || same(expr, less(position.term, position.total)) ? boolean(false) : expr;
+        });
+    }
+}
+
 /// The body and the combining step, with a term that is used once written where it is used.
 Block point_of(const Reduction& reduction, const Renaming& totals) {
     Block point = reduction.body, combine = reduction.combine;
+    skip_ties(reduction, combine);
     rename(combine, totals);
     const auto* last = point.empty() ? nullptr : point.back().as<Declare>();
     if (last && last->value && reduction.accumulators.size() == 1 && reduction.accumulators[0].kind != Combine::None &&

@@ -9,7 +9,7 @@ struct Share {
     Axis items;
     Expr step;
     int64_t terms = 1; ///< the most points that one item stands for
-    /// Wraps the statements for one point into those for the current item.
+    /// Wraps the statements for one point into those for the current item, whose points it takes in order.
     Callback<Block(Block point)> run_item;
 };
 
