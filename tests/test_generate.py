@@ -130,6 +130,7 @@ def test_options_reach_the_generated_code(kgenc, project):
         return (project / "gen/blas.cl").read_text() + (project / "gen/blas_opencl.c").read_text()
 
     assert "#line" in generated("--line-directives") and "#line" not in generated()
+    (project / "scale.kg").write_text("real scaled(real a, real x) { return a * exp(x); }\n")
     assert generated("--fast-math") != generated()
 
 

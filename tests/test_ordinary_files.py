@@ -76,6 +76,8 @@ def test_comments_and_file_names_stay_text_in_messages(target, tmp_path):
 
 
 def test_scratch_that_cannot_be_allocated(device_target, tmp_path):
+    if device_target.oclgrind:
+        pytest.skip("Oclgrind aborts when it runs out of memory")
     (tmp_path / "big.kg").write_text(
         """kernel big(i64 size, in i64 at(n), out u8 y(n)) {
             temp u8 marks(size);

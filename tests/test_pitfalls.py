@@ -120,6 +120,18 @@ def test_odd_sizes_and_addresses(run):
     np.testing.assert_array_equal(v2, inputs["v"] + 1)
 
 
+@pytest.mark.parametrize("limit", [1, 3, 12])
+def test_few_threads(run, monkeypatch, limit):
+    for variable in ("POCL_MAX_WORK_GROUP_SIZE", "OCLGRIND_MAX_WGSIZE", "OMP_NUM_THREADS"):
+        monkeypatch.setenv(variable, str(limit))
+    source = """kernel main(in f32 ones(n), out f32 total(), out i32 y(m)) {
+        total = sum(k : n, ones);
+        foreach (i : m) y = i32(i) + 1;
+    }"""
+    total, y = run(source, {"ones": np.ones(1000, f32), "m": 1009}, "total", "y")
+    assert (total, y.tolist()) == (1000, list(range(1, 1010)))
+
+
 def test_shapes_past_a_grid_limit(run_large):
     source = """kernel main(out u8 tall(n, one), out u8 flat(one, n), in f32 x(rows, columns), out f32 top(rows)) {
         foreach (i : n, j : one) tall = 1;

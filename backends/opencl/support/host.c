@@ -73,7 +73,9 @@ static inline bool kg_connect(kg_handle* handle) {
     handle->device_threads = (int64_t)units * 2048;
     if (strstr(extensions, "cl_khr_fp64")) handle->features |= KG_F64;
     if (strstr(extensions, "cl_khr_int64_base_atomics")) handle->features |= KG_ATOMICS_64;
-    snprintf(handle->options, sizeof handle->options, "-cl-std=CL1.2 -w%s%s",
+    /* Oclgrind cannot run all that its own optimiser makes. */
+    snprintf(handle->options, sizeof handle->options, "-cl-std=CL1.2 -w%s%s%s",
+             strstr(handle->device_name, "Oclgrind") ? " -cl-opt-disable" : "",
              floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              strstr(extensions, "cl_nv_device_attribute_query") ? " -DKG_PTX" : "");
     cl_int status = CL_SUCCESS;
