@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 KGENC = Path(os.environ.get("KGENC", ROOT / "build" / "kgenc")).resolve()
 os.environ.setdefault("POCL_CACHE_DIR", str(KGENC.parent / "pocl-cache"))
 os.environ["XDG_CACHE_HOME"] = str(KGENC.parent / "cache")
+# Threads that spin would starve the tests that run beside them.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # A build that a test starts is no part of the one that started the tests.
 for inherited in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
     os.environ.pop(inherited, None)
@@ -102,7 +104,8 @@ class Target:
         return result
 
     def kgenc(self, *arguments, **options):
-        """Runs kgenc with -t added."""
+        """Runs kgenc with -t added. On PoCL, a CPU's plans that fail to build may not give way to a GPU's."""
+        options["env"] = {"CFLAGS": os.environ.get("CFLAGS", "-DKG_CPU_PLANS=2"), **(options.get("env") or {})}
         return self.check(run_kgenc(*arguments, "-t", self.name, under=self.under, **options))
 
     def run(self, *command, **options):

@@ -37,6 +37,8 @@ struct Dialect {
 
     /// Embedded files, as pieces.hpp describes. An Intrinsic `x` calls their `kg_x`.
     std::vector<std::string_view> support;
+    /// A branch of an `#if` in the support that tests one of these is left out.
+    std::vector<std::string_view> false_macros;
 };
 
 } // namespace kgenc::c

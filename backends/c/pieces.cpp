@@ -37,9 +37,33 @@ std::string with_words(std::string_view pattern, const Words& words) {
     return text;
 }
 
+/// The branches that test one of the macros come first in their `#if`, and hold no other.
+std::string without_branches(std::string_view text, std::span<const std::string_view> macros) {
+    std::string kept;
+    bool skips = false, is_bare = false;
+    while (!text.empty()) {
+        const std::string_view line = take_until(text, "\n");
+        const bool tests = line.starts_with("#if") || line.starts_with("#elif");
+        if (tests && std::ranges::any_of(macros, [&](auto macro) { return line.find(macro) != line.npos; })) {
+            skips = is_bare = true;
+        } else if (is_bare && line.starts_with("#elif")) {
+            kept.append("#").append(line.substr(3)) += '\n';
+            skips = is_bare = false;
+        } else if (is_bare && (line == "#else" || line == "#endif")) {
+            skips = false;
+            is_bare = line == "#else";
+        } else if (!skips) {
+            kept.append(line) += '\n';
+        }
+    }
+    return kept;
+}
+
 } // namespace
 
-Pieces::Pieces(std::span<const std::string_view> support_files, std::string module) : module(std::move(module)) {
+Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std::string_view> false_macros,
+               std::string module)
+    : false_macros(std::move(false_macros)), module(std::move(module)) {
     for (const std::string_view file : support_files) {
         std::string_view rest = embedded_text(file);
         for (take_until(rest, "//: "); !rest.empty();) {
@@ -112,7 +136,8 @@ void Pieces::collect(std::string_view text, std::vector<bool>& seen, std::vector
         seen[named->second] = true;
         Entry& entry = entries[named->second];
         if (entry.piece.text.empty())
-            entry.piece.text = replace_all(with_words(entry.pattern, entry.words), "MODULE", module);
+            entry.piece.text =
+                replace_all(with_words(without_branches(entry.pattern, false_macros), entry.words), "MODULE", module);
         collect(entry.piece.text, seen, found);
         found.push_back(&entry.piece);
     }

@@ -22,8 +22,9 @@ public:
         bool is_support = false;
     };
 
-    /// `MODULE` in the files stands for `module`.
-    Pieces(std::span<const std::string_view> support_files, std::string module);
+    /// `MODULE` in the files stands for `module`. Branches of an `#if` that test one of `false_macros` are left out.
+    Pieces(std::span<const std::string_view> support_files, std::vector<std::string_view> false_macros,
+           std::string module);
 
     /// Gives the piece's name: `wanted`, or a numbered one if other text has that. "@" in `text` before any quote
     /// stands for the name.
@@ -45,6 +46,7 @@ private:
         Words words;
     };
 
+    std::vector<std::string_view> false_macros;
     std::string module;
     std::vector<Entry> entries;
     std::map<std::string, size_t, std::less<>> by_name;

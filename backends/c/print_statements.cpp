@@ -104,7 +104,8 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
                            value);
     if (!declaration.zeroed || variable->storage == Storage::Shared) return text + ";";
     if (variable->extents.empty()) return fmt::format("{} = {};", text, loose(number(variable->type, 0)).text);
-    const size_t braces = dialect.zeros.empty() ? 1 : variable->extents.size() + (is_vector(variable->type) ? 1 : 0);
+    if (is_vector(variable->type)) return text + " = {KG_ZEROS};";
+    const size_t braces = dialect.zeros.empty() ? 1 : variable->extents.size();
     return fmt::format("{} = {}{}{};", text, std::string(braces, '{'), dialect.zeros, std::string(braces, '}'));
 }
 

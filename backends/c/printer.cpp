@@ -41,7 +41,8 @@ Expr verbatim(const std::string& text, Type type, std::vector<Expr> subscripts) 
 }
 
 Printer::Printer(Dialect spelling, std::string module, bool line_directives)
-    : dialect(std::move(spelling)), pieces(dialect.support, std::move(module)), line_directives(line_directives) {}
+    : dialect(std::move(spelling)), pieces(dialect.support, dialect.false_macros, std::move(module)),
+      line_directives(line_directives) {}
 
 std::string Printer::type(Type type) const {
     return is_vector(type) ? "kg_" + vector_name(type) : std::string(dialect.types[static_cast<size_t>(type)]);

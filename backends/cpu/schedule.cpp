@@ -8,9 +8,12 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
+#include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/simplify.hpp"
+#include "codegen/passes/widen_reduce.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
@@ -24,8 +27,21 @@ namespace {
 /// With sizes up to this, indices and their sums fit 32-bit lanes.
 constexpr int64_t modest_size = int64_t{1} << 30;
 
-VarSet changing_buffers(const Foreach& stage, const Kernel& kernel) {
-    return with_aliases(buffers_among(written_variables(stage.body)), kernel);
+bool has_long_loops(const Foreach& stage) {
+    return contains_stmt(stage.body, [](const Stmt& stmt) { return !trip_count(axes_of(stmt)); });
+}
+
+Foreach shaped(Foreach stage) {
+    if (!has_long_loops(stage)) sink_short_axes(stage);
+    return stage;
+}
+
+/// One long row has no ragged ends. It is worth a second copy of a stage that is bound by memory.
+std::optional<FoldedStage> folded_stage(const Foreach& stage) {
+    constexpr int64_t costliest_folded = 100;
+    if (cost_of(stage.body) > costliest_folded || !reduce_buffers(stage.body).empty()) return {};
+    std::optional<FoldedStage> folded = fold_axes(stage);
+    return folded && !folded->divides ? folded : std::nullopt;
 }
 
 Expr total_work(const Foreach& stage) {
@@ -61,8 +77,9 @@ void combine_plainly(Block& task, const VarSet& exclusive) {
 
 class Scheduler::KernelLowerer {
 public:
-    KernelLowerer(Scheduler& module, const Kernel& kernel, FlatBuffers& buffers, std::string prefix)
-        : module(module), kernel(kernel), buffers(buffers), prefix(std::move(prefix)) {}
+    KernelLowerer(Scheduler& module, const Kernel& kernel, FlatBuffers& buffers, std::string prefix,
+                  Callback<void(Block&)> legalise)
+        : module(module), kernel(kernel), buffers(buffers), prefix(std::move(prefix)), legalise(legalise) {}
 
     void lower_stages(Block& host) {
         Block out;
@@ -91,22 +108,47 @@ private:
     const Kernel& kernel;
     FlatBuffers& buffers;
     std::string prefix;
+    Callback<void(Block&)> legalise;
     int stages = 0;
+    Renaming originals; ///< of folded buffers
 
-    VarSet flat(const VarSet& originals) {
+    VarSet flat(const VarSet& shaped) {
         VarSet result;
-        for (const Var& buffer : originals)
+        for (const Var& buffer : shaped)
             if (buffer->layout != Layout::View) result.insert(buffers.of(buffer).elements);
         return result;
     }
 
-    Plan plan_for(const Foreach& stage) const { return plan_stage(stage, changing_buffers(stage, kernel)); }
+    Var original_of(const Var& buffer) const { return originals.contains(buffer) ? originals.at(buffer) : buffer; }
+
+    VarSet changing_in(const Foreach& stage) const {
+        VarSet changing;
+        for (const Var& buffer : buffers_among(written_variables(stage.body))) changing.insert(original_of(buffer));
+        changing = with_aliases(std::move(changing), kernel);
+        for (const auto& [alias, buffer] : originals)
+            if (changing.contains(buffer)) changing.insert(alias);
+        return changing;
+    }
+
+    Plan plan_for(const Foreach& stage) const { return plan_stage(stage, changing_in(stage)); }
 
     void lower_stage(Foreach stage, Block& host) {
         for (Axis& axis : stage.axes)
             for (Expr* bound : {&axis.begin, &axis.end})
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
         const std::string name = fmt::format("{}_stage{}", prefix, ++stages);
+        stage = shaped(std::move(stage));
+        const auto folded = folded_stage(stage);
+        if (!folded) return split_and_launch(name, stage, host);
+        folded->share_memory(buffers);
+        originals.insert(folded->buffers.begin(), folded->buffers.end());
+        Block dense = folded->sizes, strided;
+        split_and_launch(name + "_dense", folded->stage, dense);
+        split_and_launch(name, stage, strided);
+        append_if(host, folded->is_dense, std::move(dense), std::move(strided));
+    }
+
+    void split_and_launch(const std::string& name, const Foreach& stage, Block& host) {
         const Plan plan = plan_for(stage);
         const Split split = plan_split(stage, plan);
         const Expr splits = split.kind == Split::Kind::None ? boolean(false) : split.condition;
@@ -126,7 +168,7 @@ private:
 
     /// Null if the plan's vectors cannot be had.
     std::optional<LaneCode> write_task(const Job& job, Block task, LaneSetting setting) {
-        const VarSet changing = changing_buffers(job.stage, kernel);
+        const VarSet changing = changing_in(job.stage);
         LoopWriter loops(job.plan, changing, setting);
         loops.run(task, job.stage.axes);
         guard_accesses(task);
@@ -145,9 +187,10 @@ private:
 
     Stmt launch_of(const std::string& name, const Job& job, Block task, const Expr& count) {
         combine_plainly(task, flat(job.exclusive));
-        module.legaliser.run(task, kernel.name);
-        pass_captures(task, module.captures);
+        legalise(task);
         Launch launch = outline(name, std::move(task), 1);
+        for (const Var& buffer : launch.kernel->parameters)
+            if (is_buffer(buffer)) buffers.leave_alone(buffer);
         launch.groups = count;
         launch.group_size = index(job.plan.irregular ? 1 : 0);
         return launch;
@@ -159,7 +202,9 @@ private:
         VarSet streamed = buffers_among(written_variables(job.stage.body));
         const VarSet read = read_variables(job.stage.body);
         std::erase_if(streamed, [&](const Var& buffer) {
-            return std::ranges::count(kernel.arguments, buffer) + std::ranges::count(kernel.temps, buffer) == 0 ||
+            return std::ranges::count(kernel.arguments, original_of(buffer)) +
+                           std::ranges::count(kernel.temps, original_of(buffer)) ==
+                       0 ||
                    read.contains(buffer) || buffer->dimensions.empty();
         });
         setting.streamed = flat(streamed);
@@ -185,13 +230,14 @@ private:
     }
 };
 
-Block Scheduler::lower(const Kernel& kernel, FlatBuffers& buffers, const std::string& prefix) {
+Block Scheduler::lower(const Kernel& kernel, const std::string& prefix, FlatBuffers& buffers,
+                       Callback<void(Block&)> legalise) {
     Block host;
     for (const Var& temp : kernel.temps) host.emplace_back(Declare{.variable = temp, .zeroed = false});
     append(host, kernel.body);
-    KernelLowerer(*this, kernel, buffers, prefix).lower_stages(host);
+    KernelLowerer(*this, kernel, buffers, prefix, legalise).lower_stages(host);
     guard_accesses(host);
-    buffers.leave_alone(legaliser.fault_word());
+
     buffers.flatten(host);
     return host;
 }
@@ -201,10 +247,11 @@ std::string explain_plans(const Kernel& kernel) {
     int number = 0;
     Block host = kernel.body;
     for_each_stage(host, [&](const Stmt& stmt) {
-        const Foreach& stage = *stmt.as<Foreach>();
+        const Foreach stage = shaped(*stmt.as<Foreach>());
         const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
         text += fmt::format("stage {}, {}:\n", ++number, axes.empty() ? "one point" : "over " + axes);
-        const Plan plan = plan_stage(stage, changing_buffers(stage, kernel));
+        if (folded_stage(stage)) text += "  dense buffers' rows are joined into one\n";
+        const Plan plan = plan_stage(stage, with_aliases(buffers_among(written_variables(stage.body)), kernel));
         const Split split = plan_split(stage, plan);
         if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));
         if (split.kind == Split::Kind::None || !is_constant(split.condition, 1))

@@ -4,6 +4,7 @@
 #include "backends/c/launcher.hpp"
 #include "backends/cpu/schedule.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/closure.hpp"
 #include "codegen/passes/prepare.hpp"
 #include "parser/text.hpp"
 
@@ -46,12 +47,16 @@ std::vector<GeneratedFile> generate(const Module& module, const GenerateOptions&
     FaultSites sites;
     Legaliser legaliser(printer.pieces.routines(), c::make_fault_word("fault"), sites);
     c::LauncherWriter launchers(options, "cpu", printer, sites, legaliser.fault_word());
-    Scheduler scheduler(legaliser);
+    Scheduler scheduler;
+    FunctionMap captures;
     const Module prepared = prepare(module);
     for (size_t k = 0; k < module.kernels.size(); k++) {
         const Kernel& kernel = module.kernels[k];
         FlatBuffers buffers;
-        Block body = scheduler.lower(prepared.kernels[k], buffers, c::prefixed("kg", kernel.name));
+        Block body = scheduler.lower(prepared.kernels[k], c::prefixed("run", kernel.name), buffers, [&](Block& task) {
+            legaliser.run(task, kernel.name);
+            pass_captures(task, captures);
+        });
         printer.aliased = c::aliased_buffers(kernel, buffers);
         const auto launch = std::ranges::find_if(body, [](const Stmt& stmt) { return contains<Launch>(only(stmt)); });
         const bool refuses_late = contains<Require>({launch, body.end()});

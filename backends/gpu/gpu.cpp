@@ -1,5 +1,6 @@
 #include "backends/gpu/gpu.hpp"
 
+#include "backends/cpu/schedule.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/ir/build.hpp"
@@ -40,6 +41,7 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
     Legaliser legaliser(device.pieces.routines(), fault, sites);
     c::LauncherWriter launchers(options, target, host, sites, fault);
     FunctionMap improved, captured;
+    cpu::Scheduler cpu_scheduler;
     const auto improve = [&](Block& body) {
         pair_sines(body);
         if (options.fast_math) approximate_maths(body);
@@ -57,6 +59,14 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
         FlatBuffers buffers;
         const std::string name = c::prefixed("run", kernel.name);
         Block body = schedule(kernel, options.knobs, name, buffers, legalise);
+        if (hooks.cpu_plans && options.knobs.empty()) {
+            Block tasks = clone(cpu_scheduler.lower(kernel, name + "_cpu", buffers, legalise));
+            rewrite_stmts(tasks, [](Stmt stmt, Block& out) {
+                if (auto* launch = stmt.as<Launch>()) launch->group_size = index(1);
+                out.push_back(std::move(stmt));
+            });
+            body = {If{c::handle_call("is_cpu", Type::Bool), std::move(tasks), std::move(body)}};
+        }
         for (const TunedPlan& tuned : options.tuning) {
             if (tuned.target != target || tuned.kernel != kernel.name || tuned.knobs.empty()) continue;
             const Expr is_device =

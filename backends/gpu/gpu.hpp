@@ -8,6 +8,7 @@ namespace kgenc::gpu {
 struct Hooks {
     ir::Callback<void(ir::Block&)> device;   ///< on an entry's body, before it is legalised
     ir::Callback<void(ir::Block&)> launcher; ///< on a launcher's body, last
+    bool cpu_plans = false;                  ///< the handle's `kg_is_cpu` chooses those of backends/cpu instead
 };
 
 /// Everything of a launcher's file that follows its kernels' text. `host.launch` must print each entry with `device`.

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/short_axes.hpp"
 
 #include <algorithm>
 
@@ -14,8 +15,6 @@ namespace {
 
 /// Constant ranges up to these lengths stay with one thread: any, and one that memory does not run along.
 constexpr int64_t short_range = 32, short_column = 256;
-/// A constant axis up to this length stays with one thread, if there is another axis.
-constexpr int64_t short_axis = 4;
 
 bool is_within(std::span<const Axis> axes, int64_t length) { return trip_count(axes).value_or(largest_size) <= length; }
 
@@ -44,14 +43,6 @@ void shape_ranges(Block& block) {
     }
 }
 
-bool indexes_extent(const Var& axis, Statements body) {
-    return contains_expr(body, [&](const Expr& expr) {
-        if (expr->op != Op::Load || !is_buffer(expr->variable)) return false;
-        const auto extents = expr->indices().subspan(expr->variable->dimensions.size());
-        return std::any_of(extents.begin(), extents.end(), [&](const Expr& at) { return mentions(at, {axis}); });
-    });
-}
-
 } // namespace
 
 Foreach shape_stage(Foreach stage) {
@@ -59,14 +50,7 @@ Foreach shape_stage(Foreach stage) {
     if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
         serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
     shape_ranges(stage.body);
-    if (has_ranges(stage.body) || trip_count(stage.axes)) return stage;
-    std::vector<Axis> inner;
-    std::erase_if(stage.axes, [&](const Axis& axis) {
-        const bool stays = is_within({&axis, 1}, indexes_extent(axis.index, stage.body) ? short_range : short_axis);
-        if (stays) inner.push_back(axis);
-        return stays;
-    });
-    stage.body = loop_over(inner, std::move(stage.body));
+    if (!has_ranges(stage.body)) sink_short_axes(stage);
     return stage;
 }
 

@@ -17,6 +17,7 @@ c::Dialect device_dialect() {
                       "float", "double", "void"},
             .long_suffix = "l",
             .float_suffix = "",
+            .inlined_function = "static inline __attribute__((always_inline)) ",
             .entry = "kernel ",
             .table = "constant ",
             .buffer_space = "global ",
@@ -28,14 +29,18 @@ c::Dialect device_dialect() {
             .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
             .buffer_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
             .offset_parameters = true,
-            .support = {"backends/opencl/support/device.cl"}};
+            .support = {"backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
+                        "backends/cpu/support/maths.c", "backends/opencl/support/vectors.cl",
+                        "backends/opencl/support/device.cl"},
+            .false_macros = {"KG_X86", "KG_NEON", "KG_FUSES"}};
 }
 
 c::Dialect launcher_dialect() {
     c::Dialect dialect = c::host_dialect();
     dialect.buffer_type = buffer_type;
     dialect.no_alias = "";
-    dialect.support.insert(dialect.support.end(), {"backends/gpu/support/grid.c", "backends/opencl/support/host.c"});
+    dialect.support.insert(dialect.support.end(), {"backends/cpu/support/work.c", "backends/gpu/support/grid.c",
+                                                   "backends/opencl/support/host.c"});
     return dialect;
 }
 
@@ -55,8 +60,9 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
             if (const ir::Var table = tables.table_of(buffer))
                 body.insert(body.begin(), ir::Declare{buffer, programs.table(table)});
     };
-    const std::string launchers = gpu::launchers_text(module, options, "opencl", device, host,
-                                                      {move_tables, declare_tables}, "backends/opencl/support/calls.c");
+    const std::string launchers =
+        gpu::launchers_text(module, options, "opencl", device, host, {move_tables, declare_tables, true},
+                            "backends/opencl/support/calls.c");
 
     const std::vector<std::string> names = file_names(options);
     const std::string text =
@@ -78,7 +84,9 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
 
 Target target() {
     const auto explain = [](const ir::Kernel& kernel, const GenerateOptions& options) {
-        return gpu::explain(kernel, options, "opencl");
+        std::string text = gpu::explain(kernel, options, "opencl");
+        if (options.knobs.empty()) text += "on a CPU device, the plans are those for cpu\n";
+        return text;
     };
     return {"opencl", file_names, generate, explain, gpu::knobs};
 }

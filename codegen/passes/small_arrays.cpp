@@ -7,7 +7,7 @@
 namespace kgenc::ir {
 namespace {
 
-constexpr int64_t small_array_elements = 64, short_loop_trips = 16;
+constexpr int64_t small_array_elements = 64, short_loop_trips = 32;
 /// Bounds what one loop or one call grows to.
 constexpr int64_t costliest_expansion = 4096;
 

@@ -176,8 +176,8 @@ KG_INLINE kg_REAL kg_scaled_exp_REAL(kg_whole_REAL n, kg_REAL r) {
     return _mm512_scalef_SUFFIX(power, n.real);
 #else
     /* In two steps, since 2^n may be out of range. */
-    const kg_BITS exponents = n.bits + 2 * BIAS, half = exponents >> 1;
-    return power * (kg_REAL)(half << DIGITS) * (kg_REAL)((exponents - half) << DIGITS);
+    const kg_BITS exponents = n.bits + 2 * BIAS, first = exponents >> 1;
+    return power * (kg_REAL)(first << DIGITS) * (kg_REAL)((exponents - first) << DIGITS);
 #endif
 }
 

@@ -23,7 +23,7 @@ typedef uintSMALL_t kg_item_SMALL __attribute__((may_alias));
 
 //: kg_load_some_TAG; PACKED
 KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active) {
-    kg_BITS x = {0};
+    kg_BITS x = {KG_ZEROS};
 #if KG_X86 == 512
     const __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) loaded =
         KG_MM_OF_BITS(maskz_loadu_epiSMALL)(_mm512_movepiWIDTH_mask((kg_register)active), from);
@@ -41,7 +41,7 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
 //: kg_store_some_TAG; PACKED
 KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active) {
 #if KG_X86 == 512
-    __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) stored = {0};
+    __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) stored = {KG_ZEROS};
     memcpy(&stored, &x, sizeof x);
     KG_MM_OF_BITS(mask_storeu_epiSMALL)(to, _mm512_movepiWIDTH_mask((kg_register)active), stored);
 #elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
@@ -136,7 +136,7 @@ KG_INLINE bool kg_is_run_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
 KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active) {
     const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
     if (kg_is_run_iWIDTHv(offsets, active)) return kg_load_TAG(kg_element_at(from, offsets[0], SMALL / 8));
-    kg_BITS x = {0};
+    kg_BITS x = {KG_ZEROS};
 #if KG_X86 == 512 && SMALL >= 32
     x = (kg_BITS)_mm512_mask_iWIDTHgather_epiSMALL((__typeof__(KG_MM_OF_BITS(set1_epi8)(0)))x,
                                                    _mm512_movepiWIDTH_mask((kg_register)active), (kg_register)offsets,
@@ -259,7 +259,7 @@ KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int
 //: kg_load_some_fields_TAG; PACKED
 static void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
     for (int field = 0; field < count; field++) {
-        kg_BITS x = {0};
+        kg_BITS x = {KG_ZEROS};
         for (int k = 0; k < kg_lanes_WIDTH(); k++)
             if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * count + field];
         fields[field] = (kg_TAG)x;

@@ -36,6 +36,9 @@ typedef __m128i kg_register;
 #define KG_SINGLE(name) name##f
 #define KG_DOUBLE(name) name
 
+//: KG_ZEROS
+#define KG_ZEROS 0
+
 //: KG_INLINE
 #ifdef __OPTIMIZE__
 #define KG_INLINE static inline __attribute__((always_inline))
@@ -65,7 +68,7 @@ typedef ITEM kg_TAG __attribute__((vector_size(KG_REGISTER / PART)));
 
 //: kg_all_TAG; TAG,ITEM=u8v,uint8_t|i8v,int8_t|u16v,uint16_t|i16v,int16_t|u32v,uint32_t|i32v,int32_t|u64v,uint64_t|
 // i64v,int64_t|f32v,float|f64v,double
-KG_INLINE kg_TAG kg_all_TAG(ITEM x) { return x - (kg_TAG){0}; }
+KG_INLINE kg_TAG kg_all_TAG(ITEM x) { return x - (kg_TAG){KG_ZEROS}; }
 
 //: KG_COUNT
 #define KG_COUNT_4(n) n, n + 1, n + 2, n + 3
@@ -291,7 +294,7 @@ KG_INLINE kg_u16h kg_narrow_f32v(kg_f32v x) {
 }
 
 //: kg_widen_f16
-KG_INLINE float kg_widen_f16(uint16_t bits) { return kg_widen_u16h(bits - (kg_u16h){0})[0]; }
+KG_INLINE float kg_widen_f16(uint16_t bits) { return kg_widen_u16h(bits - (kg_u16h){KG_ZEROS})[0]; }
 
 //: kg_round_f16_f32
 KG_INLINE uint16_t kg_round_f16_f32(float x) { return kg_narrow_f32v(kg_all_f32v(x))[0]; }

@@ -132,7 +132,7 @@ static __device__ inline void kg_atomic_add_SPACE_TAG(TYPE* place, TYPE value) {
 }
 
 //: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME,CALL=min,atomicMin|max,atomicMax;
-//: TAG,TYPE,NATIVE=i32,int32_t,int|
+// TAG,TYPE,NATIVE=i32,int32_t,int|
 // u32,uint32_t,unsigned|i64,int64_t,long long|u64,uint64_t,unsigned long long
 static __device__ inline void kg_atomic_NAME_SPACE_TAG(TYPE* place, TYPE value) { CALL((NATIVE*)place, (NATIVE)value); }
 

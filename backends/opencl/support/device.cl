@@ -136,7 +136,7 @@ static inline void kg_atomic_add_SPACE_TAG(SPACE TYPE* place, TYPE value) {
 }
 
 //: kg_atomic_add_SPACE_TAG; SPACE,STATE=global,global|local,shared;
-//: TAG,REAL,BITS,REG=f32,float,uint,f|f64,double,ulong,d
+// TAG,REAL,BITS,REG=f32,float,uint,f|f64,double,ulong,d
 static inline void kg_atomic_add_SPACE_TAG(SPACE REAL* place, REAL value) {
 #ifdef KG_PTX
     asm volatile("red.STATE.add.TAG [%0], %1;" : : "l"((ulong)place), "REG"(value) : "memory");

@@ -8,8 +8,9 @@ struct MODULE {
     cl_command_queue queue, side_queue;
     cl_context cl;
     cl_device_id device;
-    char device_name[256], options[128];
+    char device_name[256], options[160];
     int features;
+    bool is_cpu;
     int64_t group_limit, device_threads;
     /* Each is built or copied when a launch first needs it. */
     cl_kernel kernels[KG_SLOTS];
@@ -60,21 +61,26 @@ static inline bool kg_ask_device(kg_handle* handle, cl_device_info what, size_t 
 static inline bool kg_connect(kg_handle* handle) {
     char extensions[16384];
     size_t group = 0, sides[16];
-    cl_uint units = 0;
+    cl_uint units = 0, lanes = 0;
+    cl_device_type type = 0;
     cl_device_fp_config floats = 0;
     if (!kg_ask_device(handle, CL_DEVICE_NAME, sizeof handle->device_name, handle->device_name) ||
         !kg_ask_device(handle, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions) ||
         !kg_ask_device(handle, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof group, &group) ||
         !kg_ask_device(handle, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sides, sides) ||
         !kg_ask_device(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units) ||
+        !kg_ask_device(handle, CL_DEVICE_TYPE, sizeof type, &type) ||
+        !kg_ask_device(handle, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof lanes, &lanes) ||
         !kg_ask_device(handle, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats))
         return false;
     handle->group_limit = kg_power_within((int64_t)(group < sides[0] ? group : sides[0]));
     handle->device_threads = (int64_t)units * 2048;
     if (strstr(extensions, "cl_khr_fp64")) handle->features |= KG_F64;
     if (strstr(extensions, "cl_khr_int64_base_atomics")) handle->features |= KG_ATOMICS_64;
+    handle->is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU) && (handle->features & KG_F64);
+    const int vector_bytes = lanes >= 16 ? 64 : lanes >= 8 ? 32 : 16;
     /* Oclgrind cannot run all that its own optimiser makes. */
-    snprintf(handle->options, sizeof handle->options, "-cl-std=CL1.2 -w%s%s%s",
+    snprintf(handle->options, sizeof handle->options, "-cl-std=CL1.2 -w -DKG_REGISTER=%d%s%s%s", vector_bytes,
              strstr(handle->device_name, "Oclgrind") ? " -cl-opt-disable" : "",
              floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              strstr(extensions, "cl_nv_device_attribute_query") ? " -DKG_PTX" : "");
@@ -83,6 +89,15 @@ static inline bool kg_connect(kg_handle* handle) {
                                          handle->fetched, &status);
     return kg_check(handle, status, "allocating");
 }
+
+//: KG_CPU_PLANS
+/* For tests: with 0 a CPU runs a GPU's plans, and with 2 its own even if they fail to build. */
+#ifndef KG_CPU_PLANS
+#define KG_CPU_PLANS 1
+#endif
+
+//: kg_is_cpu
+static inline bool kg_is_cpu(const kg_handle* handle) { return KG_CPU_PLANS && handle->is_cpu; }
 
 //: kg_enter kg_leave
 static inline void kg_enter(kg_handle* handle) { handle->may_fault = false; }
@@ -244,7 +259,12 @@ static inline bool kg_build(kg_handle* handle, const kg_entry* entry) {
     if (!program) return false;
     cl_int status = clBuildProgram(program, 1, &handle->device, handle->options, NULL, NULL);
     cl_kernel kernel = status == CL_SUCCESS ? clCreateKernel(program, entry->name, &status) : NULL;
-    if (status == CL_BUILD_PROGRAM_FAILURE) kg_report_build(handle, program);
+    if (status == CL_BUILD_PROGRAM_FAILURE) {
+        kg_report_build(handle, program);
+        /* A CPU's plans need clang's vector extensions. Nothing has started, so the launch is planned again. */
+        handle->context.retry = handle->is_cpu && KG_CPU_PLANS == 1;
+        if (handle->context.retry) handle->is_cpu = false;
+    }
     clReleaseProgram(program);
     if (!kg_check(handle, status, "building the program")) return false;
     handle->kernels[entry->slot] = kernel;
