@@ -39,7 +39,8 @@ kgenc_component(cli kgenc_runner kgenc_yaml)
 # Each is the one home of a heavy library: PEGTL, and fmt's implementation.
 set_source_files_properties(parser/grammar.cpp parser/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(kgenc cli/main.cpp)
+add_executable(kgenc cli/main.cpp cli/allocator.cpp)
+set_target_properties(kgenc PROPERTIES UNITY_BUILD OFF)
 add_executable(kgenc::kgenc ALIAS kgenc)
 target_link_libraries(kgenc PRIVATE kgenc_cli CLI11::CLI11 Threads::Threads)
 target_compile_definitions(kgenc PRIVATE KGENC_VERSION="${PROJECT_VERSION}")

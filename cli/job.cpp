@@ -1,10 +1,12 @@
 #include "cli/job.hpp"
 
 #include "backends/python/binding.hpp"
+#include "cli/large_stack.hpp"
 #include "cli/tuning.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
+#include <future>
 
 namespace kgenc {
 namespace {
@@ -49,9 +51,17 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     GenerateOptions options = job.generate;
     options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
-    std::vector<GeneratedFile> files;
+    const auto generate = [&](const Target* target) {
+        std::vector<GeneratedFile> own;
+        on_large_stack([&] { own = target->generate(module, options); });
+        return own;
+    };
+    // The first target is left to this thread, since reference counts cost less in a program that starts no other.
+    std::vector<std::future<std::vector<GeneratedFile>>> results;
     for (const Target* target : targets_of(job))
-        std::ranges::move(target->generate(module, options), std::back_inserter(files));
+        results.push_back(results.empty() ? std::async(std::launch::deferred, generate, target) : std::async(generate, target));
+    std::vector<GeneratedFile> files;
+    for (auto& result : results) std::ranges::move(result.get(), std::back_inserter(files));
     if (job.python)
         files.push_back({python_file_name(job.generate.name), python_binding(module, job.generate.name, job.targets)});
     return files;

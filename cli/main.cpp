@@ -1,13 +1,12 @@
 // Picks a command, parses its options, runs it on a large stack, and turns what it throws into an exit status.
 #include "cli/command.hpp"
+#include "cli/large_stack.hpp"
 #include "parser/text.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <cstring>
-#include <sys/mman.h>
-#include <ucontext.h>
 
 namespace kgenc {
 namespace {
@@ -107,7 +106,8 @@ int dispatch(Words words) {
 
 int run(const Words& words) {
     try {
-        const int status = dispatch(words);
+        int status = exit_failure;
+        on_large_stack([&] { status = dispatch(words); });
         if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
             throw UserError(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
         return status;
@@ -133,30 +133,7 @@ int run(const Words& words) {
     return exit_failure;
 }
 
-/// The passes recurse over trees, and input within the stated limits can need more than a default stack. Only the
-/// pages that are touched take memory. A second thread would make every allocation and reference count atomic.
-int run_on_large_stack(Words words) {
-    constexpr size_t stack_bytes = size_t{512} << 20, guard_bytes = size_t{1} << 20;
-    void* stack = mmap(nullptr, stack_bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED || mprotect(stack, guard_bytes, PROT_NONE) != 0) {
-        print_error(fmt::format("cannot reserve a stack of 512 MiB: {}", std::strerror(errno)));
-        return exit_failure;
-    }
-    // makecontext takes no closure.
-    static const Words given = std::move(words);
-    static int status = exit_failure;
-    ucontext_t caller{}, worker{};
-    getcontext(&worker);
-    worker.uc_stack = {.ss_sp = stack, .ss_size = stack_bytes};
-    worker.uc_link = &caller;
-    makecontext(
-        &worker, [] { status = run(given); }, 0);
-    swapcontext(&caller, &worker);
-    return status;
-}
-
 } // namespace
 } // namespace kgenc
 
-int main(int argc, char** argv) { return kgenc::run_on_large_stack({argv + 1, argv + argc}); }
+int main(int argc, char** argv) { return kgenc::run({argv + 1, argv + argc}); }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -108,7 +109,7 @@ std::optional<std::string> existing_text(const std::string& path) {
     if (!fs::is_regular_file(status)) throw UserError(fmt::format("'{}' is not a regular file", path));
     std::ifstream stream(path, std::ios::binary);
     if (!stream) cannot("read", path, errno);
-    return std::string(std::istreambuf_iterator<char>(stream), {});
+    return (std::ostringstream() << stream.rdbuf()).str();
 }
 
 void replace_files(const std::vector<OutputFile>& files) {

@@ -13,10 +13,10 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     set(CMAKE_UNITY_BUILD ON)
 endif()
 
-# Adds every C++ file under a folder but its main.cpp.
+# Adds every C++ file under a folder but those of the program itself.
 function(kgenc_add_sources target folder)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${folder}/*.cpp")
-    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.cpp$")
     target_sources(${target} PRIVATE ${sources})
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
     foreach(source IN LISTS sources)

@@ -16,18 +16,25 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
     return taken;
 }
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+bool is_word_character(char c) { return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z'); }
 
-/// The length of the identifier, comment, string or other character that the text starts with.
-size_t token_length(std::string_view text) {
-    size_t length = 1;
-    if (text.starts_with("/*")) return text.find("*/") + 2;
-    if (text[0] == '"') {
-        while (text[length] != '"') length += text[length] == '\\' ? 2 : 1;
-        return length + 1;
+/// Removes and gives the next identifier that has a `_`, outside comments and strings. Empty at the text's end.
+std::string_view take_name(std::string_view& text) {
+    for (size_t at = 0; at < text.size(); at++) {
+        if (text[at] == '"') {
+            for (at++; text[at] != '"'; at++) at += text[at] == '\\' ? 1 : 0;
+        } else if (text[at] == '/' && text.substr(at).starts_with("/*")) {
+            at = text.find("*/", at) + 1;
+        } else if (text[at] == '_') {
+            size_t begin = at;
+            while (begin > 0 && is_word_character(text[begin - 1])) begin--;
+            while (at < text.size() && is_word_character(text[at])) at++;
+            const std::string_view name = text.substr(begin, at - begin);
+            text.remove_prefix(at);
+            return name;
+        }
     }
-    while (is_word_character(text[0]) && length < text.size() && is_word_character(text[length])) length++;
-    return length;
+    return {};
 }
 
 template <class Words>
@@ -128,10 +135,8 @@ std::set<std::string, std::less<>> Pieces::routines() const {
 }
 
 void Pieces::collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found) {
-    for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
-        length = token_length(text);
-        const std::string_view token = text.substr(0, length);
-        const auto named = token.find('_') == std::string_view::npos ? by_name.end() : by_name.find(token);
+    for (std::string_view name; !(name = take_name(text)).empty();) {
+        const auto named = by_name.find(name);
         if (named == by_name.end() || seen[named->second]) continue;
         seen[named->second] = true;
         Entry& entry = entries[named->second];

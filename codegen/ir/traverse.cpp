@@ -14,14 +14,74 @@ std::span<Axis> mutable_axes(Stmt& stmt) {
     return {};
 }
 
-void for_each_stmt(Block& block, Callback<void(Stmt&)> action) {
-    for (Stmt& stmt : block) {
-        action(stmt);
-        for (Block* inner : blocks_of(stmt)) for_each_stmt(*inner, action);
+// The walks take most of the compiler's time, so they make no lists, and their steps are templates that inline.
+
+template <class Action>
+void for_each_root(const Stmt& constant_stmt, const Action& action) {
+    Stmt& stmt = const_cast<Stmt&>(constant_stmt);
+    const auto each = [&](auto&... exprs) { ((exprs ? action(exprs) : void()), ...); };
+    if (auto* declaration = stmt.as<Declare>()) return each(declaration->value);
+    if (auto* store = stmt.as<Store>()) return each(store->value, store->target);
+    for (Axis& axis : mutable_axes(stmt)) each(axis.begin, axis.end);
+    if (auto* evaluation = stmt.as<Evaluate>()) each(evaluation->value);
+    if (auto* branch = stmt.as<If>()) each(branch->condition);
+    if (auto* loop = stmt.as<For>()) each(loop->step);
+    if (auto* loop = stmt.as<While>()) each(loop->condition);
+    if (auto* exit = stmt.as<Return>()) each(exit->value);
+    if (auto* requirement = stmt.as<Require>()) each(requirement->condition);
+    if (auto* transfer = stmt.as<Transfer>()) each(transfer->from, transfer->to);
+    if (auto* launch = stmt.as<Launch>()) {
+        for (Expr& argument : launch->arguments) each(argument);
+        each(launch->groups, launch->group_size);
     }
 }
 
-void visit_reads(const Expr& expr, Callback<void(const Expr&, bool)> visitor) {
+template <class Action>
+void for_each_block(const Stmt& constant_stmt, const Action& action) {
+    Stmt& stmt = const_cast<Stmt&>(constant_stmt);
+    const auto each = [&](auto&... blocks) { (action(blocks), ...); };
+    if (auto* branch = stmt.as<If>()) each(branch->then, branch->otherwise);
+    if (auto* loop = stmt.as<For>()) each(loop->body);
+    if (auto* loop = stmt.as<While>()) each(loop->body);
+    if (auto* points = stmt.as<Foreach>()) each(points->body);
+    if (auto* reduction = stmt.as<Reduction>()) each(reduction->start, reduction->body, reduction->combine);
+}
+
+/// `Run` is a Block, or Statements that must not change.
+template <class Run, class Action>
+void for_each_stmt(Run&& block, const Action& action) {
+    for (auto& stmt : block) {
+        action(stmt);
+        for_each_block(stmt, [&](Block& inner) { for_each_stmt(inner, action); });
+    }
+}
+
+template <class Action>
+void for_each_node(const Expr& expr, const Action& action) {
+    action(expr);
+    for (const Expr& operand : expr->operands) for_each_node(operand, action);
+}
+
+template <class Action>
+void for_each_node(Statements block, const Action& action) {
+    for_each_stmt(block, [&](const Stmt& stmt) { for_each_root(stmt, [&](const Expr& root) { for_each_node(root, action); }); });
+}
+
+/// The operands after `change`; none if it left them all as they were.
+template <class Change>
+std::vector<Expr> changed_operands(const Expr& expr, const Change& change) {
+    std::vector<Expr> operands;
+    for (size_t k = 0; k < expr->operands.size(); k++) {
+        Expr operand = change(expr->operands[k]);
+        if (operand.get() == expr->operands[k].get()) continue;
+        if (operands.empty()) operands = expr->operands;
+        operands[k] = std::move(operand);
+    }
+    return operands;
+}
+
+template <class Visitor>
+void visit_reads(const Expr& expr, const Visitor& visitor) {
     for (size_t k = 0; k < expr->operands.size(); k++) {
         const Expr& operand = expr->operands[k];
         const bool passed = expr->op == Op::Call && operand->op == Op::Reference;
@@ -32,14 +92,29 @@ void visit_reads(const Expr& expr, Callback<void(const Expr&, bool)> visitor) {
     if (expr->variable) visitor(expr, false);
 }
 
+template <class Visitor>
+void for_each_access(Statements block, const Visitor& visitor) {
+    for_each_stmt(block, [&](const Stmt& stmt) {
+        const Expr* target = nullptr;
+        if (const auto* store = stmt.as<Store>()) target = &store->target;
+        if (const auto* transfer = stmt.as<Transfer>()) target = &transfer->to;
+        for_each_root(stmt, [&](const Expr& root) {
+            if (&root != target) visit_reads(root, visitor);
+        });
+        if (target == nullptr) return;
+        for (const Expr& operand : (*target)->operands) visit_reads(operand, visitor);
+        visitor(*target, true);
+    });
+}
+
 void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vector<FunctionRef>& order) {
     const auto add = [&](const FunctionRef& function) {
         if (!function || !seen.insert(function).second) return;
         collect_functions(function->body, seen, order);
         order.push_back(function);
     };
-    visit_stmts(block, [&](const Stmt& stmt) {
-        for (const Expr* root : expressions_of(stmt)) visit(*root, [&](const Expr& expr) { add(expr->function); });
+    for_each_stmt(block, [&](const Stmt& stmt) {
+        for_each_root(stmt, [&](const Expr& root) { for_each_node(root, [&](const Expr& expr) { add(expr->function); }); });
         if (const auto* launch = stmt.as<Launch>()) add(launch->kernel);
     });
 }
@@ -48,62 +123,35 @@ void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vecto
 
 std::vector<Expr*> expressions_of(Stmt& stmt) {
     std::vector<Expr*> found;
-    const auto add = [&](auto&... exprs) { ((exprs ? found.push_back(&exprs) : void()), ...); };
-    for (Axis& axis : mutable_axes(stmt)) add(axis.begin, axis.end);
-    if (auto* declaration = stmt.as<Declare>()) add(declaration->value);
-    if (auto* store = stmt.as<Store>()) add(store->value, store->target);
-    if (auto* evaluation = stmt.as<Evaluate>()) add(evaluation->value);
-    if (auto* branch = stmt.as<If>()) add(branch->condition);
-    if (auto* loop = stmt.as<For>()) add(loop->step);
-    if (auto* loop = stmt.as<While>()) add(loop->condition);
-    if (auto* exit = stmt.as<Return>()) add(exit->value);
-    if (auto* requirement = stmt.as<Require>()) add(requirement->condition);
-    if (auto* transfer = stmt.as<Transfer>()) add(transfer->from, transfer->to);
-    if (auto* launch = stmt.as<Launch>()) {
-        for (Expr& argument : launch->arguments) add(argument);
-        add(launch->groups, launch->group_size);
-    }
+    for_each_root(stmt, [&](Expr& root) { found.push_back(&root); });
     return found;
 }
 
 std::vector<const Expr*> expressions_of(const Stmt& stmt) {
-    const std::vector<Expr*> found = expressions_of(const_cast<Stmt&>(stmt));
-    return {found.begin(), found.end()};
+    std::vector<const Expr*> found;
+    for_each_root(stmt, [&](const Expr& root) { found.push_back(&root); });
+    return found;
 }
 
 std::vector<Block*> blocks_of(Stmt& stmt) {
-    if (auto* branch = stmt.as<If>()) return {&branch->then, &branch->otherwise};
-    if (auto* loop = stmt.as<For>()) return {&loop->body};
-    if (auto* loop = stmt.as<While>()) return {&loop->body};
-    if (auto* points = stmt.as<Foreach>()) return {&points->body};
-    if (auto* reduction = stmt.as<Reduction>()) return {&reduction->start, &reduction->body, &reduction->combine};
-    return {};
+    std::vector<Block*> found;
+    for_each_block(stmt, [&](Block& inner) { found.push_back(&inner); });
+    return found;
 }
 
 std::vector<const Block*> blocks_of(const Stmt& stmt) {
-    const std::vector<Block*> found = blocks_of(const_cast<Stmt&>(stmt));
-    return {found.begin(), found.end()};
+    std::vector<const Block*> found;
+    for_each_block(stmt, [&](const Block& inner) { found.push_back(&inner); });
+    return found;
 }
 
 std::span<const Axis> axes_of(const Stmt& stmt) { return mutable_axes(const_cast<Stmt&>(stmt)); }
 
-void visit(const Expr& expr, Callback<void(const Expr&)> visitor) {
-    visitor(expr);
-    for (const Expr& operand : expr->operands) visit(operand, visitor);
-}
+void visit(const Expr& expr, Callback<void(const Expr&)> visitor) { for_each_node(expr, visitor); }
 
-void visit_exprs(Statements block, Callback<void(const Expr&)> visitor) {
-    visit_stmts(block, [&](const Stmt& stmt) {
-        for (const Expr* expr : expressions_of(stmt)) visit(*expr, visitor);
-    });
-}
+void visit_exprs(Statements block, Callback<void(const Expr&)> visitor) { for_each_node(block, visitor); }
 
-void visit_stmts(Statements block, Callback<void(const Stmt&)> visitor) {
-    contains_stmt(block, [&](const Stmt& stmt) {
-        visitor(stmt);
-        return false;
-    });
-}
+void visit_stmts(Statements block, Callback<void(const Stmt&)> visitor) { for_each_stmt(block, visitor); }
 
 bool contains(const Expr& expr, Callback<bool(const Expr&)> test) {
     if (test(expr)) return true;
@@ -114,44 +162,27 @@ bool contains(const Expr& expr, Callback<bool(const Expr&)> test) {
 
 bool contains_expr(Statements block, Callback<bool(const Expr&)> test) {
     return contains_stmt(block, [&](const Stmt& stmt) {
-        for (const Expr* expr : expressions_of(stmt))
-            if (contains(*expr, test)) return true;
-        return false;
+        bool found = false;
+        for_each_root(stmt, [&](const Expr& root) { found = found || contains(root, test); });
+        return found;
     });
 }
 
 bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
     for (const Stmt& stmt : block) {
-        if (test(stmt)) return true;
-        for (const Block* inner : blocks_of(stmt))
-            if (contains_stmt(*inner, test)) return true;
+        bool found = test(stmt);
+        for_each_block(stmt, [&](const Block& inner) { found = found || contains_stmt(inner, test); });
+        if (found) return true;
     }
     return false;
 }
 
-void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor) {
-    visit_stmts(block, [&](const Stmt& stmt) {
-        const Expr* target = nullptr;
-        if (const auto* store = stmt.as<Store>()) target = &store->target;
-        if (const auto* transfer = stmt.as<Transfer>()) target = &transfer->to;
-        for (const Expr* expr : expressions_of(stmt))
-            if (expr != target) visit_reads(*expr, visitor);
-        if (target == nullptr) return;
-        for (const Expr& operand : (*target)->operands) visit_reads(operand, visitor);
-        visitor(*target, true);
-    });
-}
+void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor) { for_each_access(block, visitor); }
 
 Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
-    std::vector<Expr> operands;
-    operands.reserve(expr->operands.size());
-    bool changed = false;
-    for (const Expr& operand : expr->operands) {
-        operands.push_back(rewrite(operand, change));
-        changed = changed || operands.back().get() != operand.get();
-    }
-    if (!changed) return change(expr);
-    const Expr rebuilt = with_operands(expr, operands);
+    const std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
+    if (operands.empty()) return change(expr);
+    Expr rebuilt = with_operands(expr, operands);
     // A node that folded to one of its operands has been through `change` already.
     for (const Expr& operand : operands)
         if (operand.get() == rebuilt.get()) return rebuilt;
@@ -159,16 +190,14 @@ Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
 }
 
 void rewrite_exprs(Block& block, Callback<Expr(const Expr&)> change) {
-    for_each_stmt(block, [&](Stmt& stmt) {
-        for (Expr* expr : expressions_of(stmt)) *expr = rewrite(*expr, change);
-    });
+    for_each_stmt(block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = rewrite(root, change); }); });
 }
 
 void rewrite_stmts(Block& block, Callback<void(Stmt, Block&)> change) {
     Block out;
     out.reserve(block.size());
     for (Stmt& stmt : block) {
-        for (Block* inner : blocks_of(stmt)) rewrite_stmts(*inner, change);
+        for_each_block(stmt, [&](Block& inner) { rewrite_stmts(inner, change); });
         change(std::move(stmt), out);
     }
     block = std::move(out);
@@ -179,19 +208,13 @@ Expr substitute(const Expr& expr, const Substitution& values) {
         const auto found = expr->op == Op::Load ? values.find(expr->variable) : values.end();
         return found == values.end() ? expr : found->second;
     }
-    std::vector<Expr> operands;
-    bool changed = false;
-    for (const Expr& operand : expr->operands) {
-        operands.push_back(substitute(operand, values));
-        changed = changed || operands.back().get() != operand.get();
-    }
-    return changed ? with_operands(expr, std::move(operands)) : expr;
+    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return substitute(operand, values); });
+    return operands.empty() ? expr : with_operands(expr, std::move(operands));
 }
 
 void substitute(Block& block, const Substitution& values) {
-    for_each_stmt(block, [&](Stmt& stmt) {
-        for (Expr* expr : expressions_of(stmt)) *expr = substitute(*expr, values);
-    });
+    if (values.empty()) return;
+    for_each_stmt(block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = substitute(root, values); }); });
 }
 
 void rename(Block& block, const Renaming& renaming) {
@@ -229,7 +252,7 @@ Block clone(Block block) {
 
 VarSet variables_of(const Expr& expr) {
     VarSet found;
-    visit(expr, [&](const Expr& part) {
+    for_each_node(expr, [&](const Expr& part) {
         if (part->variable) found.insert(part->variable);
     });
     return found;
@@ -241,7 +264,7 @@ bool mentions(const Expr& expr, const VarSet& variables) {
 
 VarSet read_variables(Statements block) {
     VarSet found;
-    visit_accesses(block, [&](const Expr& access, bool written) {
+    for_each_access(block, [&](const Expr& access, bool written) {
         if (!written) found.insert(access->variable);
     });
     return found;
@@ -249,7 +272,7 @@ VarSet read_variables(Statements block) {
 
 VarSet written_variables(Statements block) {
     VarSet found;
-    visit_accesses(block, [&](const Expr& access, bool written) {
+    for_each_access(block, [&](const Expr& access, bool written) {
         if (written) found.insert(access->variable);
     });
     return found;
@@ -257,7 +280,7 @@ VarSet written_variables(Statements block) {
 
 VarSet declared_variables(Statements block) {
     VarSet found;
-    visit_stmts(block, [&](const Stmt& stmt) {
+    for_each_stmt(block, [&](const Stmt& stmt) {
         for (const Axis& axis : axes_of(stmt)) found.insert(axis.index);
         if (const auto* declaration = stmt.as<Declare>()) found.insert(declaration->variable);
     });
@@ -267,7 +290,7 @@ VarSet declared_variables(Statements block) {
 VarSet free_variables(Statements block) {
     const VarSet declared = declared_variables(block);
     VarSet found;
-    visit_exprs(block, [&](const Expr& expr) {
+    for_each_node(block, [&](const Expr& expr) {
         if (expr->variable && !declared.contains(expr->variable)) found.insert(expr->variable);
     });
     return found;
@@ -288,6 +311,7 @@ void rewrite_functions(Block& block, FunctionMap& done, Callback<void(Function&)
         change(copy);
         return done[original] = std::make_shared<const Function>(std::move(copy));
     };
+    if (!contains_expr(block, [](const Expr& expr) { return expr->function != nullptr; })) return;
     rewrite_exprs(block, [&](const Expr& expr) {
         if (!expr->function) return expr;
         ExprNode node = *expr;
