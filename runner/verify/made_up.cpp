@@ -190,7 +190,9 @@ private:
         offsets = array_of(view->offsets->type, shape, [&](int64_t point) {
             const int64_t place = recipe.scatter_views ? permutation(point) : point;
             const bool stray = recipe.indices == Indices::Stray && point == points / 2;
-            return ir::from_integer(stray ? -1 : start + place / lanes * block + place % lanes, view->offsets->type);
+            // All of a stray point lies outside, since any part inside would belong to another point.
+            return ir::from_integer(stray ? -block : start + place / lanes * block + place % lanes,
+                                    view->offsets->type);
         });
     }
 
