@@ -15,6 +15,7 @@ A command must fail exactly when the text shown for it has "error:".
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from conftest import KGENC, ROOT, run, run_kgenc, why_missing
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/**/README.md")])
 BLOCK = re.compile(r"(?:^<!-- (from|needs|not run): ([^\n]*) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+MAKE_TARGET = re.compile(r"^make (?:-C \S+ )?-f Makefile\.ci ([\w-]+).*", re.MULTILINE)
 FILE_NAME = re.compile(r"(?://|#|/\*) ((?:[\w-]+/)*(?:[\w-]+\.[a-z]+|Makefile))(?: \*/)?\n")
 
 
@@ -32,20 +34,23 @@ def shows(expected, actual, whole):
 
 
 class Reader:
-    def __init__(self, folder, prefix):
-        self.folder = folder
+    def __init__(self, folder, prefix, page):
+        # A sample's commands are typed in its own folder, and all others at the top.
+        self.folder = folder / page.parent.relative_to(ROOT) if page.parent.parent == ROOT / "samples" else folder
         path = os.pathsep.join([str(KGENC.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
         self.env = {"PATH": path, "CMAKE_PREFIX_PATH": str(prefix)}
-        for name in ("samples", "bench", "stdlib"):
+        shutil.copytree(ROOT / "samples", folder / "samples", ignore=shutil.ignore_patterns("build"))
+        for name in ("bench", "stdlib", "tests"):
             (folder / name).symlink_to(ROOT / name)
         (folder / "build").mkdir()
         (folder / "build" / "kgenc").symlink_to(KGENC)
+        (folder / "build" / "tests").symlink_to(KGENC.parent / "tests")
 
     def shell(self, script, status=0):
         # These build kgenc and run these tests, so it is enough that they exist.
-        for name in re.findall(r"^make -f Makefile\.ci (\w+)", script, re.MULTILINE):
-            assert f"\n{name}:" in (ROOT / "Makefile.ci").read_text()
-        script = re.sub(r"^make -f Makefile\.ci.*", "", script, flags=re.MULTILINE)
+        for name in MAKE_TARGET.findall(script):
+            assert re.search(rf"^(\S+ )*{name}( \S+)*:", (ROOT / "Makefile.ci").read_text(), re.MULTILINE), name
+        script = MAKE_TARGET.sub("", script)
         return run("bash", "-ec", "exec 2>&1\n" + script, cwd=self.folder, env=self.env, status=status)
 
     def console(self, text):
@@ -76,10 +81,10 @@ def test_page(page, tmp_path, request):
         assert (page.parent / link).exists(), f"the link to {link} leads nowhere"
 
     needs_package = "find_package(kgenc" in text and not why_missing("cmake")
-    reader = Reader(tmp_path, request.getfixturevalue("installed") if needs_package else "")
+    reader = Reader(tmp_path, request.getfixturevalue("installed") if needs_package else "", page)
     for directive, detail, language, block in BLOCK.findall(text):
         if directive == "from":
-            assert shows(block, (tmp_path / detail).read_text(encoding="utf-8"), whole=False), (
+            assert shows(block, (reader.folder / detail).read_text(encoding="utf-8"), whole=False), (
                 f"{detail} lacks\n{block}"
             )
         elif not directive or (directive == "needs" and not any(map(why_missing, detail.split()))):

@@ -19,6 +19,8 @@ _Any = _typing.Any
 _Values = dict[str, _Any]
 _REQUIRED: _Any = object()
 _BROADCAST = -(2**63)
+_HEADER_BYTES = object.__basicsize__
+_pointer_at = _ctypes.c_size_t.from_address
 
 # For each type: the array libraries' name, its bytes, and the `struct` code of a value passed to a kernel.
 _TYPES = {
@@ -56,8 +58,9 @@ class _Arrays:
 
     def inspect(self, array: Array) -> tuple[_Any, _Any]:
         """Everything that a launch's plan depends on, cheaply; and the array's address."""
-        flags = array.flags
-        return (array.shape, array.strides, array.dtype, flags.writeable, flags.aligned), array.ctypes.data
+        # In NumPy's C interface the address follows the object's header. `array.ctypes` takes longer than a launch.
+        address = _pointer_at(_builtins.id(array) + _HEADER_BYTES).value
+        return (array.shape, array.strides, array.dtype, array.flags.num), address
 
     def place(self, array: Array) -> _Place:
         return _Place("cpu", None)
@@ -152,8 +155,8 @@ class _OpenclArrays(_Arrays):
         self.opencl: _Any = _sys.modules["pyopencl"]
 
     def inspect(self, array: Array) -> tuple[_Any, _Any]:
-        data = array.base_data
-        key = array.shape, array.strides, array.dtype, array.offset, array.queue, type(data)
+        data, queue = array.base_data, array.queue
+        key = array.shape, array.strides, array.dtype, array.offset, queue and queue.int_ptr, type(data)
         return key, getattr(data, "int_ptr", 0)
 
     def place(self, array: Array) -> _Place:
@@ -238,8 +241,10 @@ class _Plan(_typing.NamedTuple):
     launcher: _Any
     pack: _typing.Callable[..., bytes]
     words: list[_Any]  # the struct's members
-    slots: list[int]  # the word of each address given, then of each number
-    new: list[tuple[int, tuple[int, ...], str, int]]  # of each array to allocate: position, shape, type and word
+    # Picks the members out of: the addresses given, the numbers, the addresses of `new`, and `words`.
+    arrange: _typing.Callable[[list[_Any]], tuple[_Any, ...]]
+    new: list[tuple[int, tuple[int, ...], str]]  # of each array to allocate: position, shape and type
+    handles: dict[int, _Handle]  # the place's, by stream
 
 
 class _Planner:
@@ -366,11 +371,16 @@ class _Planner:
         new = []
         for at, field in enumerate(kernel.buffers):
             if field.name not in self.given and field.direction == "out":
-                new.append((at, tuple(self.shape_of(field)), _TYPES[field.type][0], first_word[field.name]))
+                new.append((at, tuple(self.shape_of(field)), _TYPES[field.type][0]))
+                slots.append(first_word[field.name])
             elif field.name not in self.given and field.used:
                 raise TypeError(f"{kernel.name}: {field.name} must be an array, not None")
         launcher = kernel.module.function(self.place, kernel.launchers, _ctypes.c_void_p, _ctypes.c_char_p)
-        return _Plan(self.arrays, self.place, launcher, _struct.Struct(codes + "0q").pack, words, slots, new)
+        order = [slots.index(word) if word in slots else len(slots) + word for word in range(len(words))]
+        # Two spare members, because itemgetter gives a tuple only for several.
+        pack, arrange = _struct.Struct(codes + "qq").pack, _operator.itemgetter(*order, -1, -1)
+        handles = kernel.module.handles.setdefault(self.place, {})
+        return _Plan(self.arrays, self.place, launcher, pack, [*words, 0], arrange, new, handles)
 
 
 def _count(extents: tuple[int, ...]) -> int:
@@ -423,16 +433,13 @@ class _Kernel:
             key += _flatten(values[at], self.values[at].extents, self.name)
 
         plan = self.plans.get(tuple(key)) or self.make_plan(tuple(key), arrays, values, sizes, like)
-        words = plan.words.copy()
-        for at, slot in enumerate(plan.slots):
-            words[slot] = numbers[at]
-        for at, shape, dtype, slot in plan.new:
+        for at, shape, dtype in plan.new:
             # Zeros, because a kernel need not write every element.
             array = plan.arrays.zeros(first, shape, dtype)
-            words[slot] = plan.arrays.inspect(array)[1]
+            numbers.append(plan.arrays.inspect(array)[1])
             arrays = (*arrays[:at], array, *arrays[at + 1 :])
         try:
-            arguments = plan.pack(*words)
+            arguments = plan.pack(*plan.arrange(numbers + plan.words))
         except (_struct.error, OverflowError):
             self.check_values(values)
             raise
@@ -493,7 +500,7 @@ class _Module:
         self.name, self.handle_names = name, handle_names
         self.path = _os.path.join(_os.path.dirname(_os.path.abspath(__file__)), f"lib{name}.so")
         self.library: _ctypes.CDLL | None = None
-        self.handles: dict[tuple[_Place, int], _Handle] = {}
+        self.handles: dict[_Place, dict[int, _Handle]] = {}
         self.lock = _threading.RLock()  # a handle serves one thread at a time
         _atexit.register(self.close)
 
@@ -533,28 +540,29 @@ class _Module:
         place = plan.place
         stream, owner = plan.arrays.stream(place)
         with self.lock:
-            handle = self.handles.get((place, stream))
+            handle = plan.handles.get(stream)
             if handle is None:
                 finish = self.handle_call(place, "_finish")
-                handle = self.handles[place, stream] = _Handle(self.open(plan, stream), finish, owner)
+                handle = plan.handles[stream] = _Handle(self.open(plan, stream), finish, owner)
             # On the CPU the kernel has ended, so a fault is raised by the call that caused it.
             if plan.launcher(handle.pointer, arguments) or (place.target == "cpu" and handle.finish(handle.pointer)):
                 raise self.error(place, handle.pointer)
 
     def finish(self) -> None:
         with self.lock:
-            for (place, _), handle in self.handles.items():
-                if handle.finish(handle.pointer):
-                    raise self.error(place, handle.pointer)
+            for place, handles in list(self.handles.items()):
+                for handle in handles.values():
+                    if handle.finish(handle.pointer):
+                        raise self.error(place, handle.pointer)
 
     def close(self) -> None:
         with self.lock:
             try:
                 self.finish()
             finally:
-                for (place, _), handle in self.handles.items():
-                    self.handle_call(place, "_close")(handle.pointer)
-                self.handles.clear()
+                for place, handles in list(self.handles.items()):
+                    while handles:
+                        self.handle_call(place, "_close")(handles.popitem()[1].pointer)
 
     def load(self, path: str | _os.PathLike[str]) -> None:
         if self.library is not None:
