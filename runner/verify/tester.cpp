@@ -10,6 +10,8 @@ namespace {
 constexpr Budget budget_for_a_case{.steps = 4'000'000, .elements = 200'000};
 /// Agreement on errors is worth checking, but not again at every size.
 constexpr int64_t most_errors = 6;
+/// Oclgrind is a hundred times slower than the interpreter.
+constexpr double most_simulated_elements = 4200;
 
 /// Cases that are a little simpler.
 std::vector<Case> simpler_than(const Case& failing, const ir::Kernel& kernel, const Inputs& given) {
@@ -89,6 +91,9 @@ private:
         const bool is_error = trial.reference.failure.has_value();
         if (!result.difference.empty() || !result.unsupported.empty()) return;
         if (is_error && result.errors >= most_errors && trial.tried.recipe.indices != Indices::Stray) return;
+        if (device.name().starts_with("Oclgrind") && result.cases > 0 && !all_sizes_are_given() &&
+            largest_buffer(kernel, trial.inputs.values) > most_simulated_elements)
+            return;
         const Verdict verdict = judge(device, trial.reference, options.fast_math);
         if (verdict.outcome == KGENC_UNSUPPORTED) {
             result.unsupported = verdict.difference;
