@@ -2,12 +2,13 @@
 
 #include "backends/cpu/target.hpp"
 #include "backends/cuda/target.hpp"
+#include "backends/gap/target.hpp"
 #include "backends/opencl/target.hpp"
 
 namespace kgenc {
 
 std::span<const Target> all_targets() {
-    static const Target targets[] = {cuda::target(), opencl::target(), cpu::target()};
+    static const Target targets[] = {cuda::target(), opencl::target(), cpu::target(), gap::target()};
     return targets;
 }
 

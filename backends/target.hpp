@@ -12,6 +12,8 @@ struct GenerateOptions {
     bool fast_math = false;
     bool line_directives = false;
     KnobValues knobs;              ///< for every kernel and device, unless `tuning` says otherwise
+    std::string gap_chip;          ///< "gap9", or else it is GAP8
+    bool gap_model = false;        ///< also write a model for the AutoTiler
     std::vector<TunedPlan> tuning; ///< at most one for a target, kernel and device
 };
 

@@ -2,6 +2,7 @@
 #include "cli/tuning.hpp"
 #include "parser/text.hpp"
 #include "runner/benchmark.hpp"
+#include "runner/cluster.hpp"
 #include "runner/timing.hpp"
 
 #include <nlohmann/json.hpp>
@@ -40,14 +41,49 @@ public:
         const ir::Kernel& kernel = find_kernel(checked.module, kernel_name);
         const Inputs given = with_sizes(kernel, parse_inputs(kernel, words));
         const ir::Module alone{{kernel}};
+        if (target == "gap" && launch.device.empty()) launch.device = emulated_cluster;
         const Device device(alone, launch.on(target, alone, common));
         const Benchmark result =
             benchmark(device, kernel, given, {static_cast<uint64_t>(seed), launch.fast_math, check_all});
-        print(result, device.name(), copy_bandwidth(device));
+        if (result.measured.counts)
+            print_counts(result, *result.measured.counts, device.name());
+        else
+            print(result, device.name(), copy_bandwidth(device));
         return 0;
     }
 
 private:
+    void print_counts(const Benchmark& benchmark, const ClusterCounts& counts, const std::string& device) const {
+        const int64_t traffic = least_traffic(benchmark.workload.problem);
+        const CoverageName& coverage = coverage_names[static_cast<size_t>(benchmark.workload.coverage)];
+        const bool is_emulated = device.find(emulated_cluster) != std::string::npos;
+        if (json) {
+            nlohmann::ordered_json object = {{"kernel", kernel_name},
+                                             {"target", target},
+                                             {"device", device},
+                                             {"bytes", traffic},
+                                             {"dma_bytes", counts.bytes_in + counts.bytes_out},
+                                             {"dma_commands", counts.copies},
+                                             {"tiles", counts.forks},
+                                             {"checked", coverage.key},
+                                             {"checked_results", benchmark.measured.judged}};
+            if (is_emulated)
+                object.update({{"instructions", counts.instructions},
+                               {"busiest_core_instructions", counts.longest_path},
+                               {"driver_instructions", counts.master_instructions}});
+            return fmt::print("{}\n", object.dump());
+        }
+        fmt::print("{} on {} ({})\n", kernel_name, target, device);
+        fmt::print("  checked       {} results, {}\n", benchmark.measured.judged, coverage.phrase);
+        if (is_emulated)
+            fmt::print("  instructions  {} on all cores, {} on the busiest, and {} for checks and tiling; not a chip's "
+                       "cycles\n",
+                       counts.instructions, counts.longest_path, counts.master_instructions);
+        fmt::print("  DMA           {} bytes in {} commands, for {} bytes of buffers\n",
+                   counts.bytes_in + counts.bytes_out, counts.copies, traffic);
+        fmt::print("  tiles         {}\n", counts.forks);
+    }
+
     void print(const Benchmark& benchmark, const std::string& device, double copy_rate) const {
         const Measurement& result = benchmark.measured;
         const int64_t traffic = least_traffic(benchmark.workload.problem);

@@ -75,6 +75,10 @@ std::vector<std::string> target_names() {
     return names;
 }
 
+Option gap_chip_option(std::string& chip) {
+    return {"--gap-chip", &chip, "CHIP", "The chip of the target gap; gap8 by default", false, false, {"gap8", "gap9"}};
+}
+
 std::string default_module_name(const std::string& path) {
     return module_name_for(std::filesystem::path(path).stem().string());
 }

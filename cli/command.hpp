@@ -81,6 +81,8 @@ const ir::Kernel& find_kernel(const ir::Module& module, std::string_view name);
 /// The names of all_targets().
 std::vector<std::string> target_names();
 
+Option gap_chip_option(std::string& chip);
+
 /// The module's name when --name gives none.
 std::string default_module_name(const std::string& path);
 

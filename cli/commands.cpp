@@ -10,6 +10,7 @@ std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_test_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_tune_command();
+std::unique_ptr<Command> make_gap_stand_in_command();
 
 std::span<const CommandEntry> all_commands() {
     static constexpr CommandEntry commands[] = {
@@ -27,6 +28,8 @@ std::span<const CommandEntry> all_commands() {
          make_bench_command},
         {"tune", "Search for one kernel's best plan on a device",
          "kgenc tune blas.kg saxpy -t cuda n=1e8 --tuning h100.yaml", make_tune_command},
+        {"gap-stand-in", "Write a strict GAP runtime, to test firmware without a chip",
+         "kgenc gap-stand-in -o stand_in", make_gap_stand_in_command},
     };
     return commands;
 }

@@ -18,7 +18,8 @@ public:
                  target_names()},
                 {"--fast-math", &generate.fast_math, "", "As when generating"},
                 tuning_option(tuning),
-                knob_option(knobs)};
+                knob_option(knobs),
+                gap_chip_option(generate.gap_chip)};
     }
 
     int run(const CommonOptions& common) override {

@@ -31,6 +31,8 @@ std::vector<Option> options_of(Job& job) {
         {"--python", &job.python, "", "Also write a Python module that calls the compiled code"},
         {"--fast-math", &job.generate.fast_math, "", "Let floating-point operations be reordered and approximated"},
         {"--line-directives", &job.generate.line_directives, "", "Write #line, for debuggers and profilers"},
+        gap_chip_option(job.generate.gap_chip),
+        {"--gap-model", &job.generate.gap_model, "", "With -t gap, also write a model for the vendor's AutoTiler"},
     };
 }
 

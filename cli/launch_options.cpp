@@ -17,12 +17,13 @@ std::vector<Option> LaunchOptions::around(std::vector<Option> own, const char* p
     own.push_back(
         {"--device", &device, "TEXT", "Part of a device's name; by default the first GPU, else the first device"});
     own.push_back({"--fast-math", &fast_math, "", "Let the target reorder and approximate float arithmetic"});
+    own.push_back(gap_chip_option(gap_chip));
     return own;
 }
 
 DeviceOptions LaunchOptions::on(const std::string& target, const ir::Module& module,
                                 const CommonOptions& common) const {
-    GenerateOptions generate{.name = default_module_name(path), .fast_math = fast_math};
+    GenerateOptions generate{.name = default_module_name(path), .fast_math = fast_math, .gap_chip = gap_chip};
     if (target != interpreter_name) generate.knobs = parse_knobs(knobs, module, {target});
     generate.tuning = load_tuning(tuning, {path, common, module}, {target}, generate);
     return {target, device, generate};

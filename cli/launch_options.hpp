@@ -15,6 +15,7 @@ struct LaunchOptions {
     std::string device;
     std::string tuning; ///< the file to take plans from, if any
     std::vector<std::string> knobs;
+    std::string gap_chip;
     bool fast_math = false;
 
     /// The module's path, then a command's own options, then the others here.

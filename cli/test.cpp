@@ -62,11 +62,13 @@ private:
         if (!words.empty()) throw UsageError("kernels and arguments can be named only with a .kg file");
         Job given{.common = common, .targets = target_names(), .tuning = launch.tuning};
         given.generate.fast_math = launch.fast_math;
+        given.generate.gap_chip = launch.gap_chip;
         for (const Job& job : parse_manifest(load_kept(launch.path), given)) {
             fmt::print("module {}\n", job.generate.name);
             launch.path = job.source;
             launch.tuning = job.tuning;
             launch.fast_math = job.generate.fast_math;
+            launch.gap_chip = job.generate.gap_chip;
             common = job.common;
             test_module();
         }
@@ -159,6 +161,7 @@ private:
         if (!launch.device.empty()) command.insert(command.end(), {"--device", launch.device});
         if (!launch.tuning.empty()) command.insert(command.end(), {"--tuning", launch.tuning});
         if (!launch.knobs.empty()) command.insert(command.end(), {"--knob", join(launch.knobs, ",")});
+        if (!launch.gap_chip.empty()) command.insert(command.end(), {"--gap-chip", launch.gap_chip});
         if (launch.fast_math) command.emplace_back("--fast-math");
         for (std::string& word : words_for(kernel, inputs)) command.push_back(std::move(word));
         return join(command, " ", quoted_for_shell);

@@ -76,13 +76,13 @@ Measurement measure(const Device& device, const Workload& workload) {
     const LaunchResult launch = resident.launch();
     if (launch.outcome == KGENC_FAULT) throw InvalidInputs(launch.message);
     if (launch.outcome != KGENC_DONE) throw UserError(launch.message);
-    Measurement measured{.result = workload.problem.with_own_outputs(true)};
+    Measurement measured{.counts = device.counts(), .result = workload.problem.with_own_outputs(true)};
     resident.download(measured.result);
     measured.judged = require_agreement(workload.coverage == Coverage::SmallerSizes
                                             ? judge(device, workload.reference, workload.fast_math)
                                             : compare(workload.reference, measured.result, workload.fast_math),
                                         device);
-    measured.seconds = time_launch(resident);
+    if (!measured.counts) measured.seconds = time_launch(resident);
     return measured;
 }
 

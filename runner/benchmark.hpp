@@ -24,6 +24,7 @@ struct Workload {
 
 struct Measurement {
     double seconds = 0;
+    std::optional<ClusterCounts> counts; ///< in place of a time, on a simulated device
     int64_t judged = 0;
     Problem result; ///< after one launch
 };

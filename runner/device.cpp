@@ -10,7 +10,7 @@
 namespace kgenc {
 namespace {
 
-DeviceChoice choose_device(const kgenc_driver& driver, const std::string& target, const std::string& wanted) {
+DeviceChoice choose_device(const Driver& driver, const std::string& target, const std::string& wanted) {
     std::vector<std::string> names;
     std::optional<int> chosen;
     int is_gpu = 0;

@@ -29,6 +29,10 @@ public:
 
     const std::string& name() const { return chosen.name; }
     bool is_gpu() const { return chosen.is_gpu; }
+    /// Of the last launch, on a device whose times mean nothing.
+    std::optional<ClusterCounts> counts() const {
+        return driver.counts ? driver.counts() : std::optional<ClusterCounts>();
+    }
 
     /// It must not outlive the device.
     using Memory = std::shared_ptr<void>;
@@ -46,7 +50,7 @@ private:
     void check(const char* error, std::string_view action) const;
 
     Program program;
-    kgenc_driver driver;
+    Driver driver;
     DeviceChoice chosen;
 };
 

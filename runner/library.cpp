@@ -108,24 +108,29 @@ void* load(const fs::path& library, const char* symbol) {
 
 } // namespace
 
-void* build_and_load(const std::vector<GeneratedFile>& files, std::vector<std::string> command, const char* symbol) {
+void with_built(const std::vector<GeneratedFile>& files, std::vector<std::string> command,
+                const std::function<bool(const std::string&)>& use) {
     const fs::path cache = cache_folder();
     const std::string name = cache_name(files, command);
     std::error_code ignored;
-    if (void* address = cache.empty() ? nullptr : load(cache / name, symbol)) {
+    if (!cache.empty() && fs::exists(cache / name, ignored)) {
         fs::last_write_time(cache / name, fs::file_time_type::clock::now(), ignored);
-        return address;
+        if (use(cache / name)) return;
     }
     const WorkFolder work(cache.empty() ? fs::temp_directory_path() : cache);
     for (const GeneratedFile& file : files) work.write(file);
     command.insert(command.end(), {"-o", name});
     run_compiler(std::move(command), work.path);
-    void* address = load(work.path / name, symbol);
+    if (!use(work.path / name) || cache.empty()) return;
+    fs::rename(work.path / name, cache / name, ignored);
+    drop_least_used(cache);
+}
+
+void* build_and_load(const std::vector<GeneratedFile>& files, std::vector<std::string> command, const char* symbol) {
+    void* address = nullptr;
+    with_built(files, std::move(command),
+               [&](const std::string& path) { return (address = load(path, symbol)) != nullptr; });
     if (address == nullptr) throw UserError(fmt::format("cannot load the generated code: {}", dlerror()));
-    if (!cache.empty()) {
-        fs::rename(work.path / name, cache / name, ignored);
-        drop_least_used(cache);
-    }
     return address;
 }
 

@@ -1,11 +1,17 @@
 #pragma once
 #include "backends/target.hpp"
 
+#include <functional>
+
 namespace kgenc {
 
 /// Writes the files to a folder, runs `command` there with "-o FILE" added, and loads the shared library that it makes,
 /// for the rest of the process. Libraries are kept in the user's cache. Gives the address of `symbol`.
 /// Throws UserError, with the compiler's output if it fails.
 void* build_and_load(const std::vector<GeneratedFile>& files, std::vector<std::string> command, const char* symbol);
+
+/// The same for a program. `use` gets its path, which is good only during the call, and gives false if it is broken.
+void with_built(const std::vector<GeneratedFile>& files, std::vector<std::string> command,
+                const std::function<bool(const std::string& path)>& use);
 
 } // namespace kgenc

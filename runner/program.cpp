@@ -2,16 +2,18 @@
 
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
+#include "runner/cluster.hpp"
 #include "runner/library.hpp"
 #include "runner/shim.hpp"
 
 namespace kgenc {
 namespace {
 
-kgenc_driver build_driver(const std::vector<GeneratedFile>& files, const std::vector<std::string>& command) {
+Driver build_driver(const std::vector<GeneratedFile>& files, const std::vector<std::string>& command) {
     kgenc_driver driver{};
     reinterpret_cast<void (*)(kgenc_driver*)>(build_and_load(files, command, "kgenc_load_driver"))(&driver);
-    return driver;
+    return {driver.describe, driver.open,     driver.close, driver.allocate, driver.release,
+            driver.upload,   driver.download, driver.copy,  driver.launch};
 }
 
 } // namespace
@@ -28,13 +30,20 @@ Program::Program(const ir::Module& module, const DeviceOptions& options) : targe
     std::vector<GeneratedFile> files = backend->generate(module, options.generate);
 
     const std::string shim = fmt::format("kgenc-shim{}", toolchain.source_extension);
-    files.push_back({shim, shim_text(interfaces, handle_name(options.generate.name, target),
-                                     backend->file_names(options.generate)[1], toolchain)});
+    const std::vector<std::string> names = backend->file_names(options.generate);
+    // A cluster's module is compiled by itself, as firmware's is.
+    const bool is_cluster = target == "gap";
+    files.push_back({shim, shim_text(interfaces, handle_name(options.generate.name, target), names[is_cluster ? 0 : 1],
+                                     toolchain)});
     std::vector<std::string> support = toolchain.embedded_headers;
-    for (const std::string_view name :
-         std::initializer_list<std::string_view>{"driver.h", "session.h", toolchain.driver})
+    for (const std::string_view name : {std::string_view("driver.h"), toolchain.session, toolchain.driver})
         support.push_back(fmt::format("runner/support/{}", name));
     for (const std::string& name : support) files.push_back({name, std::string(embedded_text(name))});
+    if (is_cluster) {
+        built = std::async(std::launch::deferred, cluster_driver, std::move(files), std::vector{shim, names[1]},
+                           interfaces, options.generate);
+        return;
+    }
 
     command.push_back(shim);
     command.insert(command.end(), toolchain.libraries.begin(), toolchain.libraries.end());

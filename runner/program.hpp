@@ -2,7 +2,7 @@
 // Generated code, compiled and loaded into this process.
 #include "backends/c/interface.hpp"
 #include "backends/target.hpp"
-#include "runner/support/driver.h"
+#include "runner/driver.hpp"
 #include "runner/toolchain.hpp"
 
 #include <future>
@@ -22,14 +22,14 @@ public:
 
     void wait() const { built.wait(); }
     /// Waits. Throws UserError if the code did not build.
-    const kgenc_driver& driver() const { return built.get(); }
+    const Driver& driver() const { return built.get(); }
 
     std::string target;
     std::vector<std::string> kernel_names;
     std::vector<KernelInterface> interfaces;
 
 private:
-    std::shared_future<kgenc_driver> built;
+    std::shared_future<Driver> built;
 };
 
 } // namespace kgenc

@@ -38,14 +38,14 @@ std::string shim_text(const std::vector<KernelInterface>& kernels, const std::st
                        "#define KGENC_HANDLE(suffix) {}##suffix\n"
                        "#include \"runner/support/driver.h\"\n"
                        "#include \"runner/support/{}\"\n"
-                       "#include \"runner/support/session.h\"\n\n"
+                       "#include \"runner/support/{}\"\n\n"
                        "static kg_status kgenc_enqueue(int kernel, void* const* fields, int64_t count) {{\n"
                        "    kg_status status = KG_OK;\n"
                        "    (void)fields;\n"
                        "{}"
                        "    return status;\n"
                        "}}\n",
-                       source, handle, toolchain.driver, cases);
+                       source, handle, toolchain.driver, toolchain.session, cases);
 }
 
 } // namespace kgenc

@@ -22,7 +22,8 @@ std::vector<std::string> parts_of(std::string_view variable, std::string_view se
     return parts;
 }
 
-/// Empty if there is none.
+} // namespace
+
 std::string find_program(const std::string& name) {
     const bool has_folder = name.find('/') != std::string::npos;
     for (const std::string& folder : has_folder ? std::vector<std::string>{"."} : parts_of("PATH", ":")) {
@@ -31,8 +32,6 @@ std::string find_program(const std::string& name) {
     }
     return "";
 }
-
-} // namespace
 
 std::span<const Toolchain> all_toolchains() {
     static const Toolchain toolchains[] = {
@@ -62,6 +61,14 @@ std::span<const Toolchain> all_toolchains() {
          .compilers = {"cc", "gcc", "clang"},
          .flags = {"-O2", "-march=native", "-fopenmp", "-shared", "-fPIC"},
          .libraries = {"-lm"}},
+        {.target = "gap",
+         .driver = "gap_messages.h",
+         .session = "gap_session.h",
+         .source_extension = ".c",
+         .compiler_variable = "CC",
+         .flags_variable = "CFLAGS",
+         .compilers = {"cc", "gcc", "clang"},
+         .flags = {"-O1", "-pthread", "-I."}},
     };
     return toolchains;
 }

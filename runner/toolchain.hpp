@@ -14,7 +14,8 @@ struct Unavailable : UserError {
 
 struct Toolchain {
     std::string_view target;
-    std::string_view driver; ///< in runner/support/
+    std::string_view driver;                ///< in runner/support/
+    std::string_view session = "session.h"; ///< likewise
     std::string_view source_extension;
     std::string_view compiler_variable, flags_variable;
     std::vector<std::string> compilers; ///< tried in turn where the variable is not set
@@ -25,6 +26,9 @@ struct Toolchain {
 
 std::span<const Toolchain> all_toolchains();
 const Toolchain& toolchain_for(std::string_view target);
+
+/// By an absolute path; empty if there is none.
+std::string find_program(const std::string& name);
 
 /// The compiler, by an absolute path, and the flags. Throws Unavailable if it or the runtime is missing.
 std::vector<std::string> compiler_command(const Toolchain& toolchain);

@@ -69,6 +69,8 @@ def why_missing(name):
         return "CUDA: there is no GPU"
     if name in ("cpu", "gap") and name not in generated_targets():
         return f"this kgenc has no target {name}"
+    if name == "rv32" and not (shutil.which("riscv64-unknown-elf-gcc") and shutil.which("qemu-system-riscv32")):
+        return "there is no RISC-V compiler, or no QEMU"
     if name in ("pyopencl", "torch", "cupy") and not importlib.util.find_spec(name):
         return f"{name} is not installed"
     if name == "opencl_headers" and run("cc", "-E", "-include", "CL/cl.h", "-xc", os.devnull, status=None).returncode:

@@ -24,7 +24,10 @@ struct Dialect {
     std::string_view buffer_space, shared_space, shared_declaration;
     std::string_view no_alias = "restrict ";
 
-    std::string_view unroll;                      ///< the line before a loop
+    std::string_view unroll; ///< the line before a loop
+    /// If not empty, an I32 loop that is to be unrolled starts at 0, has no jumps, and is this macro and its count.
+    std::string_view repeat;
+
     std::array<std::string_view, 4> thread_words; ///< from Op::ThreadIndex on
     std::string_view barrier, buffer_barrier;
 
@@ -34,6 +37,9 @@ struct Dialect {
     bool offset_parameters = false;
     /// If not empty, an entry is called as any function is, with this parameter first.
     std::string_view task_parameter;
+
+    /// The `kg_handle*` of a public call's `handle`.
+    std::string_view handle = "handle";
 
     /// Embedded files, as pieces.hpp describes. An Intrinsic `x` calls their `kg_x`.
     std::vector<std::string_view> support;

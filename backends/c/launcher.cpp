@@ -177,10 +177,10 @@ void LauncherWriter::add(const Kernel& kernel, Block body, FlatBuffers& buffers,
 
     const Signatures heads(interface, handle);
     functions += opening(heads.init) + init_body(interface, describe);
-    functions += opening(heads.launch) +
-                 fmt::format("{{\n    return kg_call(handle, {}, {}, args, {});\n}}\n\n", number, run, rehearse);
-    functions +=
-        opening(heads.scratch) + fmt::format("{{\n    return kg_measure(handle, {}, {}, args);\n}}\n\n", number, run);
+    functions += opening(heads.launch) + fmt::format("{{\n    return kg_call({}, {}, {}, args, {});\n}}\n\n",
+                                                     printer.dialect.handle, number, run, rehearse);
+    functions += opening(heads.scratch) + fmt::format("{{\n    return kg_measure({}, {}, {}, args);\n}}\n\n",
+                                                      printer.dialect.handle, number, run);
     for (const auto& [field, head] : heads.pads) functions += opening(head) + pad_body(interface, field, describe);
 }
 

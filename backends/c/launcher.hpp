@@ -30,6 +30,9 @@ public:
     /// set, and must start work only when `kg_is_running`; set it where a step can fail after another has begun.
     void add(const ir::Kernel& kernel, ir::Block body, ir::FlatBuffers& buffers, bool rehearse);
 
+    /// Text that goes before the next kernel's launcher.
+    void add_function(const std::string& text) { functions += text + "\n"; }
+
     /// The standard headers that the support needs.
     static std::string_view includes();
     /// The rest of the file: the support that is used, the kernels' functions, and the embedded file `calls`, which

@@ -99,6 +99,11 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
     const std::string text = declarator(variable, false);
     if (is_buffer(variable) && dialect.buffer_type.empty())
         return fmt::format("{} = ({}){};", text, text.substr(0, text.rfind(' ')), value);
+    if (declaration.value && !variable->extents.empty()) {
+        const std::string extents = extents_of(variable), rows = extents.substr(extents.find(']') + 1);
+        return fmt::format(fmt::runtime(rows.empty() ? "{}* {}{} = (void*)({});" : "{} (*{}){} = (void*)({});"),
+                           file.type(stored_type(variable->type)), names[variable], rows, value);
+    }
     if (declaration.value)
         return fmt::format("{}{} = {};", written.contains(variable) || is_buffer(variable) ? "" : "const ", text,
                            value);
@@ -164,6 +169,11 @@ void FunctionPrinter::loop(const For& stmt) {
     const std::string test =
         typed(Expr({.op = Op::Less, .type = Type::Bool, .operands = {load(index), stmt.axis.end}})).text;
     const std::string advance = names[index] + (stmt.step ? " += " + loose(stmt.step).text : "++");
+    if (stmt.unroll && !dialect.repeat.empty() && index->type == Type::I32) {
+        nested(fmt::format("{}{}({},", dialect.repeat, loose(stmt.axis.end).text, names[index]), stmt.body);
+        line("})");
+        return scope.release(mark);
+    }
     if (stmt.unroll && !dialect.unroll.empty()) line(dialect.unroll);
     nested(fmt::format("for ({} = {}; {}; {})", declared, begin, test, advance), stmt.body);
     line("}");

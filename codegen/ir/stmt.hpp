@@ -15,7 +15,8 @@ struct Axis {
     Expr begin, end;
 };
 
-/// Brings a local into scope for the rest of its block, with `value` if it is given (scalars only), else zeros.
+/// Brings a local into scope for the rest of its block, with `value` if it is given (scalars only), else zeros. In code
+/// that is ready to print, the value of an array is the address of its elements.
 struct Declare {
     Var variable;
     Expr value;

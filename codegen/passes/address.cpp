@@ -35,15 +35,16 @@ const FlatBuffer& FlatBuffers::of(const Var& buffer) {
 Expr FlatBuffers::offset_of(const Expr& access) {
     const StorageMap map = storage_map(*access->variable);
     const FlatBuffer& buffer = of(access->variable);
-    Expr offset = index(0);
+    Expr offset = number(offset_type, 0);
     for (size_t slot = 0; slot < map.strided.size(); slot++)
-        offset = offset + access->operands[map.strided[slot]] * buffer.strides[slot];
+        offset = offset +
+                 cast(offset_type, access->operands[map.strided[slot]]) * cast(offset_type, load(buffer.strides[slot]));
     for (size_t k = 0; k < map.placements.size(); k++) {
         const auto& [stride, step, block] = map.placements[k];
-        const Expr& at = access->operands[k];
+        const Expr at = cast(offset_type, access->operands[k]);
         if (stride < 0) offset = offset + at / block * step + at % block;
     }
-    return offset;
+    return cast(Type::I64, offset);
 }
 
 Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {

@@ -13,6 +13,9 @@ struct FlatBuffer {
 /// One kernel's buffers, as they are met.
 class FlatBuffers {
 public:
+    /// A target whose buffers all have fewer than 2^31 elements can work out offsets as I32.
+    explicit FlatBuffers(Type offset_type = Type::I64) : offset_type(offset_type) {}
+
     const FlatBuffer& of(const Var& buffer);
     /// For a buffer that is flat already, such as a fault word.
     void leave_alone(const Var& buffer) { flat.insert(buffer); }
@@ -24,6 +27,7 @@ public:
     void flatten(Block& block);
 
 private:
+    Type offset_type;
     std::map<Var, FlatBuffer> buffers;
     VarSet flat;
 

@@ -66,18 +66,18 @@ Stmt loop(const Axis& axis, Block body, const Expr& step = {}) {
     return result;
 }
 
-/// Kahan's step. An infinite total has no error to carry, and would turn it into NaN.
+} // namespace
+
 Block add_compensated(const Expr& total, const Expr& error, const Expr& part) {
     Block block;
     const Expr corrected = declare(block, "corrected", binary(Op::Subtract, part, error));
     const Expr next = declare(block, "next", binary(Op::Add, total, corrected));
+    // An infinite total has no error to carry, and would turn it into NaN.
     const Expr lost = binary(Op::Subtract, binary(Op::Subtract, next, total), corrected);
     block.emplace_back(Store{error, select(unary(Op::IsFinite, next), lost, number(total->type, 0))});
     block.emplace_back(Store{total, next});
     return block;
 }
-
-} // namespace
 
 Block loop_over(std::span<const Axis> axes, Block body) {
     for (size_t k = axes.size(); k-- > 0;) body = {loop(axes[k], std::move(body))};

@@ -17,6 +17,9 @@ struct Share {
 /// that their error does not grow with their length.
 Block accumulate(const Reduction& reduction, const Share& share);
 
+/// Kahan's step: adds `part` to the place `total`, and keeps what is lost in the place `error`.
+Block add_compensated(const Expr& total, const Expr& error, const Expr& part);
+
 /// Folds another partial result into the totals: `other` gives it for each element of a total.
 Block merge_totals(const Reduction& reduction, Callback<Expr(const Expr& total)> other);
 
