@@ -23,11 +23,13 @@ constexpr int64_t held_columns = 8;
 constexpr int64_t window_step = 4, costliest_window = 128;
 
 bool is_cheap(Statements block, const Chip& chip, int64_t costliest) {
-    return cost_of(block) <= costliest && !contains_expr(block, [&](const Expr& expr) {
-               const bool is_software = expr->type == Type::F64 || is_half(expr->type) || !chip.has_floats;
-               return expr->op == Op::Call || expr->op == Op::Math ||
-                      (is_float(expr->type) && is_software && expr->op > Op::Load);
-           });
+    const bool has_large_array = std::ranges::any_of(
+        declared_variables(block), [](const Var& variable) { return variable->elements() > longest_flattened; });
+    return !has_large_array && cost_of(block) <= costliest && !contains_expr(block, [&](const Expr& expr) {
+        const bool is_software = expr->type == Type::F64 || is_half(expr->type) || !chip.has_floats;
+        return expr->op == Op::Call || expr->op == Op::Math ||
+               (is_float(expr->type) && is_software && expr->op > Op::Load);
+    });
 }
 
 bool is_straight(Statements block) { return !contains<For>(block) && !contains<While>(block) && !jumps_out(block); }
