@@ -45,6 +45,10 @@ function(_kgenc_add_library library)
     target_compile_features(${library} PRIVATE c_std_99)
     target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>")
     _kgenc_link_dependencies(${library})
+    if(NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+        # With no build type CMake does not optimise, and kernels on a CPU would be many times slower.
+        target_compile_options(${library} PRIVATE "$<$<AND:$<CONFIG:>,$<COMPILE_LANG_AND_ID:C,GNU,Clang>>:-O2>")
+    endif()
 
     _kgenc_options(options)
     set(stamps "")

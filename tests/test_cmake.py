@@ -72,7 +72,7 @@ def test_a_cross_build_runs_the_hosts_kgenc(consumer, installed):
 
 def test_cuda_in_a_c_project(consumer, installed):
     require("nvcc")
-    configure(consumer, f"-DCMAKE_PREFIX_PATH={installed}", "-DMORE_TARGETS=cuda")
+    configure(consumer, f"-DCMAKE_PREFIX_PATH={installed}", "-DMORE_TARGETS=cuda;opencl")
     assert "Building CUDA" in build(consumer)
     assert result(consumer) == "6 24\n"
 

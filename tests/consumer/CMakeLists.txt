@@ -12,7 +12,7 @@ else()
     find_package(kgenc 0.1 REQUIRED)
 endif()
 
-kgenc_add_library(scale SOURCES "2d-scale.kg" TARGETS opencl ${MORE_TARGETS} DEFINES real=f64 "weights={2, 3}"
+kgenc_add_library(scale SOURCES "2d-scale.kg" TARGETS cpu ${MORE_TARGETS} DEFINES real=f64 "weights={2, 3}"
     INCLUDES "my imports")
 add_executable(consumer main.c)
 target_link_libraries(consumer PRIVATE scale)
