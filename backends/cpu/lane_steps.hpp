@@ -23,6 +23,9 @@ private:
 /// Whether the extents of such a buffer's points can be moved as whole vectors and shuffled apart.
 bool has_records(const ir::Variable& buffer);
 
+/// Of a record; 1 for any other buffer.
+inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer) ? buffer.elements() : 1; }
+
 /// Whether a footprint is a plain read that runs along `band` in memory and across `lane`.
 bool is_crossed(const ir::Footprint& footprint, const ir::Var& band, const ir::Var& lane);
 

@@ -95,7 +95,9 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
                                       return each;
                                   }}));
     const Var origin = new_origin(axis, is_aligned);
-    out.emplace_back(For{{origin, last, axis.end}, add_terms(loop, origin, axis.end), lanes()});
+    Block rest = fetch_ahead(axis, load(origin), loop.body);
+    append(rest, add_terms(loop, origin, axis.end));
+    out.emplace_back(For{{origin, last, axis.end}, std::move(rest), lanes()});
     return out;
 }
 

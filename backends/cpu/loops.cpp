@@ -85,17 +85,23 @@ Expr LoopWriter::first_store(const Axis& axis, Substitution start, const Block& 
     Expr place;
     visit_accesses(body, [&](const Expr& access, bool written) {
         const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
-        if (!place && written && is_buffer(access->variable) && access->access.unproved == 0 &&
-            steps.step(access) == 1 && std::all_of(access->operands.begin(), access->operands.end(), is_known))
-            place = substitute(access, start);
+        if (place || !written || !is_buffer(access->variable) || access->access.unproved != 0) return;
+        std::vector<Expr> indices = access->operands;
+        if (has_records(*access->variable))
+            std::fill(indices.begin() + std::ssize(access->variable->dimensions), indices.end(), index(0));
+        if (steps.step(access) == fields_of(*access->variable) && std::ranges::all_of(indices, is_known))
+            place = substitute(load(access->variable, indices), start);
     });
     return place;
 }
 
 /// The points to do first, so that the rest store at a multiple of `unit` elements.
 Expr LoopWriter::lead_in(const Expr& store, const Expr& unit) {
-    const Expr position = intrinsic("position", Type::I64, {unary(Op::Address, store), index(bytes_of(store->type))});
-    return exact(Op::BitAnd, 0 - position, unit - 1);
+    const int64_t fields = fields_of(*store->variable), twos = fields & -fields, odd = fields / twos;
+    const int64_t inverse = odd * (2 - odd * odd) & (widest_register - 1);
+    const Expr position =
+        intrinsic("position", Type::I64, {unary(Op::Address, store), index(bytes_of(store->type) * twos)});
+    return exact(Op::BitAnd, (0 - position) * inverse, unit - 1);
 }
 
 /// Asks for what the plan says that vectors further on will read.
@@ -109,17 +115,19 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
     const Footprints footprints(axes, body);
     for (const Footprint& footprint : footprints.all()) {
         if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index) continue;
-        const int bytes = bytes_of(footprint.buffer()->type);
+        const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
         const Expr distance = plan.lane_axes.size() > 1 ? minimum(whole.end - whole.begin, far_bytes / bytes)
                                                         : index(plan.band_axis ? 0 : near_bytes / bytes);
+        const Var part = local("part", Type::I64);
         std::vector<Expr> indices;
         for (const Span& span : footprint.spans) {
             const Expr at = !span.axis                ? index(0)
-                            : span.axis == axis.index ? origin + distance
+                            : span.axis == axis.index ? origin + distance + part * lanes() / fields
                                                       : span.axis + plan.band_rows;
             indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
         }
-        out.emplace_back(prefetch(load(footprint.buffer(), std::move(indices))));
+        append(out, loop_over({{{part, index(0), index(fields)}}},
+                              {prefetch(load(footprint.buffer(), std::move(indices)))}));
     }
     return out;
 }

@@ -41,12 +41,15 @@ private:
 
     // rows.cpp
     ir::Block whole_vectors(const Row& row, const ir::Expr& origin, const ir::Block& body);
+    ir::Axis whole_part(const Row& row, ir::Block body, ir::Block& out);
+    void widen_uniform_halves(ir::Block& body, const Row& row, ir::Block& before) const;
     ir::Block row_loops(Row row, const ir::Block& body);
     ir::Block points(ir::Foreach loop, size_t lane);
 
     // squares.cpp
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block body);
+    ir::Expr first_crossed(const ir::Axis& band, const ir::Axis& row, const ir::Block& body) const;
     ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp

@@ -170,12 +170,14 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
             plan.fetching_axis = axis.index;
         }
     });
-    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+    const VarSet read = read_variables(stage.body);
+    visit_accesses(stage.body, [&](const Expr& access, bool) {
         const Variable& buffer = *access->variable;
         const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
                             std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
-        if (!written && is_own && !buffer.dimensions.empty() && buffer.elements() == 1)
+        if (is_own && read.contains(access->variable) && !buffer.dimensions.empty() &&
+            buffer.elements() == fields_of(buffer))
             plan.fetched.insert(access->variable);
     });
     if (plan.fetched.size() > most_streams) plan.fetched.clear();

@@ -1,6 +1,7 @@
 // The loops over a row of points, or a band of rows.
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/early_checks.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -61,9 +62,99 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, const Block&
     return {For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}};
 }
 
-/// Whole vectors do most of a row, masked ones its ragged ends, and scalars the points that need a border rule. Where
-/// points may be repeated, a whole vector that overlaps its neighbour does an end instead, unless the row is streamed:
-/// a line that is written both ways is very slow.
+/// Does as much of a row as whole vectors can, and gives the part that they did. Where points may be repeated, a vector
+/// that overlaps its neighbour does each end, unless the row is streamed: a line that is written both ways is very
+/// slow.
+Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
+    const Axis& axis = row.axis;
+    const std::string name = axis.index->name;
+    const Expr begin = axis.begin, end = axis.end;
+    const Axis whole[] = {ranges.at(axis.index)};
+    const Expr is_safe = row.band.index ? boolean(true) : check_early(body, whole, changing);
+    Substitution start;
+    if (row.band.index) start[row.band.index] = row.first_row;
+    const Expr store = !row.is_aligned && cost_of(body) <= costliest_aligned ? first_store(axis, start, body) : Expr();
+    const Expr streams = store && setting.streams ? setting.streams : boolean(false);
+    Expr unit = lanes(), lead = index(0), overlaps = boolean(false);
+    if (store) {
+        unit = named(out, "unit", select(streams, maximum(unit, line_bytes / bytes_of(store->type)), unit));
+        lead =
+            declare(out, "lead", select(less(end - begin, unit * least_aligned_vectors), lead, lead_in(store, unit)));
+    }
+    const Expr is_whole = named(out, "is_whole", row.is_whole);
+    if (row.may_repeat && is_constant(is_safe, 1))
+        overlaps = declare(out, "overlaps", both(both(is_whole, negation(streams)), at_least(end - begin, lanes())));
+    const Expr first = named(out, name + "_first", begin + lead);
+    const Expr last = declare(out, name + "_last", select(is_whole, first + whole_multiples(end - first, unit), first));
+
+    const Var origin = new_origin(axis, row.is_aligned);
+    Block before, each;
+    widen_uniform_halves(body, row, before);
+    if (!is_constant(is_safe, 1)) {
+        // The masked vectors, which check each access, take over from here.
+        const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
+        each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
+    }
+    append(each, whole_vectors(row, load(origin), body));
+    const bool has_before = !before.empty();
+    if (is_constant(overlaps, 0)) {
+        before.emplace_back(For{{origin, first, last}, std::move(each), lanes()});
+    } else {
+        // Each piece is a plain loop, whose addresses the C compiler can step.
+        const Var piece = local("piece", Type::I64);
+        Block loop;
+        const Expr from =
+            declare(loop, "from", select(equal(piece, 1), first, select(equal(piece, 0), begin, end - lanes())));
+        const Expr to = declare(loop, "to", select(equal(piece, 1), last, from + 1));
+        loop.emplace_back(For{{origin, from, to}, std::move(each), lanes()});
+        const Expr has_head = store ? both(overlaps, less(0, lead)) : boolean(false);
+        before.emplace_back(For{
+            {piece, select(has_head, index(0), index(1)), select(both(overlaps, less(last, end)), index(3), index(2))},
+            std::move(loop)});
+    }
+    append_if(out, has_before ? less(first, last) : boolean(true), std::move(before));
+    return {axis.index, store ? select(overlaps, begin, first) : begin, select(overlaps, end, last)};
+}
+
+/// C compilers leave the conversion of a weight in the loop, so the halves that a whole row shares are widened first.
+void LoopWriter::widen_uniform_halves(Block& body, const Row& row, Block& before) const {
+    constexpr int64_t most_weights = 64;
+    if (!contains_expr(body, [](const Expr& expr) { return is_half(expr->type); })) return;
+    std::vector<Axis> axes{ranges.at(row.axis.index)};
+    if (row.band.index) axes.push_back(ranges.at(row.band.index));
+    const Footprints footprints(axes, body);
+    std::map<size_t, Var> widened;
+    for (size_t k = 0; k < footprints.all().size(); k++) {
+        const Footprint& footprint = footprints.all()[k];
+        const auto is_uniform = [](const Span& span) {
+            return !span.axis && span.inside && span.length(1) <= most_weights;
+        };
+        if (!is_half(footprint.buffer()->type) || changing.contains(footprint.buffer()) ||
+            !std::ranges::all_of(footprint.spans, is_uniform))
+            continue;
+        std::vector<int64_t> extents;
+        for (const Span& span : footprint.spans) extents.push_back(span.length(1));
+        const Var array = local(footprint.buffer()->name + "_wide", Type::F32, extents);
+        if (array->elements() > most_weights) continue;
+        before.emplace_back(Declare{.variable = widened[k] = array, .zeroed = false});
+        append(before, for_each_element(array, [&](const std::vector<Expr>& at) {
+                   std::vector<Expr> indices;
+                   for (const Span& span : footprint.spans)
+                       indices.push_back(span.base + at[indices.size()] + span.low);
+                   return Block{Store{load(array, at), cast(Type::F32, load(footprint.buffer(), indices))}};
+               }));
+    }
+    rewrite_exprs(body, [&](const Expr& expr) {
+        if (expr->op != Op::Cast || !is_buffer(expr->operands[0]->variable)) return expr;
+        auto place = footprints.locate(expr->operands[0]);
+        if (!place || !widened.contains(place->footprint)) return expr;
+        for (size_t k = 0; k < place->offsets.size(); k++)
+            place->offsets[k] = place->offsets[k] - footprints.all()[place->footprint].spans[k].low;
+        return cast(expr->type, load(widened.at(place->footprint), place->offsets));
+    });
+}
+
+/// Whole vectors do most of a row, masked ones its ragged ends, and scalars the points that need a border rule.
 Block LoopWriter::row_loops(Row row, const Block& body) {
     Block out;
     const std::string name = row.axis.index->name;
@@ -74,6 +165,7 @@ Block LoopWriter::row_loops(Row row, const Block& body) {
         row.axis.begin = declare(out, name + "_inner_begin", minimum(maximum(all.begin, interior.begin), all.end));
         row.axis.end = declare(out, name + "_inner_end", maximum(minimum(all.end, interior.end), row.axis.begin));
     }
+    row.is_whole = both(row.is_whole, interior.has_rows);
     const Expr begin = row.axis.begin, end = row.axis.end;
     const auto masked = [&](const Axis& range) {
         const Var origin = new_origin(all, row.is_aligned);
@@ -83,37 +175,12 @@ Block LoopWriter::row_loops(Row row, const Block& body) {
     if (nodes_in(body) > largest_copied_body) {
         append(out, row.for_each_row(masked(row.axis)));
     } else {
-        Substitution start;
-        if (row.band.index) start[row.band.index] = row.first_row;
-        const bool aligns = !row.is_aligned && cost_of(body) <= costliest_aligned;
-        const Expr store = aligns ? first_store(row.axis, start, interior.inmost) : Expr();
-        const Expr streams = store && setting.streams ? setting.streams : boolean(false);
-        const Expr unit =
-            named(out, "unit",
-                  store ? select(streams, maximum(lanes(), line_bytes / bytes_of(store->type)), lanes()) : lanes());
-        const Expr lead = named(
-            out, "lead",
-            store ? select(less(end - begin, unit * least_aligned_vectors), index(0), lead_in(store, unit)) : index(0));
-        const Expr is_whole = named(out, "is_whole", both(row.is_whole, interior.has_rows));
-        const Expr overlaps = named(
-            out, "overlaps",
-            row.may_repeat ? both(both(is_whole, negation(streams)), at_least(end - begin, lanes())) : boolean(false));
-        const Expr first =
-            named(out, name + "_first", is_constant(lead, 0) ? begin : select(overlaps, begin, begin + lead));
-        const Expr last =
-            declare(out, name + "_last",
-                    select(overlaps, end, select(is_whole, first + whole_multiples(end - first, unit), first)));
-        const Var origin = new_origin(all, row.is_aligned),
-                  next = row.may_repeat ? local(name + "_next", Type::I64) : origin;
-        Block each;
-        if (row.may_repeat)
-            each.emplace_back(Declare{origin, minimum(store ? maximum(next, first) : load(next), last - lanes())});
-        append(each, whole_vectors(row, load(origin), interior.inmost));
-        const Expr from = store ? select(both(overlaps, less(0, lead)), begin + lead - lanes(), first) : first;
-        out.emplace_back(For{{next, from, last}, std::move(each), lanes()});
-        const Axis head{all.index, begin, first}, tail{all.index, last, end};
-        append_if(out, negation(overlaps),
-                  row.for_each_row(same(begin, first) ? masked(tail) : Block{on_both_sides(head, tail, masked)}));
+        const Axis done = whole_part(row, interior.inmost, out);
+        const Axis head{all.index, begin, done.begin}, tail{all.index, done.end, end};
+        const bool has_head = !same(begin, done.begin);
+        append_if(out,
+                  has_head || row.band.index ? either(less(begin, done.begin), less(done.end, end)) : boolean(true),
+                  row.for_each_row(has_head ? Block{on_both_sides(head, tail, masked)} : masked(tail)));
     }
     if (interior.begin)
         append(out, row.for_each_row({on_both_sides({all.index, all.begin, begin}, {all.index, end, all.end},

@@ -1,5 +1,6 @@
 #include "backends/cpu/schedule.hpp"
 
+#include "backends/cpu/keep_terms.hpp"
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/tasks.hpp"
@@ -162,7 +163,11 @@ private:
                     total_work(two.totals)},
                    in_parts);
         }
-        if (!is_constant(splits, 1)) launch({name, stage, plan, total_work(stage)}, whole);
+        if (!is_constant(splits, 1)) {
+            Foreach own = stage;
+            if (!intersect(plan.lane_axes, indices_of(stage.axes))) keep_terms(own.body, changing_in(stage));
+            launch({name, own, plan_for(own), total_work(own)}, whole);
+        }
         append_if(host, splits, std::move(in_parts), std::move(whole));
     }
 
@@ -208,6 +213,7 @@ private:
                    read.contains(buffer) || buffer->dimensions.empty();
         });
         setting.streamed = flat(streamed);
+        setting.streams_narrow = !job.plan.band_axis;
         if (!streamed.empty()) setting.streams = declare(host, "streams", is_worth_streaming(job.stage, streamed));
 
         std::optional<LaneCode> code = write_task(job, tasks.body, setting), narrower;

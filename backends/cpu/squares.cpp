@@ -13,6 +13,17 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
+namespace {
+
+Expr crossed_element(const Footprint& footprint, const Var& row, const Expr& in_band, const Expr& in_row) {
+    std::vector<Expr> indices;
+    for (const Span& span : footprint.spans)
+        indices.push_back((span.axis == row ? in_row : in_band) * span.scale + span.base + span.low);
+    return load(footprint.buffer(), std::move(indices));
+}
+
+} // namespace
+
 /// Reads each crossed footprint along its own rows, and turns that square round.
 Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block body) {
     constexpr int64_t bytes_ahead = 128;
@@ -29,11 +40,7 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
             local(buffer->name + "_square", buffer->type, {widest_register / bytes_of(buffer->type)});
         const Var across = local("d" + row.index->name, Type::I64);
         const auto element = [&](const Expr& along) {
-            std::vector<Expr> indices;
-            for (const Span& span : footprint.spans)
-                indices.push_back((span.axis == row.index ? origin + across : first_row + along) * span.scale +
-                                  span.base + span.low);
-            return load(buffer, std::move(indices));
+            return crossed_element(footprint, row.index, first_row + along, origin + across);
         };
         out.emplace_back(Declare{.variable = array, .zeroed = false});
         out.emplace_back(For{.axis = {across, index(0), lanes()},
@@ -50,6 +57,16 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
     append(each, at_lanes(row, origin, {}, body));
     out.emplace_back(For{{step, index(0), lanes()}, std::move(each)});
     return out;
+}
+
+/// The element of a crossed footprint that the first point reads.
+Expr LoopWriter::first_crossed(const Axis& band, const Axis& row, const Block& body) const {
+    const Axis axes[] = {ranges.at(band.index), ranges.at(row.index)};
+    const Footprints footprints(axes, body);
+    for (const Footprint& footprint : footprints.all())
+        if (is_crossed(footprint, band.index, row.index))
+            return crossed_element(footprint, row.index, band.begin, row.begin);
+    return {};
 }
 
 /// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
@@ -69,16 +86,24 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
     const Expr store = may_repeat ? first_store(row, {{band.index, band.begin}}, body) : Expr();
     const Expr lead = named(out, "lead", store ? lead_in(store, lanes()) : index(0));
 
+    const Expr source = may_repeat ? first_crossed(band, row, body) : Expr();
+    const Expr band_lead =
+        named(out, "band_lead",
+              source ? select(less(band.end - band.begin, lanes() * 8), index(0), lead_in(source, lanes())) : index(0));
+
     const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
     const Var next = local(row.index->name + "_next", Type::I64);
     Block each;
-    const Expr first_row = declare(each, band.index->name + "0", minimum(next_row, band_end - lanes()));
+    const Expr first_row =
+        declare(each, band.index->name + "0", minimum(maximum(next_row, band.begin), band_end - lanes()));
     const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));
     append(each, square(band, row, first_row, origin, body));
     const For along{{next, load(first), minimum(first + strip, row_end)}, std::move(each), lanes()};
     append_if(out, less(row.begin, row_end),
               {For{{first, select(less(0, lead), row.begin + lead - lanes(), row.begin), row_end},
-                   {For{{next_row, band.begin, band_end}, {along}, lanes()}},
+                   {For{{next_row, select(less(0, band_lead), band.begin + band_lead - lanes(), band.begin), band_end},
+                        {along},
+                        lanes()}},
                    index(strip)}});
     const Axis rest{row.index, select(less(band.index, band_end), row_end, row.begin), row.end};
     append_if(out, either(less(band_end, band.end), less(row_end, row.end)), clone({For{band, {For{rest, body}}}}));

@@ -9,7 +9,11 @@ namespace kgenc::ir {
 
 Expr first_lane(const Expr& value) { return intrinsic("first_lane", value->type, {value}); }
 
-bool is_first_lane(const Expr& expr) { return expr->op == Op::Intrinsic && expr->text == "first_lane"; }
+Expr any_lane(const Expr& condition) { return intrinsic("any_lane", Type::Bool, {condition}); }
+
+bool joins_lanes(const Expr& expr) {
+    return expr->op == Op::Intrinsic && (expr->text == "first_lane" || expr->text == "any_lane");
+}
 
 Divergence::Divergence(Statements block, VarSet seeds) : varying(std::move(seeds)) {
     for (size_t known = SIZE_MAX; known != varying.size();) {
@@ -20,7 +24,7 @@ Divergence::Divergence(Statements block, VarSet seeds) : varying(std::move(seeds
 
 bool Divergence::varies(const Expr& expr) {
     if (expr->variable && varies(expr->variable)) return true;
-    if (expr->operands.empty() || is_first_lane(expr)) return false;
+    if (expr->operands.empty() || joins_lanes(expr)) return false;
     if (const auto found = cache.find(expr.get()); found != cache.end()) return found->second.second;
     const bool result =
         std::any_of(expr->operands.begin(), expr->operands.end(), [&](const Expr& part) { return varies(part); });

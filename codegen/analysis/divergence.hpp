@@ -6,7 +6,10 @@ namespace kgenc::ir {
 
 /// The value that lane 0 has, in every lane.
 Expr first_lane(const Expr& value);
-bool is_first_lane(const Expr& expr);
+/// Whether the condition holds in some lane, in every lane.
+Expr any_lane(const Expr& condition);
+/// Whether it is one of those two.
+bool joins_lanes(const Expr& expr);
 
 class Divergence {
 public:

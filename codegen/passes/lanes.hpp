@@ -25,12 +25,13 @@ bool has_vector_form(const Expr& expr);
 struct LaneSetting {
     LaneSetting();
 
-    Var lane, count;  ///< the lane's index, and the number of lanes
-    VarSet aligned;   ///< multiples of `count`
-    VarSet changing;  ///< the buffers that may be written meanwhile, under any name
-    VarSet streamed;  ///< buffers whose stores go past the cache where...
-    Expr streams;     ///< ...this holds
-    RangeMap assumed; ///< of variables from outside
+    Var lane, count;            ///< the lane's index, and the number of lanes
+    VarSet aligned;             ///< multiples of `count`
+    VarSet changing;            ///< the buffers that may be written meanwhile, under any name
+    VarSet streamed;            ///< buffers whose stores go past the cache where...
+    Expr streams;               ///< ...this holds
+    bool streams_narrow = true; ///< false where vectors that are part of a line would go to too many lines at once
+    RangeMap assumed;           ///< of variables from outside
 };
 
 /// The value, as one that each lane has for itself: to combine it into a buffer counts once for every lane.

@@ -129,6 +129,23 @@ KG_INLINE bool kg_is_run_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
            offsets[0] <= offsets[kg_lanes_WIDTH() - 1];
 }
 
+//: kg_runs_iWIDTHv kg_find_runs_iWIDTHv; WIDTH=32|64
+/* The lanes whose offsets follow on from the first lane's, those that lead up to the last lane's, and whether that is
+   all of them: as with the neighbours of consecutive elements, which straddle two blocks. */
+typedef struct {
+    int64_t first_start, last_start;
+    kg_iWIDTHv first, last;
+    bool is_all;
+} kg_runs_iWIDTHv;
+
+KG_INLINE kg_runs_iWIDTHv kg_find_runs_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
+    const kg_iWIDTHv starts = (kg_iWIDTHv)((kg_uWIDTHv)offsets - kg_indices_uWIDTHv());
+    const intWIDTH_t first = starts[0], last = starts[kg_lanes_WIDTH() - 1];
+    const kg_iWIDTHv others = active & (kg_iWIDTHv)(starts != first);
+    return (kg_runs_iWIDTHv){first, last, active & ~others, others,
+                             !kg_any_iWIDTHv((others & (kg_iWIDTHv)(starts != last)) | (kg_iWIDTHv)(starts > offsets))};
+}
+
 //: GATHERED: TAG,BITS,SMALL,WIDTH=u8q,u8q,8,32|u8e,u8e,8,64|u16h,u16h,16,32|u16q,u16q,16,64|u32v,u32v,32,32|
 // u32h,u32h,32,64|u64v,u64v,64,64|f32v,u32v,32,32|f32h,u32h,32,64|f64v,u64v,64,64
 
@@ -136,12 +153,19 @@ KG_INLINE bool kg_is_run_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
 KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active) {
     const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
     if (kg_is_run_iWIDTHv(offsets, active)) return kg_load_TAG(kg_element_at(from, offsets[0], SMALL / 8));
+#if KG_X86 == 512 || (KG_X86 == 256 && SMALL == WIDTH)
+    const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
+    if (runs.is_all)
+        return (kg_TAG)(kg_load_some_BITS(kg_element_at(from, runs.first_start, SMALL / 8), runs.first) |
+                        kg_load_some_BITS(kg_element_at(from, runs.last_start, SMALL / 8), runs.last));
+#endif
     kg_BITS x = {KG_ZEROS};
 #if KG_X86 == 512 && SMALL >= 32
     x = (kg_BITS)_mm512_mask_iWIDTHgather_epiSMALL((__typeof__(KG_MM_OF_BITS(set1_epi8)(0)))x,
                                                    _mm512_movepiWIDTH_mask((kg_register)active), (kg_register)offsets,
                                                    from, SMALL / 8);
 #else
+    KG_UNROLL
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (active[k]) x[k] = *(const KG_GLOBAL kg_item_SMALL*)kg_element_at(from, offsets[k], SMALL / 8);
 #endif
@@ -155,6 +179,15 @@ KG_INLINE void kg_scatter_TAG(KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv o
         kg_store_TAG(kg_element_at(to, offsets[0], SMALL / 8), x);
         return;
     }
+#if KG_X86 == 512
+    const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
+    if (runs.is_all) {
+        kg_store_some_TAG(kg_element_at(to, runs.first_start, SMALL / 8), x, runs.first);
+        kg_store_some_TAG(kg_element_at(to, runs.last_start, SMALL / 8), x, runs.last);
+        return;
+    }
+#endif
+    KG_UNROLL
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (active[k]) *(KG_GLOBAL kg_item_SMALL*)kg_element_at(to, offsets[k], SMALL / 8) = ((kg_BITS)x)[k];
 }
@@ -182,7 +215,7 @@ KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
 /* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no
    two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
 KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
-    const int twos = __builtin_ctz(count), odd = count >> twos;
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
     const kg_TAG lane = kg_indices_TAG();
     KG_UNROLL
     for (int round = 0; round < twos; round++) {
@@ -194,7 +227,7 @@ KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
         for (int k = 0; k < count; k++) records[k] = fields[k];
     }
     KG_UNROLL
-    for (int group = 0; group < 1 << twos; group++) {
+    for (int group = 0; group < groups; group++) {
         kg_TAG mixed[16];
         KG_UNROLL
         for (int k = 0; k < odd; k++) mixed[k * kg_lanes_WIDTH() % odd] = records[group * odd + k];
@@ -208,11 +241,11 @@ KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
 //: kg_to_records_TAG; UNSIGNED
 /* Interleaves a vector for each field into records of `count` elements: the steps that sort them, undone. */
 KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
-    const int twos = __builtin_ctz(count), odd = count >> twos;
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
     const uintSMALL_t inverse = (uintSMALL_t)(odd * (2 - odd * odd) & 63); /* of `odd`, modulo 64 */
     const kg_TAG lane = kg_indices_TAG(), zip = lane / 2 + (lane & 1) * kg_lanes_WIDTH();
     KG_UNROLL
-    for (int group = 0; group < 1 << twos; group++) {
+    for (int group = 0; group < groups; group++) {
         kg_TAG mixed[16];
         KG_UNROLL
         for (int k = 0; k < odd; k++) {

@@ -41,9 +41,9 @@ typedef __m128i kg_register;
 
 //: KG_INLINE
 #ifdef __OPTIMIZE__
-#define KG_INLINE static inline __attribute__((always_inline))
+#define KG_INLINE static inline __attribute__((always_inline, unused))
 #else
-#define KG_INLINE static inline
+#define KG_INLINE static inline __attribute__((unused))
 #endif
 
 //: KG_UNROLL
@@ -184,6 +184,16 @@ KG_INLINE kg_SIGNWIDTHv kg_NAME_SIGNWIDTHv(kg_SIGNWIDTHv a, kg_SIGNWIDTHv b) {
 //: kg_abs_iWIDTHv; WIDTH=8|16|32|64
 KG_INLINE kg_uWIDTHv kg_abs_iWIDTHv(kg_iWIDTHv x) {
     return (kg_uWIDTHv)kg_max_iWIDTHv(x, (kg_iWIDTHv) - (kg_uWIDTHv)x);
+}
+
+//: kg_high_product_u16v
+KG_INLINE kg_u16v kg_high_product_u16v(kg_u16v x, uint16_t factor) {
+#if KG_X86
+    return (kg_u16v)KG_MM(mulhi_epu16)((kg_register)x, (kg_register)kg_all_u16v(factor));
+#else
+    typedef uint32_t kg_products __attribute__((vector_size(2 * KG_REGISTER)));
+    return __builtin_convertvector(__builtin_convertvector(x, kg_products) * (uint32_t)factor >> 16, kg_u16v);
+#endif
 }
 
 //: kg_low_TAG; TAG=u8q|u8e|u16q|i8q|i8e|i16q

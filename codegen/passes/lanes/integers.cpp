@@ -100,6 +100,23 @@ Expr Vectoriser::shift(const Expr& expr) {
     return as(words(false), apply(expr->op, {bits, as(words(has_sign), counts)}));
 }
 
+/// The C compiler's multiplier must serve every dividend. Null unless a plainer one serves those up to `highest`.
+Expr Vectoriser::short_quotient(const Expr& dividend, Wide highest, int64_t divisor) const {
+    if (std::has_single_bit(static_cast<uint64_t>(divisor))) return {};
+    for (int shift = bytes == 2 ? 16 : 1; shift < 32; shift++) {
+        const Wide scale = Wide{1} << shift, multiplier = scale / divisor + 1;
+        if ((multiplier * divisor - scale) * highest >= scale) continue;
+        if (!Range{0, bytes == 2 ? multiplier : multiplier * std::max<Wide>(highest, 1)}.fits(word(false)) ||
+            (bytes != 2 && shift >= 8 * bytes))
+            return {};
+        const Expr factor = word_constant(static_cast<int64_t>(multiplier));
+        if (bytes != 2) return apply(Op::ShiftRight, {apply(Op::Multiply, {dividend, factor}), word_constant(shift)});
+        const Expr high = routine("high_product", {dividend, factor});
+        return shift == 16 ? high : apply(Op::ShiftRight, {high, word_constant(shift - 16)});
+    }
+    return {};
+}
+
 Expr Vectoriser::division(const Expr& expr) {
     const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
     if (constant_value(divisor).value_or(0) <= 0 || (!fits(dividend) && expr->type == Type::I64))
@@ -108,6 +125,9 @@ Expr Vectoriser::division(const Expr& expr) {
     const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
     const Expr by = cast(word(has_sign), divisor);
     Expr value = as(words(has_sign), vector(dividend));
+    if (is_quotient && !has_sign)
+        if (const Expr quick = short_quotient(value, ranges.of(dividend).high, constant_value(divisor).value_or(1)))
+            return quick;
     if (!has_sign || expr->op < Op::FloorDivide)
         return as(words(false), apply(is_quotient ? Op::Divide : Op::Remainder, {value, by}));
     value = name("value", value);

@@ -124,8 +124,10 @@ Expr Vectoriser::read_buffer(const Expr& access) {
 }
 
 bool Vectoriser::streams(const Var& buffer) {
-    has_streams = has_streams || setting.streamed.contains(buffer);
-    return setting.streamed.contains(buffer);
+    const bool wanted =
+        setting.streamed.contains(buffer) && (setting.streams_narrow || bytes_of(buffer->type) == bytes);
+    has_streams = has_streams || wanted;
+    return wanted;
 }
 
 void Vectoriser::write_lanes(const Store& stmt) {

@@ -1,0 +1,215 @@
+"""The cpu target with each compiler, instruction set and sanitizer. `make -f Makefile.ci sanitize-cpu` does more."""
+
+import platform
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from conftest import ROOT, run, run_kgenc
+
+# Small work still gets threads and streaming stores.
+FLAGS = "-std=c99 -Wall -Wextra -Werror -DKG_TASK_WORK=2048 -DKG_CACHE_BYTES=0"
+BUILDS = {
+    "address": "gcc -O1 -march=native -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all",
+    "thread": "gcc -O1 -fopenmp -fsanitize=thread",
+    "clang": "clang -O2 -march=native",
+    "avx2": "gcc -O2 -mavx2 -mfma -mf16c -fopenmp",
+    "plain": "gcc -O0",
+    "aarch64": "aarch64-linux-gnu-gcc -O2 -static",
+}
+
+
+@dataclass
+class Call:
+    module: str
+    kernel: str
+    sizes: dict
+    arrays: dict
+    written: tuple
+
+
+def plan_calls():
+    random = np.random.default_rng(1)
+    h, w, n = 67, 1100, 5003
+
+    def make(kind, *shape):
+        if kind[0] == "f":
+            return random.random(shape).astype(kind)
+        return random.integers(np.iinfo(kind).min, np.iinfo(kind).max, shape, kind, endpoint=True)
+
+    def call(kernel, sizes, inputs, **outputs):
+        return Call("plans", kernel, sizes, inputs | outputs, tuple(outputs))
+
+    plane, turned, line = {"h": h, "w": w}, {"w": w, "h": h}, {"n": n}
+    mixed = {"a": make("u1", h, w), "b": make("i2", h, w), "c": make("f2", h, w)}
+    return [
+        call("mix", plane, mixed, d=make("i1", h, w), e=make("f2", h, w)),
+        call("window", plane, {"src": make("u1", h, w)}, dst=make("u1", h, w)),
+        call("weighted", plane, {"src": make("f2", h + 1, w + 1), "weights": make("f2", 2, 2)}, dst=make("f4", h, w)),
+        call("turn", turned, {"a": make("u2", w, h)}, b=make("u2", h, w)),
+        call("add_turned", turned, {"a": make("f8", w, h)}, b=make("f8", h, w)),
+        call(
+            "records",
+            line,
+            {"pixel": make("u1", n, 3), "pair": make("f4", n, 6)},
+            wide=make("f4", n, 5),
+            four=make("u1", n, 4),
+        ),
+        call("spaced", line, {"x": make("i4", 3 * n)}, y=make("i4", n)),
+        call("lookup", line, {"values": make("f4", 300), "at": make("u1", n)}, y=make("f4", n)),
+        call("steps", line, {"start": make("u2", n)}, count=make("i4", n)),
+        call("total", plane, {"x": make("f4", h, w)}, all=make("f4")),
+        call("columns", {"h": 1500, "w": 21}, {"x": make("f4", 1500, 21)}, totals=make("f4", 21)),
+        call("best", plane, {"x": make("i1", h, w)}, at=make("i8", h)),
+        call("best", {"h": 2, "w": n}, {"x": np.full((2, n), -128, "i1")}, at=make("i8", 2)),
+        call("softmax", plane, {"x": make("f4", h, w)}, y=make("f4", h, w)),
+        call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
+    ]
+
+
+def maths_call(module, real):
+    """Every kind of value, ordinary ones, and those next to a quarter turn."""
+    random, n = np.random.default_rng(2), 20000
+    edges = np.array([0, -0.0, 1, -1, 0.5, 2.5, np.inf, -np.inf, np.nan, 88.7, -103.9, 709.7, -745, 2**31, 65520], real)
+    bits = random.integers(0, 256, n * np.dtype(real).itemsize, np.uint8).view(real)
+    bits[np.isnan(bits)] = np.nan
+    ordinary = random.normal(size=3 * n) * 10 ** random.uniform(-2, 3, 3 * n)
+    turns = np.r_[np.arange(8000), random.integers(0, 10**6, n)] * (np.pi / 2)
+    x = np.concatenate([np.repeat(edges, len(edges)), bits, ordinary, turns], dtype=real)
+    y = np.concatenate([np.tile(edges, len(edges)), random.uniform(-9, 9, len(x) - len(edges) ** 2)], dtype=real)
+    outputs = {"r": np.zeros((13, len(x)), real), "whole": np.zeros(len(x), "i4"), "small": np.zeros(len(x), "f2")}
+    return Call(module, "maths", {"n": len(x)}, {"x": x, "y": y} | outputs, tuple(outputs))
+
+
+def check_maths(call, results):
+    x, y = (call.arrays[name].astype(np.longdouble) for name in "xy")
+    real = call.arrays["x"].dtype
+    with np.errstate(all="ignore"):
+        rounded = np.copysign(np.trunc(abs(x)) + (abs(x) - np.trunc(abs(x)) >= 0.5), x)
+        exact = [np.exp(x), np.exp2(x), np.log(x), np.log2(x), np.sin(x), np.cos(x), np.tanh(x), np.power(x, y)]
+        exact += [np.sqrt(x), rounded, np.floor(x), np.minimum(x, y), np.fmax(x, y)]
+        for row, ulps in enumerate([3, 3, 3, 3, 4, 4, 5, 16, 0, 0, 0, 0, 0]):
+            found, nearest = results["r"][row], exact[row].astype(real)
+            close = abs(found - exact[row]) <= max(ulps, 0.5) * np.spacing(abs(nearest)).astype(np.longdouble)
+            wrong = ~(close | (found == nearest) | np.isnan(found) & np.isnan(nearest))
+            assert not wrong.any(), (row, x[wrong][:3], y[wrong][:3], found[wrong][:3], nearest[wrong][:3])
+        np.testing.assert_array_equal(results["whole"], np.clip(np.nan_to_num(x), -(2**31), 2**31 - 1).astype("i4"))
+        np.testing.assert_array_equal(results["small"], x.astype("f4").astype("f2"))
+
+
+def host_text(calls):
+    """Each buffer is read from a file into an allocation of just its size."""
+    modules = dict.fromkeys(call.module for call in calls)
+    lines = [f'#include "{module}_cpu.h"' for module in modules]
+    lines.append("""#include <stdio.h>
+        static void* fill(FILE* file, size_t bytes) {
+            void* memory = malloc(bytes);
+            return fread(memory, 1, bytes, file) == bytes ? memory : NULL;
+        }
+        int main(int count, char** words) {
+        FILE *inputs = fopen("inputs", "rb"), *outputs = fopen(words[count - 1], "wb");""")
+    for call in calls:
+        handle, launcher = f"{call.module}_cpu", f"{call.module}_{call.kernel}_cpu"
+        lines.append(f"{{ {handle}* handle; {handle}_open(&handle, atoi(words[1]));")
+        lines.append(f"{launcher}_args args = {launcher}_init({', '.join(map(str, call.sizes.values()))});")
+        lines += [f"args.{name} = fill(inputs, {array.nbytes});" for name, array in call.arrays.items()]
+        lines.append(
+            f"if ({launcher}(handle, &args) || {handle}_finish(handle)) return puts({handle}_error(handle)), 1;"
+        )
+        lines += [f"fwrite(args.{name}, 1, {call.arrays[name].nbytes}, outputs);" for name in call.written]
+        lines += [f"free((void*)args.{name});" for name in call.arrays]
+        lines.append(f"{handle}_close(handle); }}")
+    return "\n".join([*lines, "return fclose(inputs) || fclose(outputs); }\n"])
+
+
+def interpret(call, folder):
+    words = [f"{name}={size}" for name, size in call.sizes.items()]
+    for name, array in call.arrays.items():
+        np.save(folder / name, array)
+        words += [f"{name}={name}.npy", *(["--save", f"{name}={name}-result.npy"] if name in call.written else [])]
+    run_kgenc("run", ROOT / "tests/cpu/plans.kg", call.kernel, *words, cwd=folder)
+    return {name: np.load(folder / f"{name}-result.npy") for name in call.written}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    """A folder of sources and inputs, the calls that they make, and what the interpreter gives for those of plans.kg."""
+    folder = tmp_path_factory.mktemp("cpu")
+    calls = [*plan_calls(), maths_call("single", "f4"), maths_call("twice", "f8")]
+    run_kgenc(ROOT / "tests/cpu/plans.kg", "-t", "cpu", "-o", folder)
+    for name, real in (("single", "f32"), ("twice", "f64")):
+        run_kgenc(ROOT / "tests/cpu/maths.kg", "-t", "cpu", "--name", name, f"-Dreal={real}", "-o", folder)
+    (folder / "main.c").write_text(host_text(calls))
+    (folder / "inputs").write_bytes(b"".join(array.tobytes() for call in calls for array in call.arrays.values()))
+    return folder, calls, [interpret(call, folder) if call.module == "plans" else None for call in calls]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_every_build_agrees_at_any_thread_count(program, build):
+    folder, calls, references = program
+    command, under = BUILDS[build].split(), ["qemu-aarch64"] * (build == "aarch64")
+    for tool in filter(lambda tool: not shutil.which(tool), [command[0], *under]):
+        pytest.skip(f"{tool} is not installed")
+    if build == "avx2" and platform.machine() != "x86_64":
+        pytest.skip("this is not an x86 machine")
+    run(*command, *FLAGS.split(), *folder.glob("*.c"), "-lm", "-o", build, cwd=folder)
+    outputs = []
+    for threads in (1, 2, 7) if "-fopenmp" in command else (0,):
+        assert run(*under, folder / build, threads, f"{build}.out", cwd=folder).stderr == ""
+        outputs.append((folder / f"{build}.out").read_bytes())
+    assert outputs.count(outputs[0]) == len(outputs), "the bits depend on the number of threads"
+
+    rest = memoryview(outputs[0])
+    for call, reference in zip(calls, references):
+        results = {}
+        for name in call.written:
+            array = call.arrays[name]
+            results[name], rest = (
+                np.frombuffer(rest[: array.nbytes], array.dtype).reshape(array.shape),
+                rest[array.nbytes :],
+            )
+        if reference is None:
+            check_maths(call, results)
+        for name, expected in (reference or {}).items():
+            tolerance = 1e-6 if expected.dtype == np.float32 else 0
+            np.testing.assert_allclose(results[name], expected, rtol=tolerance, err_msg=call.kernel)
+
+
+@pytest.mark.parametrize("device_target", ["cpu", "opencl"], indirect=True)
+@pytest.mark.parametrize("bad", [None, 70])
+def test_views_in_runs_pairs_of_runs_and_no_order(device_target, bad, tmp_path):
+    offsets = np.r_[0:48, 53:64, 48:53, 64:77, 109:128, np.random.default_rng(3).permutation(np.r_[128:171])].astype(
+        "i4"
+    )
+    source = tmp_path / "m.kg"
+    source.write_text("kernel swap(inout f32 u(n)[2] view(200)) { u = {u[1], u[0] * 2}; }")
+    pool = np.arange(371, dtype="f4")
+    if bad:
+        offsets[bad] = 171
+    np.save(tmp_path / "pool", pool)
+    np.save(tmp_path / "offsets", offsets)
+    words = ["u=pool.npy", "u.offsets=offsets.npy", "--save", "u=result.npy"]
+    result = device_target.kgenc("run", source, "swap", *words, cwd=tmp_path, status=int(bool(bad)))
+    if bad:
+        assert "an index is outside u" in result.stderr
+        return
+    pool[offsets], pool[offsets + 200] = pool[offsets + 200], 2 * pool[offsets]
+    np.testing.assert_array_equal(np.load(tmp_path / "result.npy"), pool)
+
+
+def test_each_pattern_gets_its_plan(kgenc):
+    plans = {
+        "mix": "rows are joined",
+        "window": "4 rows of y at once",
+        "turn": "transposed in registers",
+        "steps": "take as they come; vectors along",
+        "total": "the reduction in parts",
+        "columns": "read row by row",
+        "softmax": "inside each point",
+        "bins": "a copy of each reduce buffer",
+    }
+    kernels = kgenc("explain", ROOT / "tests/cpu/plans.kg", "-t", "cpu").stdout.split("\n\n")
+    texts = {text.split()[1]: text for text in kernels}
+    for kernel, plan in plans.items():
+        assert plan in texts[kernel]
