@@ -23,8 +23,8 @@ def test_targets_give_the_same_results(device_target):
     assert agreeing(run(PROGRAM, "--count", 6, "--target", device_target.name)) >= 4
 
 
-def test_a_seed_replays_and_modules_are_written(kgenc, tmp_path):
-    run(PROGRAM, "--seed", 5, "--count", 10, "--batch", 10, "--write", tmp_path)
-    (module,) = tmp_path.iterdir()
+def test_a_seed_replays(kgenc, tmp_path):
+    module = tmp_path / "random.kg"
+    module.write_text(run(PROGRAM, "--seed", 5, "--count", 10, "--print", "source").stdout, encoding="utf-8")
     assert run(PROGRAM, "--seed", 8, "--count", 1, "--print", "source").stdout in module.read_text(encoding="utf-8")
     assert "k8 on interp" in kgenc("test", module, "k8", "-t", "interp").stdout

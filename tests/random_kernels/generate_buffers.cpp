@@ -45,6 +45,10 @@ Text Generator::layout(const Buffer& buffer, bool may_be_view) {
                                    }}}));
 }
 
+Text Generator::border(Type type) {
+    return fmt::format(" border({})", one_in(4) ? literal(type) : pick({"clamp", "clamp", "wrap", "mirror"}));
+}
+
 Buffer& Generator::new_input(const Form& wanted) {
     Buffer buffer{fresh("x"), any_form(), "in"};
     if (std::ranges::count(palette, wanted.type) != 0 && !one_in(4)) buffer.form.type = wanted.type;
@@ -63,9 +67,7 @@ Buffer& Generator::new_input(const Form& wanted) {
         std::swap(buffer.dimensions.back(), buffer.dimensions[random.below(std::ssize(buffer.dimensions) - 1)]);
     buffer.has_border = buffer.has_border && !buffer.dimensions.empty();
     buffer.attributes = layout(buffer, !buffer.has_border);
-    if (buffer.has_border)
-        buffer.attributes += fmt::format(" border({})", one_in(4) ? literal(buffer.form.type)
-                                                                  : pick({"clamp", "clamp", "wrap", "mirror"}));
+    if (buffer.has_border) buffer.attributes += border(buffer.form.type);
     return buffers.emplace_back(std::move(buffer));
 }
 

@@ -96,6 +96,8 @@ Text Generator::leaf(const Form& form) {
         const Local chosen = one_in(2) ? scope.locals.back() : random.one_of(scope.locals);
         return fit(chosen.name, chosen.form, form);
     };
+    if (focus != nullptr && !scope.result && covers(*focus) && !one_in(3))
+        return fit(element(*focus, false), focus->form, form);
     if (!scope.locals.empty() && (scope.result ? !one_in(6) : one_in(2))) return local();
     if (scope.result) return one_in(3) ? table_read(form) : constant();
     if (scope.indices.empty() && !one_in(3)) return by_value(form);

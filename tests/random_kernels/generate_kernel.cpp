@@ -134,7 +134,8 @@ Text Generator::kernel(bool may_call) {
     for (int64_t k = 1; k <= stages; k++) {
         last_stage = k == stages;
         if (one_in(6)) body += statements(2);
-        body += may_call && one_in(12) ? kernel_call() : stage();
+        const bool has_shape = sizes.size() > 1 && one_in(2);
+        body += may_call && one_in(12) ? kernel_call() : has_shape ? part("statement", pattern()) : stage();
     }
     if (!is_implicit && body.find("foreach") == Text::npos) body += foreach_statement();
 

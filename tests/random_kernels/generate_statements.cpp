@@ -175,6 +175,14 @@ Text Generator::serial_range() {
                     }}});
 }
 
+Text Generator::points(const Text& ranges, size_t count, ir::Callback<Text()> body) {
+    claim(std::span(scope.indices).last(count));
+    for (Local& local : scope.locals) local.assignable = false;
+    scope.in_loop = false;
+    scope.foreach_depth++;
+    return fmt::format("foreach ({}) {{\n{}}}\n", ranges, body());
+}
+
 Text Generator::foreach_statement() {
     return scoped([&] {
         std::vector<Text> free = sizes;
@@ -184,11 +192,6 @@ Text Generator::foreach_statement() {
         while (free.size() > 3 || (free.size() > 1 && one_in(3))) free.erase(one_in(3) ? free.begin() : free.end() - 1);
         if (one_in(8)) std::ranges::reverse(free);
         const Text ranges = join(free, ", ", [&](const Text& size) { return range_over(size, true); });
-        claim(std::span(scope.indices).last(free.size()));
-        for (Local& local : scope.locals) local.assignable = false;
-        scope.in_loop = false;
-        scope.foreach_depth++;
-
         const auto work = [&] {
             const bool has_room = scope.foreach_depth < 3 && wide_ranges() < std::ssize(sizes) + (one_in(6) ? 1 : 0);
             const int nests = has_room && fuel > 0 ? 1 : 0;
@@ -197,13 +200,15 @@ Text Generator::foreach_statement() {
                                              {1, [&] { return scatter(); }},
                                              {12 * nests, [&] { return stage(); }}}));
         };
-        Text body = one_in(2) ? statements(3) : "";
-        body += work();
-        while (one_in(4)) {
-            if (one_in(2)) body += statement();
+        return points(ranges, free.size(), [&] {
+            Text body = one_in(2) ? statements(3) : "";
             body += work();
-        }
-        return fmt::format("foreach ({}) {{\n{}}}\n", ranges, body);
+            while (one_in(4)) {
+                if (one_in(2)) body += statement();
+                body += work();
+            }
+            return body;
+        });
     });
 }
 

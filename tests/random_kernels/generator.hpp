@@ -99,6 +99,7 @@ private:
     std::deque<Buffer> buffers;
     std::vector<Local> values, tables;
     Text declarations;
+    const Buffer* focus = nullptr; ///< what most leaves of a pattern read
 
     // In generate_kernel.cpp.
     /// Each kernel goes without some of the options at each place, which lets the rare ones pile up in others.
@@ -128,6 +129,8 @@ private:
     Text jump();
     Text loop(ir::Callback<Text()> body);
     Text foreach_statement();
+    /// The last `count` indices in scope are those of `ranges`.
+    Text points(const Text& ranges, size_t count, ir::Callback<Text()> body);
     Text range_over(const Text& size, bool parallel);
     Text serial_range();
     int wide_ranges() const;
@@ -155,7 +158,17 @@ private:
     Text fold(const Form& form, const Text& operands);
     Text call(const Form& form, int levels);
 
+    // In generate_patterns.cpp.
+    Text pattern();
+    Buffer& new_focus(const Form& form);
+    Buffer& new_window(const Form& form);
+    Text points_over(std::vector<Text> over, ir::Callback<Text()> body);
+    Text reduction_over(const Text& size);
+    Text pixel_value(int levels);
+    Text pixel_stage();
+
     // In generate_buffers.cpp.
+    Text border(Type type);
     Text layout(const Buffer& buffer, bool may_be_view);
     Buffer& new_input(const Form& wanted);
     Buffer& new_output();

@@ -29,7 +29,9 @@ Case random_case(const ir::Kernel& kernel, uint64_t seed, int number, const Budg
     if (!kernel.in_place.empty() && random.below(3) == 0) recipe.in_place = random.one_of(kernel.in_place);
     for (const ir::Var& size : kernel.sizes) {
         Random own(recipe.seed, size->name[0]);
-        const auto longest = static_cast<int64_t>(own.one_of(std::array{4.0, 20.0, 70.0, 300.0, budget.elements}));
+        const auto any = static_cast<int64_t>(own.one_of(std::array{4.0, 20.0, 70.0, 300.0, budget.elements}));
+        // The later cases are long on every side, so that they hold whole tiles.
+        const int64_t longest = number < 4 ? any : std::max<int64_t>(any, 300);
         const int64_t length = own.below(24) == 0 ? 0 : 1 + own.below(longest);
         set_size(wanted.sizes, size, aligned && own.below(4) != 0 ? (length + 15) / 16 * 16 : length);
     }
@@ -116,6 +118,8 @@ std::optional<Finding> Subject::check_passes() const {
 std::optional<Finding> Subject::check_on(const Device& device, const std::string& target) const {
     for (const Trial& trial : trials) {
         const Verdict verdict = judge(device, trial.reference, false);
+        if (verdict.outcome == KGENC_FAILED)
+            return Finding{"launching on " + target, verdict.difference + case_text(trial)};
         if (!verdict.difference.empty()) return Finding{target, verdict.difference + case_text(trial)};
     }
     return {};

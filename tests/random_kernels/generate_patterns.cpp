@@ -1,0 +1,171 @@
+// Stages in the shapes that have plans of their own, which chance alone would seldom write. What they compute is
+// random.
+#include "tests/random_kernels/generator.hpp"
+
+#include <algorithm>
+
+namespace kgenc::fuzz {
+
+using enum Type;
+
+/// An input over all the sizes, which most leaves will read.
+Buffer& Generator::new_focus(const Form& form) {
+    Buffer& buffer = buffers.emplace_back(Buffer{fresh("x"), form, pick({"in", "in", "in", "inout"})});
+    for (const Text& size : sizes) buffer.dimensions.push_back({size});
+    buffer.attributes = layout(buffer, false);
+    focus = &buffer;
+    return buffer;
+}
+
+Buffer& Generator::new_window(const Form& form) {
+    Buffer& buffer = new_focus(form);
+    buffer.direction = "in";
+    buffer.has_border = !one_in(3);
+    if (buffer.has_border) buffer.attributes += border(form.type);
+    for (Dimension& dimension : buffer.dimensions) {
+        dimension.halo = buffer.has_border ? 0 : between(1, 4);
+        if (one_in(10)) dimension.scale = 2;
+    }
+    return buffer;
+}
+
+Text Generator::points_over(std::vector<Text> over, ir::Callback<Text()> body) {
+    return scoped([&] {
+        const Text ranges = join(over, ", ", [&](const Text& size) { return range_over(size, true); });
+        return points(ranges, over.size(), body);
+    });
+}
+
+Text Generator::reduction_over(const Text& size) {
+    const Form form{computing_type(one_in(2) && focus->form.type != Bool ? focus->form.type : one_in(2) ? F32 : I32)};
+    const Text total = scoped([&] {
+        const Text range = range_over(size, false), term = value(form);
+        if (one_in(8)) return fit(fmt::format("{}({}, {})", pick({"argmin", "argmax"}), range, term), {I64}, form);
+        return fmt::format("{}({}, {})", pick({"sum", "sum", "min", "max"}), range, term);
+    });
+    scope.locals.push_back({fresh("v"), form, true});
+    return part("statement", fmt::format("{} = {};\n", form.declare(scope.locals.back().name), total));
+}
+
+/// An integer that mostly stays within 16 bits, so that two points can share a register.
+Text Generator::pixel_value(int levels) {
+    const auto inner = [&] { return pixel_value(levels - 1); };
+    const auto tap = [&] {
+        if (!scope.locals.empty() && one_in(2)) return fit(scope.locals.back().name, scope.locals.back().form, {I32});
+        return fit(element(*focus, false), focus->form, {I32});
+    };
+    const auto both = [&](std::string_view form) {
+        const Text left = inner();
+        return fmt::format(fmt::runtime(form), left, inner());
+    };
+    const auto window = [&] {
+        return scoped([&] {
+            scope.indices.push_back({fresh("j"), "", false, -1, 2});
+            const Text index = scope.indices.back().name;
+            return fmt::format("i32({}({} : -1 .. 2, {}))", pick({"sum", "min", "max"}), index, inner());
+        });
+    };
+    if (levels == 0 || --fuel < 0) return part("i32 ", tap(), "i32(1)");
+    return part(
+        "i32 ",
+        choose({{6, [&] { return both("({} + {})"); }},
+                {6,
+                 [&] {
+                     return both(pick({"min({}, {})", "max({}, {})"}));
+                 }},
+                {3, window},
+                {2,
+                 [&] {
+                     return fmt::format("({} * {})", inner(), pick({"2", "3", "6", "77", "257"}));
+                 }},
+                {2,
+                 [&] {
+                     return fmt::format("({} {} {})", inner(), pick({">>", ">>", "<<", "/"}), between(1, 8));
+                 }},
+                {2,
+                 [&] {
+                     return both(pick({"({} & {})", "({} | {})", "({} ^ {})", "abs({} - {})", "({} + 255 - {})"}));
+                 }},
+                {1,
+                 [&] {
+                     return fmt::format(fmt::runtime(pick({"i32(u8({}))", "i32(saturate(u8, {}))", "i32(u16({}))"})),
+                                        inner());
+                 }},
+                {1, [&] { return fmt::format(fmt::runtime("({0} < {1} ? {0} : {1})"), tap(), tap()); }}}),
+        "i32(1)");
+}
+
+Text Generator::pixel_stage() {
+    new_window({one_in(6) ? random.one_of(std::array{I8, U16, I16}) : U8});
+    fuel += 20;
+    return points_over(sizes, [&] {
+        Text body;
+        for (int64_t count = between(0, 3); count > 0; count--) {
+            const Form form{random.one_of(std::array{U8, U16, I32, I32})};
+            const Text start = fit(pixel_value(2), {I32}, form);
+            scope.locals.push_back({fresh("v"), form, true});
+            body += part("statement", fmt::format("{} = {};\n", form.declare(scope.locals.back().name), start));
+            if (one_in(4))
+                body += part("statement", fmt::format("{0} = max({0}, {1});\n", scope.locals.back().name,
+                                                      fit(pixel_value(1), {I32}, form)));
+        }
+        Buffer& result = new_output();
+        result.form = {one_in(6) ? U16 : U8};
+        result.attributes = "";
+        result.readable = false;
+        const Text place = element(result, true), stored = fit(pixel_value(3), {I32}, result.form);
+        result.readable = true;
+        return body + fmt::format("{} = {};\n", place, stored);
+    });
+}
+
+Text Generator::pattern() {
+    const std::vector<Text> all = sizes, outer(all.begin(), all.end() - 1), inner{all.back()};
+    const auto plain = [&] { return Form{stored_type()}; };
+    const auto finish = [&] {
+        const Text start = one_in(2) ? statements(2) : "";
+        return start + write();
+    };
+    const auto window = [&] {
+        new_window(one_in(3) ? any_form() : plain());
+        return points_over(all, finish);
+    };
+    const auto transposition = [&] {
+        std::vector<Dimension>& dimensions = new_focus(one_in(4) ? any_form() : plain()).dimensions;
+        std::swap(dimensions.back(), dimensions[random.below(std::ssize(outer))]);
+        return points_over(all, finish);
+    };
+    const auto row_used_again = [&] {
+        new_focus(one_in(6) ? any_form() : plain());
+        return points_over(outer, [&] {
+            Text body = reduction_over(all.back());
+            while (one_in(3)) body += one_in(3) ? statement() : reduction_over(all.back());
+            return body + (one_in(5) ? write() : points_over(inner, finish));
+        });
+    };
+    const auto totals = [&] {
+        new_focus(one_in(6) ? any_form() : plain());
+        std::vector<Text> rest = all;
+        const auto reduced = rest.begin() + random.below(std::ssize(rest));
+        const Text size = *reduced;
+        rest.erase(reduced);
+        return points_over(rest, [&] {
+            const Text total = reduction_over(size);
+            return total + write();
+        });
+    };
+    const auto histogram = [&] {
+        new_focus({integer_type()});
+        return points_over(all, [&] { return combine(); });
+    };
+    const Text text = choose({{3, window},
+                              {3, [&] { return pixel_stage(); }},
+                              {2, transposition},
+                              {3, row_used_again},
+                              {3, totals},
+                              {1, histogram}});
+    focus = nullptr;
+    return text;
+}
+
+} // namespace kgenc::fuzz
