@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import sample_runner
+from arrays import run_sample_host, sample_runner
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
@@ -80,3 +80,11 @@ def test_block_is_its_layers_in_turn(tinyml, rng):
     gated = tinyml("hard_gate", x=features, g=tinyml("global_average", x=features))
     assert gated.any()
     assert_array_equal(tinyml("block", x=x, **filters), tinyml("max_pool", x=tinyml("add", a=gated, b=x)))
+
+
+def test_firmware(tinyml, tmp_path):
+    k = np.arange(24)
+    x = (np.arange(24 * 48 * 64) * 37 % 251 - 125).reshape(24, 48, 64)
+    weights = (np.arange(24 * 9) * 29 % 127 - 63).reshape(24, 3, 3)
+    y = tinyml("block", x=x, weights=weights, bias=200 * k - 2000, multiplier=128 + 5 * k, shift=0 * k + 15).ravel()
+    assert run_sample_host(tmp_path, "tinyml") == f"checksum {(np.arange(y.size) % 255 + 1) @ y}\n"
