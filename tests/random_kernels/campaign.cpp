@@ -97,7 +97,9 @@ private:
     }
 
     GenerateOptions generate_options(uint64_t seed) const {
-        return {.name = "random", .knobs = knobs_for(seed, offered)};
+        return {.name = "random",
+                .knobs = knobs_for(seed, offered),
+                .gap_chip = seed / family_size % 2 == 0 ? "gap8" : "gap9"};
     }
 
     void print(const Entry& entry) const {
@@ -169,7 +171,7 @@ private:
         std::optional<Device> device;
         try {
             begin(nullptr);
-            device.emplace(module, DeviceOptions{options.target, "", generate});
+            device.emplace(module, DeviceOptions{options.target, options.device, generate});
         } catch (...) {
             const std::string message = message_of(std::current_exception());
             // Finding the culprit by halves takes several more builds.

@@ -8,7 +8,7 @@ namespace kgenc::fuzz {
 /// main.cpp explains them.
 struct Options {
     uint64_t seed = 0, count = 100, jobs = 1, seconds = UINT32_MAX, findings = 1, shrink = 120;
-    std::string target, print, source;
+    std::string target, device, print, source;
 };
 
 /// Whether nothing differed.

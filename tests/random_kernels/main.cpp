@@ -17,6 +17,7 @@ constexpr std::string_view usage = R"(kgenc_random [options]
   --findings N    stop after this many differences (1)
   --shrink N      seconds to spend on making a failing kernel small (120)
   --target NAME   compare with a target, instead of after each pass
+  --device TEXT   part of its device's name, as for kgenc run
   --source FILE   take this in place of the seed's own kernel
   --print WHAT    only print each kernel's "source", its IR after a pass, or with
                   --target its "plans" or the generated file whose name ends so)";
@@ -26,7 +27,8 @@ Options parse_options(int count, char** words) {
     const std::map<std::string, std::variant<uint64_t*, std::string*>> places{
         {"--seed", &options.seed},         {"--count", &options.count},   {"--seconds", &options.seconds},
         {"--findings", &options.findings}, {"--target", &options.target}, {"--jobs", &options.jobs},
-        {"--shrink", &options.shrink},     {"--print", &options.print},   {"--source", &options.source}};
+        {"--shrink", &options.shrink},     {"--print", &options.print},   {"--source", &options.source},
+        {"--device", &options.device}};
     for (int k = 1; k < count; k += 2) {
         const auto found = places.find(words[k]);
         if (found == places.end() || k + 1 == count) throw UserError(std::string(usage));
