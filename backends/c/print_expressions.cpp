@@ -56,8 +56,13 @@ FunctionPrinter::Text FunctionPrinter::element(const Expr& access) {
 FunctionPrinter::Text FunctionPrinter::address(const Expr& access) {
     if (!is_buffer(access->variable)) return {"&" + element(access).text, prefix_precedence};
     if (is_constant(access->operands[0], 0)) return {name_of(access->variable)};
-    return {name_of(access->variable) + " + " + bracketed(loose(access->operands[0]), additive_precedence + 1),
-            additive_precedence};
+    const Expr& offset = access->operands[0];
+    // A pointer moved in steps is one that compilers can share between accesses.
+    if (offset->op == Op::Add && offset->exact && offset->type == Type::I64)
+        return {address(load(access->variable, {offset->operands[0]})).text + " + " +
+                    bracketed(loose(offset->operands[1]), additive_precedence + 1),
+                additive_precedence};
+    return {name_of(access->variable) + " + " + bracketed(loose(offset), additive_precedence + 1), additive_precedence};
 }
 
 FunctionPrinter::Text FunctionPrinter::infix(const Expr& expr) {

@@ -141,7 +141,7 @@ private:
         stage = shaped(std::move(stage));
         const auto folded = folded_stage(stage);
         if (!folded) return split_and_launch(name, stage, host);
-        folded->share_memory(buffers);
+        buffers.alias(folded->buffers);
         originals.insert(folded->buffers.begin(), folded->buffers.end());
         Block dense = folded->sizes, strided;
         split_and_launch(name + "_dense", folded->stage, dense);

@@ -33,12 +33,16 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes);
     case Schedule::Folded:
         return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
+    case Schedule::Turned:
+        return fmt::format("a group turns {0} by {0} points of {1} round in shared memory",
+                           plan.tiling.steps.back().size, names(kept));
+    case Schedule::Jammed: return fmt::format("as below, but a thread takes {} neighbouring points", plan.threshold);
     case Schedule::Bins:
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}", names(plan.bins),
                            tile_text(plan.tiling, stage.axes));
     case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
     case Schedule::Kept:
-        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers", plan.group, names(kept));
+        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers", plan.most_lanes, names(kept));
     case Schedule::Split: return "many teams share each point's range, and any totals are merged afterwards";
     default: return "each range becomes a stage of its own, spread over the device";
     }
@@ -50,8 +54,12 @@ std::string condition_text(const Plan& plan) {
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);
-        parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end), row.points() * row.repeats * plan.group));
+        parts.push_back(
+            fmt::format("{} <= {}", to_text(plan.kept_axis.end), row.points() * row.repeats * plan.most_lanes));
     }
+    if (plan.schedule == Schedule::Jammed) parts.push_back(fmt::format("rows are a multiple of {}", plan.threshold));
+    if (plan.suits == Suits::LongSides)
+        parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)

@@ -150,10 +150,11 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     simplify(device);
     remove_dead_code(device);
     divide_by_multiplying(device, arguments);
-    lower_shuffles(device, plan.group);
+    const int64_t most_threads = std::max(plan.group, plan.most_lanes);
+    lower_shuffles(device, most_threads);
     legalise(device);
 
-    Launch launch = outline(name, std::move(device), static_cast<int>(plan.group));
+    Launch launch = outline(name, std::move(device), static_cast<int>(most_threads));
     for (Expr& argument : launch.arguments) argument = substitute(argument, arguments);
     launch.groups = groups;
     launch.group_size = threads;

@@ -21,6 +21,8 @@ struct Tiling {
 enum class Schedule : uint8_t {
     Points,  ///< a thread takes tiles of points, and runs any range inside them alone
     Folded,  ///< the same, over dense buffers seen as one long row
+    Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
+    Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
     Kept,    ///< the same, with the rows that are used again held in registers
@@ -29,23 +31,25 @@ enum class Schedule : uint8_t {
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
-enum class Suits : uint8_t { Always, AwkwardRows, ManyPointsABin, LongRanges, FewPoints };
+enum class Suits : uint8_t { Always, AwkwardRows, LongSides, ManyPointsABin, LongRanges, FewPoints };
 
 struct Plan {
     Schedule schedule = Schedule::Points;
     Suits suits = Suits::Always;
-    int64_t threshold = 0; ///< the length that `suits` compares with
-    bool narrow = false;   ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
-    int64_t group = 1;     ///< the most threads in a group
+    int64_t threshold = 0;  ///< the length that `suits` compares with
+    bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
+    int64_t group = 1;      ///< the most threads in a group
+    int64_t most_lanes = 0; ///< if not 0, a team may be larger than `group`, and is then a group by itself
     Tiling tiling;
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
-    std::vector<ir::Expr> kept;       ///< the reads that Kept holds
+    std::vector<ir::Expr> kept;       ///< the reads that Kept or Turned holds
     ir::Axis kept_axis;               ///< their range
     bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 
     ir::VarSet bins;
+    int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes
 };
 
 } // namespace kgenc::gpu

@@ -4,14 +4,17 @@
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/tilings.hpp"
+#include "backends/gpu/transposes.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/split_reduction.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace kgenc::gpu {
 
@@ -54,8 +57,41 @@ private:
                                        .tiling = plain_tiling(stage.axes, stage.body)});
     }
 
+    void plan_turned(const Transposition& turned) {
+        constexpr int64_t word = 4, shortest_side = 16;
+        Plan& plan = add(Schedule::Turned, Suits::LongSides, shortest_side);
+        int64_t bytes = 0, written = 1;
+        for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
+        for (const Var& buffer : buffers_among(written_variables(stage.body)))
+            written = std::max<int64_t>(written, bytes_of(buffer->type));
+        const int64_t side = bytes == 1 ? 128 : bytes <= word ? 64 : 32;
+        plan.narrow = true;
+        plan.kept = turned.reads;
+        plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
+        plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
+        plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, side, knob(knobs, "block", 1)},
+                                 {turned.written_axis, side, knob(knobs, "block", 1)});
+    }
+
+    /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
+    void plan_jammed() {
+        constexpr int64_t word = 4, wide_access = 8;
+        Plan& plan = add(Schedule::Jammed);
+        const size_t fast = plan.tiling.steps.back().axis;
+        int64_t bytes = word;
+        for (const Stream& stream : streams_of(stage.axes, stage.body))
+            if (stream.along == stage.axes[fast].index && !stream.written) bytes = std::min(bytes, stream.bytes());
+        plan.threshold = wide_access / bytes;
+        if (bytes == word || !std::has_single_bit(static_cast<uint64_t>(bytes)) ||
+            !jam_points(stage, fast, plan.threshold))
+            plans.pop_back();
+    }
+
     void plan_points() {
-        const Tiling tiling = tile_points(stage.axes, stage.body, knobs);
+        const auto turned = choice == Choice::All ? find_transposition(stage) : std::nullopt;
+        if (turned) plan_turned(*turned);
+        const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
+                                     : tile_points(stage.axes, stage.body, knobs);
         const bool narrow = choice == Choice::Fast ? divides() : choice == Choice::All && stage.axes.size() > 1;
         if (const auto folded = choice == Choice::All ? fold_axes(original) : std::nullopt) {
             const Foreach shaped = shape_stage(folded->stage);
@@ -67,13 +103,15 @@ private:
             plan.narrow = narrow;
             plan.tiling = tiling;
             plan.bins = bins;
-            plan.waves = knob(knobs, "waves", 2);
+            plan.waves = knob(knobs, "waves", 8);
             if (choice != Choice::Fast) add(Schedule::Points);
             return;
         }
         Plan& plan = add(Schedule::Points);
         plan.narrow = narrow;
         plan.tiling = tiling;
+        // A group's registers are freed only when its slowest thread ends, which at an edge is late.
+        if (tiling.points() >= 32) plan.group = knob(knobs, "group", default_group / 2);
         if (narrow && choice != Choice::Fast) add(Schedule::Points);
     }
 
@@ -121,7 +159,9 @@ private:
             add_teams(Schedule::Teams, true);
             return;
         }
-        if (choice != Choice::Fast) plan_few_points(along_ranges);
+        if (choice == Choice::All && !along_ranges) plan_jammed();
+        if (choice == Choice::Jammed) choice = Choice::All;
+        plan_few_points(along_ranges);
         if (choice != Choice::All) return;
         if (!along_ranges) {
             add(Schedule::Points);
@@ -133,6 +173,7 @@ private:
             plan.ranges[reads.axis.index] = tile_kept(reads.loads, knobs);
             plan.kept = std::move(reads.loads);
             plan.kept_axis = reads.axis;
+            plan.most_lanes = knob(knobs, "group", 1024);
         }
         // A thread a point is the general plan wherever long ranges have a plan of their own.
         const bool has_fallback = !stage.axes.empty() && !plans.empty() && plans[0].suits == Suits::FewPoints;
@@ -158,7 +199,9 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
             const auto& steps = plan.tiling.steps;
-            if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
+            if (plan.schedule == Schedule::Turned)
+                offered["block"] = {1, 4, 8, 16, 32};
+            else if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
                 offered["rows"] = {1, 2, 4, 8, 16};
                 offered["block"] = {1, 4, 8, 16, 32};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};

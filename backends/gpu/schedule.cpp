@@ -5,9 +5,11 @@
 #include "backends/gpu/points.hpp"
 #include "backends/gpu/teams.hpp"
 #include "backends/gpu/tilings.hpp"
+#include "backends/gpu/transposes.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/split_stages.hpp"
 
 namespace kgenc::gpu {
@@ -63,7 +65,7 @@ private:
     static Expr suits(const Plan& plan, const Foreach& stage) {
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage));
         if (plan.suits != Suits::FewPoints) return boolean(true);
-        const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 1);
+        const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
         const Expr is_long = at_least(longest_range(stage), plan.threshold);
         if (stage.axes.empty()) return is_long;
         return both(less(threads, device_threads()), is_long);
@@ -71,7 +73,7 @@ private:
 
     std::vector<Attempt> fold(const Plan& plan, const Foreach& stage, const std::string& name) {
         FoldedStage folded = fold_axes(stage).value_or(FoldedStage{});
-        folded.share_memory(buffers);
+        buffers.alias(folded.buffers);
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + "_dense", Choice::Fast);
         // A long row wastes little at its ends, and is spared the divisions.
         constexpr int64_t long_row = 128;
@@ -86,11 +88,18 @@ private:
     }
 
     Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool has_others) {
-        constexpr const char* suffixes[] = {"", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
+        constexpr const char* suffixes[] = {"", "", "_turned", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
         const bool is_plain = plan.schedule == Schedule::Points && !plan.narrow && has_others;
         const std::string own = name + (is_plain ? "_plain" : suffixes[static_cast<int>(plan.schedule)]);
         LaunchWriter launch(plan, own, buffers, legalise);
         switch (plan.schedule) {
+        case Schedule::Turned: return run_turned(stage, launch);
+        case Schedule::Jammed: {
+            const JammedStage jammed =
+                jam_points(stage, plan.tiling.steps.back().axis, plan.threshold).value_or(JammedStage{});
+            buffers.alias(jammed.buffers);
+            return {{}, jammed.divides, boolean(true), run({jammed.stage}, name + "_wide", Choice::Jammed)};
+        }
         case Schedule::Bins: return run_bins(stage, launch);
         case Schedule::Teams:
         case Schedule::Kept: return run_teams(kernel, stage, launch);

@@ -24,6 +24,11 @@ VarSet changing_in(const Foreach& stage) {
     return changing;
 }
 
+Expr most_lanes(LaunchWriter& launch) {
+    if (launch.plan.most_lanes == 0) return launch.group_size();
+    return launch.size("most_lanes", c::handle_call("group_size", Type::I64, {index(launch.plan.most_lanes)}));
+}
+
 Expr shuffled(const Expr& value, const Var& mask) {
     return make({.op = Op::Shuffle, .type = value->type, .operands = {value, load(mask)}});
 }
@@ -65,7 +70,10 @@ public:
     /// With `parts`, the stage's first axis numbers the teams that share each point. `wanted_bits` is the launcher's.
     Attempt write(Foreach stage, const Tiling& tiling, const Expr& wanted_bits, const Axis* parts) {
         part = parts;
-        changing = changing_in(stage);
+        const VarSet changing = changing_in(stage);
+        visit_stmts(stage.body, [&](const Stmt& stmt) {
+            if (is_range(stmt) && !is_known(axes_of(stmt), changing)) on_device.insert(axes_of(stmt)[0].index);
+        });
         const bool own_group = needs_own_group(stage);
         const Grid grid(stage.axes, tiling, launch);
         const Expr group = launch.group_size();
@@ -90,7 +98,10 @@ public:
         const Expr fits = plan.kept.empty() ? boolean(true) : keep_rows(stage.body, active, device);
         const auto share = [&](Stmt range, const Expr& guard) { return share_range(std::move(range), guard); };
         append(device, run_as_team(kernel, stage, {lane, active, own_group, share}));
-        const Expr threads = own_group ? exact(Op::ShiftLeft, 1, bits) : group;
+        const Expr team_size = exact(Op::ShiftLeft, 1, bits);
+        const Expr threads = own_group              ? team_size
+                             : plan.most_lanes != 0 ? launch.size("threads", maximum(group, team_size))
+                                                    : group;
         Attempt attempt =
             launch.finish(std::move(device), divide_up(grid.tiles(), exact(Op::ShiftRight, threads, bits)), threads);
         attempt.is_valid = both(attempt.is_valid, fits);
@@ -103,7 +114,7 @@ private:
     const Kernel& kernel;
     LaunchWriter& launch;
     const Plan& plan;
-    VarSet changing;
+    VarSet on_device; ///< the first indices of the ranges that the launcher cannot know
     const Axis* part = nullptr;
     Expr lane, lanes;
     Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
@@ -137,7 +148,7 @@ private:
             });
             body[k] = std::move(one[0]);
         }
-        return at_most(grid.tiles(), launch.group_size() * tiling.repeats);
+        return at_most(grid.tiles(), most_lanes(launch) * tiling.repeats);
     }
 
     Block share_range(Stmt range, const Expr& guard) {
@@ -145,7 +156,7 @@ private:
         const Tiling& tiling = plan.ranges.at(axes[0].index);
         const bool is_kept = !plan.kept.empty() && axes[0].index == plan.kept_axis.index;
         Block out;
-        const Grid grid(axes, tiling, launch, {}, is_known(axes, changing) ? nullptr : &out);
+        const Grid grid(axes, tiling, launch, {}, on_device.contains(axes[0].index) ? &out : nullptr);
         const Expr turn = lanes * tiling.repeats;
         Axis items{local("first_tile", Type::I64), part ? part->index * turn + lane : lane,
                    select(guard, grid.tiles(), index(0))};
@@ -201,7 +212,7 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
     const Expr bits = c::handle_call("lane_bits", Type::I64,
                                      {points_of(stage.axes), divide_up(longest_range(stage), tiling.points()),
-                                      index(tiling.repeats), launch.group_size()});
+                                      index(tiling.repeats), launch.group_size(), most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 

@@ -58,6 +58,8 @@ public:
             const int64_t bytes =
                 bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1) * row->scale;
             int64_t points = widest_access / std::gcd(bytes, widest_access);
+            // Records of whole words are quick as they are, and wide stores to them would leave gaps.
+            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0) points = 1;
             if (buffer.layout == Layout::Aosoa) points = std::gcd(points, buffer.block);
             if (footprint.written) written = std::min(written, points);
             read = std::max(read, points);
@@ -157,12 +159,11 @@ void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
 
 void tile_transpose(Tiling& tiling, const Pattern& pattern, size_t across, const KnobValues& knobs) {
     constexpr int64_t longest_side = 8, group_tiles = 256;
-    std::erase_if(tiling.steps, [&](const Tiling::Step& step) { return step.axis == across; });
-    Tiling::Step& fast = tiling.steps.back();
-    fast.size = knob(knobs, "vector", std::min(fast.size, longest_side));
-    fast.block = knob(knobs, "block", 8);
-    const int64_t side = knob(knobs, "rows", std::min(pattern.vector_along(across), longest_side));
-    tiling.steps.insert(tiling.steps.end() - 1, {across, side, group_tiles / fast.block});
+    const int64_t block = knob(knobs, "block", 8);
+    tiling = tile_sides(
+        pattern.axes.size(),
+        {across, knob(knobs, "rows", std::min(pattern.vector_along(across), longest_side)), group_tiles / block},
+        {pattern.fast, knob(knobs, "vector", std::min(tiling.steps.back().size, longest_side)), block});
 }
 
 /// False if no point shares a row with another.
@@ -173,10 +174,11 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
         if (pattern.halo(tiling.steps[k].axis) > 0) sides.push_back(&tiling.steps[k]);
     if (sides.empty()) return false;
     Tiling::Step& fast = tiling.steps.back();
-    fast.size = knob(knobs, "vector", std::min(fast.size, longest_side));
+    // Rows of unknown alignment cost least in runs of 8 bytes.
+    fast.size = knob(knobs, "vector", fast.size > 4 ? longest_side : std::max<int64_t>(fast.size / 2, 1));
     sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : longest_side);
-    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 2);
-    if (const int64_t block = knob(knobs, "block", 1); block > 1) {
+    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 4);
+    if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
         fast.block = block;
         sides[0]->block = 256 / block;
     }
@@ -239,6 +241,24 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     return tiling;
 }
 
+Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster) {
+    Tiling tiling = ordered(axes, faster.axis);
+    std::erase_if(tiling.steps,
+                  [&](const Tiling::Step& step) { return step.axis == slower.axis || step.axis == faster.axis; });
+    tiling.steps.insert(tiling.steps.end(), {slower, faster});
+    return tiling;
+}
+
+Tiling tile_short_sides(const Foreach& stage, size_t written_axis, size_t read_axis) {
+    const Pattern pattern(stage.axes, stage.body);
+    // Neighbouring warps read the same lines, and find them in the cache.
+    Tiling tiling =
+        tile_sides(stage.axes.size(), {read_axis, 1, 8}, {written_axis, pattern.vector_along(written_axis), 32});
+    if (has_open_loop(stage.body)) tiling.steps.back().size = 1;
+    shrink(tiling, pattern, map_budget);
+    return tiling;
+}
+
 Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     Block body = range.is<Foreach>() ? range.as<Foreach>()->body : range.as<Reduction>()->body;
     serialise(body);
@@ -253,7 +273,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     const int64_t vector = crosses_rows ? column_points : pattern.scatters() ? 1 : pattern.vector_along(pattern.fast);
     tiling.steps.back().size = knob(knobs, "vector", vector);
     shrink(tiling, pattern, range_budget);
-    const int64_t by_bytes = range_budget / 2 / std::max<int64_t>(pattern.bytes(false) * tiling.points(), 1);
+    const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes(false) * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", crosses_rows ? 1 : power_below(repeats));
     return tiling;
@@ -267,7 +287,7 @@ Tiling tile_kept(std::span<const Expr> reads, const KnobValues& knobs) {
         widest = std::max<int64_t>(widest, bytes_of(read->type));
     }
     const int64_t vector = knob(knobs, "vector", widest_access / widest);
-    const int64_t points = std::min(power_below(range_budget / bytes), most_points);
+    const int64_t points = std::min(power_below(range_budget / 2 / bytes), most_points);
     return {.steps = {{0, vector}}, .repeats = knob(knobs, "repeats", power_below(points / vector))};
 }
 

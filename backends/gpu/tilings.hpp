@@ -13,6 +13,11 @@ Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
 /// For a stage whose body has only serial loops.
 Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const KnobValues& knobs);
 
+/// With one point of every other axis.
+Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster);
+/// For a transposition with too short a side for shared memory.
+Tiling tile_short_sides(const ir::Foreach& stage, size_t written_axis, size_t read_axis);
+
 /// For a range that a team shares. `is_known` says that the launcher knows its length.
 Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
 

@@ -74,11 +74,10 @@ Value reduce_conditions(Context& cx, const Pending& pending) {
 
 /// Whether a term displaces the best so far: a NaN wins, and then the earlier position.
 Expr displaces(Op better, const Expr& term, const Expr& best, const Expr& earlier) {
-    Expr ties = equal(term, best);
-    Expr wins = binary(better, term, best);
-    if (!is_float(term->type)) return either(wins, both(ties, earlier));
-    const Expr nan_wins = both(unary(Op::IsNan, term), either(negation(unary(Op::IsNan, best)), earlier));
-    return either(either(wins, both(ties, earlier)), nan_wins);
+    if (!is_float(term->type)) return either(binary(better, term, best), both(equal(term, best), earlier));
+    const Expr is_no_better = binary(better == Op::Greater ? Op::LessEqual : Op::GreaterEqual, term, best);
+    const Expr ties = either(equal(term, best), both(unary(Op::IsNan, term), unary(Op::IsNan, best)));
+    return either(both(unary(Op::Not, is_no_better), equal(best, best)), both(ties, earlier));
 }
 
 /// The position starts at the range's first, which is the answer if every term equals the identity.

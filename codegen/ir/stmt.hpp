@@ -98,7 +98,7 @@ struct Barrier {
 
 /// One wide access, which copies the bytes of `count` elements of a local array to or from a buffer. `to` and `from`
 /// are Loads of the first elements, and the buffer's address is a multiple of the bytes copied. The local array has
-/// the buffer's type, or holds narrower elements packed in U32 words.
+/// the buffer's type, or holds narrower elements packed in U32 or U16 words.
 struct Transfer {
     Expr to, from;
     int64_t count = 0;

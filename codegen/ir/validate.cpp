@@ -290,7 +290,8 @@ private:
         check_target(node.to);
         expect(node.from->op == Op::Load, "a source is not a place", node.from);
         check_load(node.from, true);
-        const bool packs = node.to->type == Type::U32 || node.from->type == Type::U32;
+        const Type held = (node.to->variable->storage == Storage::Buffer ? node.from : node.to)->type;
+        const bool packs = held == Type::U32 || held == Type::U16;
         expect(node.count > 0 && (packs || node.to->type == node.from->type), "a transfer is empty or changes type");
     }
     void check(const Launch& node) {

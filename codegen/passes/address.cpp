@@ -5,7 +5,26 @@
 #include "codegen/ir/layout.hpp"
 #include "parser/text.hpp"
 
+#include <algorithm>
+
 namespace kgenc::ir {
+
+namespace {
+
+/// An index as a start, and a small step that depends only on `counters`.
+std::pair<Expr, Expr> split_step(const Expr& at, const VarSet& counters) {
+    if (!at->exact || (at->op != Op::Add && at->op != Op::Subtract)) return {at, index(0)};
+    const Expr& last = at->operands[1];
+    const VarSet used = variables_of(last);
+    constexpr int64_t small = 1024;
+    const int64_t known = constant_value(last).value_or(0);
+    if (!std::includes(counters.begin(), counters.end(), used.begin(), used.end()) || known < -small || known > small)
+        return {at, index(0)};
+    const auto [start, step] = split_step(at->operands[0], counters);
+    return {start, exact(at->op, step, last)};
+}
+
+} // namespace
 
 Expr size_product(const Expr& a, const Expr& b) {
     const auto is_small = [](const Expr& size) { return constant_value(size).value_or(largest_size) <= INT32_MAX; };
@@ -35,16 +54,23 @@ const FlatBuffer& FlatBuffers::of(const Var& buffer) {
 Expr FlatBuffers::offset_of(const Expr& access) {
     const StorageMap map = storage_map(*access->variable);
     const FlatBuffer& buffer = of(access->variable);
-    Expr offset = number(offset_type, 0);
-    for (size_t slot = 0; slot < map.strided.size(); slot++)
-        offset = offset +
-                 cast(offset_type, access->operands[map.strided[slot]]) * cast(offset_type, load(buffer.strides[slot]));
-    for (size_t k = 0; k < map.placements.size(); k++) {
-        const auto& [stride, step, block] = map.placements[k];
-        const Expr at = cast(offset_type, access->operands[k]);
-        if (stride < 0) offset = offset + at / block * step + at % block;
+    // What an unrolled loop adds comes last, so that a target's compiler sees one start and constant steps from it.
+    Expr offset = number(offset_type, 0), step_offset = offset;
+    const auto typed = [&](const Expr& value) { return cast(offset_type, value); };
+    for (size_t slot = 0; slot < map.strided.size(); slot++) {
+        const auto [start, step] = split_step(access->operands[map.strided[slot]], unrolled);
+        offset = offset + typed(start) * typed(load(buffer.strides[slot]));
+        step_offset = step_offset + typed(step) * typed(load(buffer.strides[slot]));
     }
-    return cast(Type::I64, offset);
+    for (size_t k = 0; k < map.placements.size(); k++) {
+        const auto& [stride, spacing, block] = map.placements[k];
+        const Expr& at = access->operands[k];
+        if (stride >= 0) continue;
+        const auto [start, step] = block == 1 ? split_step(at, unrolled) : std::pair(at, index(0));
+        offset = offset + typed(start) / block * spacing + typed(start) % block;
+        step_offset = step_offset + typed(step) * spacing;
+    }
+    return cast(Type::I64, offset + step_offset);
 }
 
 Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {
@@ -72,6 +98,9 @@ void FlatBuffers::declare_dense(const Var& buffer, Block& out) {
 }
 
 void FlatBuffers::flatten(Block& block) {
+    visit_stmts(block, [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<For>(); loop && loop->unroll) unrolled.insert(loop->axis.index);
+    });
     rewrite_stmts(block, [&](Stmt stmt, Block& out) {
         const auto* declaration = stmt.as<Declare>();
         if (declaration && is_buffer(declaration->variable) && !flat.contains(declaration->variable)) {

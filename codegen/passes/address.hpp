@@ -19,8 +19,10 @@ public:
     const FlatBuffer& of(const Var& buffer);
     /// For a buffer that is flat already, such as a fault word.
     void leave_alone(const Var& buffer) { flat.insert(buffer); }
-    /// Gives `other`, which has the same rank, the memory and strides of `buffer`.
-    void alias(const Var& other, const Var& buffer) { buffers[other] = of(buffer); }
+    /// Gives each key the memory and strides of the buffer that it maps to.
+    void alias(const Renaming& others) {
+        for (const auto& [other, buffer] : others) buffers[other] = of(buffer);
+    }
 
     /// Makes every access to a buffer one to its `elements`, and works out each Offset. A buffer that the block
     /// declares is dense: its declaration gains the strides, and a value, which is its number of elements.
@@ -29,7 +31,7 @@ public:
 private:
     Type offset_type;
     std::map<Var, FlatBuffer> buffers;
-    VarSet flat;
+    VarSet flat, unrolled;
 
     Expr offset_of(const Expr& access);
     Expr flatten(const Expr& expr, bool is_place);

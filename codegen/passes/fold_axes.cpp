@@ -75,10 +75,6 @@ void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, cons
 
 } // namespace
 
-void FoldedStage::share_memory(FlatBuffers& flat) const {
-    for (const auto& [alias, buffer] : buffers) flat.alias(alias, buffer);
-}
-
 std::optional<FoldedStage> fold_axes(const Foreach& stage) {
     const IndexForms forms(indices_of(stage.axes), stage.body);
     const auto axes_in = [&](const Expr& access) {

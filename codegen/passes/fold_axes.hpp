@@ -13,9 +13,6 @@ struct FoldedStage {
     Expr row_length;      ///< of the last axis that was folded
     bool divides = false; ///< whether the body still needs one of the axes, such as for a broadcast
     Renaming buffers;     ///< from the folded buffers to those whose memory they are
-
-    /// Must come before the stage is flattened.
-    void share_memory(FlatBuffers& flat) const;
 };
 
 /// Nothing if fewer than two axes can be folded, or a large buffer is indexed in another way.

@@ -15,16 +15,6 @@ struct Guarded {
     Expr within_border = boolean(true); ///< else it reads the border's value
 };
 
-Expr bordered(Border border, const Expr& at, const Expr& size) {
-    const Expr last = size - 1;
-    if (border == Border::Clamp) return minimum(maximum(at, 0), last);
-    // The division is slow, and few reads need it.
-    const Expr outside = border == Border::Wrap
-                             ? exact(Op::Modulo, at, size)
-                             : last - unary(Op::Abs, exact(Op::Modulo, at, maximum(last * 2, 1)) - last);
-    return select(binary(Op::Inside, at, size), at, outside);
-}
-
 Guarded guard(const Expr& access) {
     const Variable& array = *access->variable;
     const Access& how = access->access;
@@ -111,6 +101,16 @@ Expr pool_access(const Expr& access) {
 }
 
 } // namespace
+
+Expr bordered(Border border, const Expr& at, const Expr& size) {
+    const Expr last = size - 1;
+    if (border == Border::Clamp) return minimum(maximum(at, 0), last);
+    // The division is slow, and few reads need it.
+    const Expr outside = border == Border::Wrap
+                             ? exact(Op::Modulo, at, size)
+                             : last - unary(Op::Abs, exact(Op::Modulo, at, maximum(last * 2, 1)) - last);
+    return select(binary(Op::Inside, at, size), at, outside);
+}
 
 void guard_accesses(Block& block) {
     const auto wanted = [](const Expr& access) {

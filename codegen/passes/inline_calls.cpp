@@ -9,10 +9,9 @@ namespace kgenc::ir {
 namespace {
 
 bool is_simple(const Function& function, int64_t costliest) {
-    const auto is_input = [](const Var& parameter) { return parameter->direction == Direction::In; };
     const Statements body = function.body;
-    return function.result != Type::Void && std::ranges::all_of(function.parameters, is_input) && !body.empty() &&
-           body.back().is<Return>() && !contains<Return>(body.first(body.size() - 1)) && cost_of(body) <= costliest;
+    const size_t last = !body.empty() && body.back().is<Return>() ? 1 : 0;
+    return (last == 1 || function.result == Type::Void) && !contains<Return>(body.first(body.size() - last)) && cost_of(body) <= costliest;
 }
 
 Expr expand(const Expr& expr, int64_t costliest, Block& out) {
@@ -39,8 +38,11 @@ Expr expand(const Expr& expr, int64_t costliest, Block& out) {
     }
     body = clone(expr->function->body, renaming);
     inline_calls(body, costliest);
-    Expr result = body.back().as<Return>()->value;
-    body.pop_back();
+    Expr result;
+    if (!body.empty() && body.back().is<Return>()) {
+        result = body.back().as<Return>()->value;
+        body.pop_back();
+    }
     append(out, std::move(body));
     return result;
 }
@@ -51,7 +53,7 @@ void inline_calls(Block& block, int64_t costliest) {
     rewrite_stmts(block, [&](Stmt stmt, Block& out) {
         if (axes_of(stmt).empty() && !stmt.is<While>())
             for (Expr* expr : expressions_of(stmt)) *expr = expand(*expr, costliest, out);
-        out.push_back(std::move(stmt));
+        if (!stmt.is<Evaluate>() || stmt.as<Evaluate>()->value) out.push_back(std::move(stmt));
     });
 }
 

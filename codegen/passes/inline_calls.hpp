@@ -3,7 +3,7 @@
 
 namespace kgenc::ir {
 
-/// Copies in each function that gives a value and costs no more than `costliest`, where the call is sure to be made, so
+/// Copies in each function that returns only at its end and costs no more than `costliest`, where the call is sure to be made, so
 /// that later passes see through it.
 void inline_calls(Block& block, int64_t costliest);
 

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/range.hpp"
+#include "codegen/analysis/variable_ranges.hpp"
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
@@ -14,18 +15,31 @@ bool is_arithmetic(Op op) {
     return op == Op::Negate || op == Op::Abs || op == Op::Min || op == Op::Max || (op >= Op::Add && op <= Op::BitXor);
 }
 
+bool is_counter(const Var& variable) { return is_signed(variable->type) && variable->storage == Storage::Local; }
+
 class Narrower {
 public:
     Narrower(const Block& block, bool retypes) : retypes(retypes), assigned(written_variables(block)) {
         visit_exprs(block, [&](const Expr& expr) {
-            if (expr->op == Op::Reference) assigned.insert(expr->variable);
+            if (expr->op == Op::Reference) referred.insert(expr->variable);
+            if (takes_place(expr->op)) referred.insert(expr->operands[0]->variable);
         });
+        visit_stmts(block, [&](const Stmt& stmt) {
+            if (const auto* transfer = stmt.as<Transfer>())
+                referred.insert({transfer->to->variable, transfer->from->variable});
+        });
+        if (std::any_of(assigned.begin(), assigned.end(), is_counter)) whole_block = variable_ranges(block, {});
+        assigned.insert(referred.begin(), referred.end());
     }
 
     void run(Block& block) {
         for (Stmt& stmt : block) {
             for (Expr* expr : expressions_of(stmt))
                 *expr = rewrite(*expr, [&](const Expr& part) { return improve(part); });
+            if (auto* store = stmt.as<Store>(); store && store->target->op == Op::Cast) {
+                store->target = store->target->operands[0];
+                store->value = cast(Type::I32, store->value);
+            }
             if (auto* declaration = stmt.as<Declare>()) define(*declaration);
             if (auto* loop = stmt.as<For>()) define(*loop);
             for (Block* inner : blocks_of(stmt)) run(*inner);
@@ -34,8 +48,8 @@ public:
 
 private:
     bool retypes;
-    VarSet assigned;
-    Ranges ranges;
+    VarSet assigned, referred;
+    Ranges ranges, whole_block;
     Renaming narrowed;
 
     Var retype(const Var& variable, Range range, bool fits) {
@@ -51,6 +65,11 @@ private:
 
     void define(Declare& declaration) {
         const Var variable = declaration.variable;
+        if (is_counter(variable) && assigned.contains(variable) && !referred.contains(variable)) {
+            const Range range = whole_block.of(load(variable, std::vector<Expr>(variable->rank(), index(0))));
+            declaration.variable = retype(variable, range, range.fits(Type::I32));
+            if (declaration.value) declaration.value = cast(declaration.variable->type, declaration.value);
+        }
         if (!declaration.value || !is_integer(variable->type) || is_buffer(variable) || assigned.contains(variable))
             return;
         Range range = ranges.of(declaration.value);
@@ -118,6 +137,14 @@ private:
             std::has_single_bit(static_cast<uint64_t>(*count)))
             return expr->op == Op::Divide ? exact(Op::ShiftRight, left, std::countr_zero(static_cast<uint64_t>(*count)))
                                           : exact(Op::BitAnd, left, *count - 1);
+        if (expr->op == Op::Divide && expr->type == Type::I32 && a.low >= 0 && count > 1) {
+            // For a small dividend, the product with the reciprocal fits in 32 bits.
+            for (int shift = 1; (Wide{1} << shift) / *count * a.high < INT32_MAX - a.high && shift < 31; shift++) {
+                const int64_t power = int64_t{1} << shift, multiplier = (power + *count - 1) / *count;
+                if ((multiplier * *count - power) * a.high < power)
+                    return exact(Op::ShiftRight, left * multiplier, shift);
+            }
+        }
         if (expr->op == Op::RoundShift && expr->exact && count) {
             const Wide half = Wide{1} << (*count - 1);
             if (Range{a.low, a.high + half}.fits(expr->type))
@@ -150,9 +177,13 @@ private:
     Expr improve(const Expr& expr) {
         if (expr->op == Op::Load) {
             const auto found = narrowed.find(expr->variable);
-            return found == narrowed.end() ? expr : cast(Type::I64, load(found->second));
+            return found == narrowed.end() ? expr : cast(Type::I64, load(found->second, expr->operands));
         }
         if (expr->op == Op::Select && expr->type == Type::I64) return in_32_bits(expr);
+        if (expr->op == Op::Shuffle && is_widened(expr->operands[0]))
+            return cast(Type::I64, make({.op = Op::Shuffle,
+                                         .type = Type::I32,
+                                         .operands = {cast(Type::I32, expr->operands[0]), expr->operands[1]}}));
         if (expr->operands.empty() || !is_integer(expr->operands[0]->type)) return expr;
         if (is_comparison(expr->op) || expr->op == Op::Inside) return improve_comparison(expr);
         if (expr->op == Op::Saturate && ranges.of(expr->operands[0]).fits(expr->type))

@@ -10,7 +10,7 @@
 namespace kgenc::ir {
 namespace {
 
-constexpr int64_t widest_access = 16, word_bytes = 4;
+constexpr int64_t widest_access = 16;
 /// A point's extents are fetched whole, used or not, up to this many bytes.
 constexpr int64_t small_point = 64;
 
@@ -84,6 +84,8 @@ void RegisterBox::find_run() {
     run_length = row.length * inner;
     run_start = row.span.low * inner;
     lead = (run_start % per_word + per_word) % per_word;
+    // A window's rows overlap, so they come mostly from the cache, where words cost little more.
+    if (is_packed() && row.length > points) aligned_to = word_bytes;
 }
 
 int64_t RegisterBox::words() const { return (lead + run_length + per_word - 1) / per_word; }
@@ -95,6 +97,14 @@ int64_t RegisterBox::bytes() const {
 }
 
 bool RegisterBox::has_one_row() const { return array->elements() == words() * (slot ? array->extents[0] : 1); }
+
+Var RegisterBox::bytes_along(const Var& axis) const {
+    const Span* row = source.row();
+    const Variable& buffer = *source.buffer();
+    const bool follows =
+        row && row->axis == axis && row->scale == 1 && (buffer.layout != Layout::Aos || buffer.elements() == 1);
+    return is_packed() && buffer.type == Type::U8 && follows ? array : Var();
+}
 
 Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroed = is_packed()}; }
 
@@ -194,8 +204,18 @@ Expr RegisterBox::has_margin(bool any_alignment) const {
     for (const Index& entry : indices) last.push_back(index(entry.length - 1));
     for (const Expr& size : shape_of(*source.buffer())) end.push_back(size - 1);
     const auto offset = [&](std::vector<Expr> at) { return unary(Op::Offset, load(source.buffer(), std::move(at))); };
-    return both(before == 0 ? boolean(true) : at_least(offset(buffer_indices(first)), before),
-                after == 0 ? boolean(true) : at_most(offset(buffer_indices(last)) + after, offset(end)));
+    const std::vector<Expr> low = buffer_indices(first), high = buffer_indices(last);
+    // The row itself mostly has the room, which is quicker to see.
+    const size_t row = source.buffer()->dimensions.size() - 1;
+    const auto either_has = [&](const Expr& in_row, const Expr& in_buffer) {
+        return source.buffer()->rank() == 1                                ? in_row
+               : has_one_row() && source.buffer()->layout != Layout::Aosoa ? either(in_row, in_buffer)
+                                                                           : in_buffer;
+    };
+    return both(before == 0 ? boolean(true) : either_has(at_least(low[row], before), at_least(offset(low), before)),
+                after == 0
+                    ? boolean(true)
+                    : either_has(at_most(high[row] + after, end[row]), at_most(offset(high) + after, offset(end))));
 }
 
 Expr RegisterBox::misalignment() const {
@@ -208,113 +228,6 @@ Expr RegisterBox::misalignment() const {
         bits = binary(Op::BitOr, bits, unary(Op::Misalignment, run_element(next, index(0))));
     }
     return bits;
-}
-
-Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const {
-    Position position;
-    std::vector<Axis> loops;
-    for (const Index& entry : indices) {
-        if (entry.length == 1 || (whole_rows && entry.in_run)) {
-            position.push_back(index(0));
-            continue;
-        }
-        loops.push_back(
-            {local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
-        position.push_back(load(loops.back().index));
-    }
-    Block block = action(position);
-    for (size_t k = loops.size(); k-- > 0;) block = {For{.axis = loops[k], .body = std::move(block), .unroll = true}};
-    return block;
-}
-
-/// Whether an element may be touched. Where the border rule takes care of an index instead, `access` says so.
-Expr RegisterBox::exists(const Position& position, Access& access) const {
-    const std::vector<Expr> at = buffer_indices(position), shape = shape_of(*source.buffer());
-    Expr condition = boolean(true);
-    for (size_t k = 0; k < indices.size(); k++) {
-        const Span& span = indices[k].span;
-        if (!span.inside && access.border != Border::None && k < source.buffer()->dimensions.size()) {
-            access.unproved |= 1U << k;
-            if (access.border != Border::Value) condition = both(condition, less(0, shape[k]));
-        } else if (!span.inside) {
-            condition = both(condition, binary(Op::Inside, at[k], shape[k]));
-        } else if (const TileAxis* tile = indices[k].axis) {
-            if (tile->shifted)
-                condition = both(condition, at_least(at[k], tile->axis.begin * span.scale + span.base + span.low));
-            condition =
-                both(condition, less(at[k], tile->axis.end * span.scale + span.base + (span.high + 1 - span.scale)));
-        }
-    }
-    return condition;
-}
-
-Block RegisterBox::move_elements(bool fetching, Path path) const {
-    return for_each_position(false, [&](const Position& position) {
-        ExprNode element = *load(source.buffer(), buffer_indices(position));
-        Expr present = boolean(true);
-        if (path == Path::Edge) {
-            element.access.border = fetching ? source.sample->access.border : Border::None;
-            present = exists(position, element.access);
-            if (element.access.border == Border::Value) element.operands.push_back(source.sample->operands.back());
-        }
-        Block block;
-        const Expr place = make(std::move(element));
-        if (fetching)
-            block.push_back(set(position, select(present, place, number(place->type, 0))));
-        else
-            append_if(block, present, {Store{place, get(position)}});
-        return block;
-    });
-}
-
-Block RegisterBox::move_words(bool fetching) const {
-    const int64_t size = bytes_of(array->type), start = (run_start - lead) / per_word;
-    return for_each_position(true, [&](const Position& row) {
-        Block block;
-        for (int64_t word = 0, count = 0; word < words(); word += count) {
-            count = std::gcd(start + word, aligned_to / size);
-            while (count > words() - word) count /= 2;
-            const Expr here = word_at(row, index(word)), there = run_element(row, index((start + word) * per_word));
-            const Expr &to = fetching ? here : there, &from = fetching ? there : here;
-            if (count == 1 && !is_packed())
-                block.emplace_back(Store{to, from});
-            else
-                block.emplace_back(Transfer{to, from, count});
-        }
-        return block;
-    });
-}
-
-/// Reads the aligned words that cover each row, and shifts them into place.
-Block RegisterBox::fetch_shifted() const {
-    const int64_t element = word_bytes / per_word;
-    return for_each_position(true, [&](const Position& row) {
-        Block block;
-        const Expr skew = declare(
-            block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
-        const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
-        block.emplace_back(Declare{.variable = raw, .zeroed = false});
-        const Expr place = run_element(row, k * per_word - cast(Type::I64, skew / element) + (run_start - lead));
-        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)},
-                               .body = {Transfer{load(raw, {load(k)}), place, 1}},
-                               .unroll = true});
-        const Var j = local("k", Type::I64);
-        const Expr joined =
-            routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
-        block.emplace_back(
-            For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
-        return block;
-    });
-}
-
-Block RegisterBox::fetch(Path path) const {
-    if (path == Path::Aligned && aligned_to != 0) return move_words(true);
-    if (path == Path::Inside && is_packed() && source.buffer()->layout != Layout::Aosoa) return fetch_shifted();
-    return move_elements(true, path);
-}
-
-Block RegisterBox::write_back(Path path) const {
-    return path == Path::Aligned && aligned_to != 0 ? move_words(false) : move_elements(false, path);
 }
 
 } // namespace kgenc::ir

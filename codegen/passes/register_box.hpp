@@ -38,6 +38,8 @@ public:
     int alignment() const { return aligned_to; }
     bool is_packed() const { return per_word > 1; }
     bool has_one_row() const;
+    /// Its array, if that holds unsigned bytes that follow each other along the axis; else null.
+    Var bytes_along(const Var& axis) const;
 
     Stmt declaration() const;
     /// An access at `offsets` from the point that is `steps` into the tile.
@@ -53,7 +55,7 @@ public:
 
     enum class Path : uint8_t {
         Aligned, ///< the box is inside and aligned
-        Inside,  ///< it is inside, with a margin
+        Inside,  ///< it is inside, with a margin if it is fetched
         Edge,    ///< anything
     };
     Block fetch(Path path) const;
@@ -69,6 +71,7 @@ private:
     };
     /// A position in the box, one number for each index.
     using Position = std::vector<Expr>;
+    static constexpr int64_t word_bytes = 4;
 
     Footprint source;
     std::vector<Index> indices;
@@ -89,10 +92,13 @@ private:
     std::vector<Expr> buffer_indices(const Position& position) const;
     Expr run_element(const Position& row, const Expr& element) const;
     Block for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const;
-    Expr exists(const Position& position, Access& access) const;
+    /// The indices that the points in range reach, which is a part of the buffer for a span that is inside.
+    static Axis reach(const Index& entry);
+    Block fetch_edge() const;
     Block move_elements(bool fetching, Path path) const;
     Block move_words(bool fetching) const;
     Block fetch_shifted() const;
+    Block write_shifted() const;
 };
 
 } // namespace kgenc::ir

@@ -113,6 +113,23 @@ Expr with_part(Draft& d) {
     return bit_or(bit_and(d.in[0], unary(Op::Complement, mask)), left(cast(Type::U32, d.in[2]), shift));
 }
 
+/// The byte `k` of the first word and the byte after it, which may be the second word's first, as two halves.
+Expr byte_pair(Draft& d) {
+    const Expr low = routine("part", Type::U8, Type::U8, {d.in[0], d.in[2]});
+    const Expr high = routine("part", Type::U8, Type::U8, {d.in[1], bit_and(d.in[2] + 1, 3)});
+    return bit_or(cast(Type::U32, low), left(cast(Type::U32, high), 16));
+}
+
+Expr with_pair(Draft& d) {
+    const Expr low = routine("with_part", Type::U8, Type::U32, {d.in[0], d.in[1], cast(Type::U8, d.in[2])});
+    return routine("with_part", Type::U8, Type::U32, {low, d.in[1] + 1, cast(Type::U8, right(d.in[2], 16))});
+}
+
+Expr of_halves(Draft& d, Op op) {
+    const auto half = [&](int64_t mask) { return binary(op, bit_and(d.in[0], mask), bit_and(d.in[1], mask)); };
+    return bit_or(half(0xffff), half(0xffff0000));
+}
+
 Expr popcount(Draft& d) {
     const auto pattern = [&](uint64_t bits) { return number(d.type(), static_cast<int64_t>(bits)); };
     const Expr pairs = d.let("pairs", d.in[0] - bit_and(right(d.in[0], 1), pattern(UINT64_MAX / 3)));
@@ -167,6 +184,10 @@ constexpr Family families[] = {
      {"word", "k"},
      [](Draft& d) { return cast(d.result, right(d.in[0], cast(Type::U32, d.in[1] * bits_of(d.result)))); }},
     {"with_part", {"word", "k", "part"}, with_part},
+    {"pair", {"word", "next", "k"}, byte_pair},
+    {"with_pair", {"word", "k", "pair"}, with_pair},
+    {"pair_min", {"a", "b"}, [](Draft& d) { return of_halves(d, Op::Min); }},
+    {"pair_max", {"a", "b"}, [](Draft& d) { return of_halves(d, Op::Max); }},
     {"funnel",
      {"low", "high", "shift"},
      [](Draft& d) {

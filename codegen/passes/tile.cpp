@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/pair_lanes.hpp"
 
 #include <algorithm>
 
@@ -11,7 +12,7 @@ namespace {
 /// A larger footprint would spill, so it is read where it is used.
 constexpr int64_t largest_box = 640;
 /// A body this cheap is written twice, so that whole tiles test no bounds.
-constexpr int64_t cheap_body = 24;
+constexpr int64_t cheap_body = 32;
 
 std::vector<Axis> tiled_axes(std::span<const TileAxis> tile) {
     std::vector<Axis> axes;
@@ -30,8 +31,6 @@ bool is_harmless(Statements body) {
            std::none_of(functions.begin(), functions.end(),
                         [&](const FunctionRef& function) { return contains_stmt(function->body, may_not_end); });
 }
-
-Expr is_aligned(const Expr& bits, int alignment) { return equal(exact(Op::BitAnd, bits, alignment - 1), 0); }
 
 } // namespace
 
@@ -53,46 +52,42 @@ int64_t StagedTile::bytes() const {
     return total;
 }
 
-std::vector<const RegisterBox*> StagedTile::moved(bool fetching) const {
-    std::vector<const RegisterBox*> chosen;
-    for (const auto& [number, box] : boxes)
-        if (fetching ? box.footprint().read : box.footprint().written) chosen.push_back(&box);
-    return chosen;
-}
-
-Block StagedTile::move_boxes(bool fetching, Path path) const {
-    Block block;
-    for (const RegisterBox* box : moved(fetching)) append(block, fetching ? box->fetch(path) : box->write_back(path));
-    return block;
-}
-
-Expr StagedTile::suits(bool fetching, Path path) const {
-    Expr condition = steps.empty() ? boolean(true) : load(whole);
+Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const {
+    Block block, out;
+    Expr suits = steps.empty() ? boolean(true) : load(whole);
     std::map<int, Expr> bits;
-    for (const RegisterBox* box : moved(fetching)) {
-        condition = both(condition, both(box->is_inside(), box->has_margin(path == Path::Inside)));
-        if (path != Path::Aligned || box->alignment() == 0) continue;
+    for (const RegisterBox* box : group) {
+        append(block, fetching ? box->fetch(paths[0]) : box->write_back(paths[0]));
+        suits = both(suits, box->is_inside());
+        if (fetching) suits = both(suits, box->has_margin(paths[0] == Path::Inside));
+        if (paths[0] != Path::Aligned || box->alignment() == 0) continue;
         Expr& joined = bits[box->alignment()];
         joined = joined ? binary(Op::BitOr, joined, box->misalignment()) : box->misalignment();
     }
-    for (const auto& [alignment, joined] : bits) condition = both(condition, is_aligned(joined, alignment));
-    return condition;
+    if (paths.size() == 1) return block;
+    for (const auto& [alignment, joined] : bits)
+        suits = both(suits, equal(exact(Op::BitAnd, joined, alignment - 1), 0));
+    append_if(out, suits, std::move(block), move_group(group, fetching, paths.subspan(1)));
+    return out;
 }
 
-/// For a tile that is at an edge, or has an input out of alignment.
-Block StagedTile::fetch_otherwise() const {
-    const std::vector<const RegisterBox*> inputs = moved(true);
-    const auto gains = [](const RegisterBox* box) {
-        return box->is_packed() || (box->alignment() != 0 && !box->has_one_row());
-    };
-    if (std::none_of(inputs.begin(), inputs.end(), gains)) return move_boxes(true, Path::Edge);
-    Block inside, out;
-    for (const RegisterBox* box : inputs) {
-        const bool may_be_aligned = inputs.size() > 1 && box->alignment() != 0 && box->has_one_row();
-        append_if(inside, may_be_aligned ? is_aligned(box->misalignment(), box->alignment()) : boolean(false),
-                  box->fetch(Path::Aligned), box->fetch(Path::Inside));
+/// Boxes that can be shifted into place choose their paths one by one, since one is often out of line with the rest.
+Block StagedTile::move_all(bool fetching) const {
+    static constexpr Path all_paths[] = {Path::Aligned, Path::Inside, Path::Edge},
+                          two_paths[] = {Path::Aligned, Path::Edge};
+    const bool aligns_itself = !fetching && !tile.empty() && tile.back().shifted;
+    Boxes plain;
+    Block shifting;
+    for (const auto& [number, box] : boxes) {
+        if (!(fetching ? box.footprint().read : box.footprint().written)) continue;
+        const bool gains = box.is_packed() ? !aligns_itself : fetching && box.alignment() != 0 && !box.has_one_row();
+        if (gains)
+            append(shifting, move_group({&box}, fetching, all_paths));
+        else
+            plain.push_back(&box);
     }
-    append_if(out, suits(true, Path::Inside), std::move(inside), move_boxes(true, Path::Edge));
+    Block out = move_group(plain, fetching, two_paths);
+    append(out, std::move(shifting));
     return out;
 }
 
@@ -123,7 +118,15 @@ void StagedTile::use_boxes(Block& body) const {
     });
 }
 
-Block StagedTile::run_points(Block body, bool guarded) const {
+std::optional<Block> StagedTile::pair_points(const Block& point) const {
+    const Var& axis = tile.back().axis.index;
+    VarSet rows;
+    for (const auto& [number, box] : boxes)
+        if (const Var row = box.bytes_along(axis)) rows.insert(row);
+    return rows.empty() ? std::nullopt : pair_lanes(point, scalar_of(steps.at(axis)), rows);
+}
+
+Block StagedTile::run_points(Block body, bool guarded, bool may_pair) const {
     Block block;
     Expr present = boolean(true);
     for (const TileAxis& axis : tile) {
@@ -135,7 +138,8 @@ Block StagedTile::run_points(Block body, bool guarded) const {
     for (size_t k = tile.size(); k-- > 0;) {
         if (tile[k].size == 1) continue;
         const Axis step{scalar_of(steps.at(tile[k].axis.index)), index(0), index(tile[k].size)};
-        block = {For{.axis = step, .body = std::move(block), .unroll = true}};
+        std::optional<Block> paired = k + 1 == tile.size() && may_pair ? pair_points(block) : std::nullopt;
+        block = {For{step, paired.value_or(block), paired ? index(2) : Expr(), true}};
     }
     return block;
 }
@@ -164,30 +168,31 @@ Block StagedTile::at_each_tile(Block block) const {
 }
 
 Block StagedTile::fetch() const {
-    Block out = declarations(), fetching;
-    append_if(fetching, suits(true, Path::Aligned), move_boxes(true, Path::Aligned), fetch_otherwise());
-    append(out, clone(at_each_tile(std::move(fetching))));
+    Block out = declarations();
+
+    append(out, clone(at_each_tile(move_all(true))));
     return out;
 }
 
 Block StagedTile::run(Block body) const {
     VarSet outside = written_variables(body);
     for (const Var& variable : declared_variables(body)) outside.erase(variable);
+    const bool is_cheap = cost_of(body) <= cheap_body;
     use_boxes(body);
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
     Block work;
-    if (guarded && !steps.empty() && cost_of(body) <= cheap_body)
-        append_if(work, load(whole), clone(run_points(body, false)), run_points(body, true));
+    if (guarded && !steps.empty() && is_cheap)
+        append_if(work, load(whole), clone(run_points(body, false, false)), run_points(body, true, false));
     else
-        work = run_points(std::move(body), guarded);
-    append_if(work, suits(false, Path::Aligned), move_boxes(false, Path::Aligned), move_boxes(false, Path::Edge));
+        work = run_points(std::move(body), guarded, !guarded);
+    append(work, move_all(false));
     if (repeats.count > 1) {
         Block out = fetch();
         append(out, at_each_tile(std::move(work)));
         return out;
     }
     Block out = declarations();
-    append_if(out, suits(true, Path::Aligned), move_boxes(true, Path::Aligned), fetch_otherwise());
+    append(out, move_all(true));
     append(out, std::move(work));
     return at_each_tile(std::move(out));
 }

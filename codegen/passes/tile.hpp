@@ -25,6 +25,7 @@ public:
 
 private:
     using Path = RegisterBox::Path;
+    using Boxes = std::vector<const RegisterBox*>;
 
     std::span<const TileAxis> tile;
     Repeats repeats;
@@ -33,12 +34,12 @@ private:
     Substitution steps;                  ///< for each axis, the distance from its origin
     Var whole;
 
-    std::vector<const RegisterBox*> moved(bool fetching) const;
     Block declarations() const;
-    Block move_boxes(bool fetching, Path path) const;
-    Expr suits(bool fetching, Path path) const;
-    Block fetch_otherwise() const;
-    Block run_points(Block body, bool guarded) const;
+    /// By the first of `paths` that suits them all.
+    Block move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const;
+    Block move_all(bool fetching) const;
+    std::optional<Block> pair_points(const Block& point) const;
+    Block run_points(Block body, bool guarded, bool may_pair) const;
     Block at_each_tile(Block block) const;
 };
 

@@ -78,6 +78,30 @@ static __device__ inline uint32_t kg_with_part_u8(uint32_t word, int32_t k, uint
     return __byte_perm(word, part, 0x3210 + ((4 - k) << 4 * k));
 }
 
+//: kg_part_u8
+static __device__ inline uint8_t kg_part_u8(uint32_t word, int32_t k) {
+    const uint32_t part = __byte_perm(word, 0, 0x4440 + k);
+    __builtin_assume(part < 256);
+    return (uint8_t)part;
+}
+
+//: kg_pair_u8
+static __device__ inline uint32_t kg_pair_u8(uint32_t word, uint32_t next, int32_t k) {
+    if (k < 3) return __byte_perm(word, 0, 0x4140 + 0x101 * k);
+    return __byte_perm(__byte_perm(word, 0, 0x4342), __byte_perm(next, 0, 0x4140), 0x5432);
+}
+
+//: kg_with_pair_u8
+static __device__ inline uint32_t kg_with_pair_u8(uint32_t word, int32_t k, uint32_t pair) {
+    return __byte_perm(word, pair, k == 0 ? 0x3264 : 0x6410);
+}
+
+//: kg_pair_NAME_u16; NAME=min|max
+static __device__ inline uint32_t kg_pair_NAME_u16(uint32_t a, uint32_t b) { return __vNAMEu2(a, b); }
+
+//: kg_store_u16x1
+static __device__ inline void kg_store_u16x1(void* to, const uint16_t* from) { *(uint16_t*)to = *from; }
+
 //: kg_funnel_u32
 static __device__ inline uint32_t kg_funnel_u32(uint32_t low, uint32_t high, int32_t shift) {
     return __funnelshift_r(low, high, shift);

@@ -42,12 +42,14 @@ static inline uint32_t kg_division_magic(int32_t divisor) {
 }
 
 //: kg_lane_bits
-/* A team has enough lanes to take a point's tiles in one turn, and more while the device has threads to spare. */
+/* A team has enough lanes to take a point's tiles in one turn. It has more to make whole memory transactions, and while
+   the device has threads to spare. */
 static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int64_t tiles, int64_t tiles_a_turn,
-                                   int64_t group_size) {
-    const int64_t needed = (tiles + tiles_a_turn - 1) / tiles_a_turn;
-    const int64_t spare = handle->device_threads / 2 / (points > 0 ? points : 1);
-    const int64_t useful = spare < tiles ? spare : tiles;
-    const int64_t lanes = needed > useful ? needed : useful;
-    return kg_bits_to_count(lanes < group_size ? lanes : group_size);
+                                   int64_t group_size, int64_t most) {
+    int64_t lanes = handle->device_threads / 2 / (points > 0 ? points : 1);
+    if (lanes > tiles) lanes = tiles;
+    if (lanes > group_size) lanes = group_size;
+    if (lanes < 4 && lanes * 2 < tiles) lanes = tiles > 4 ? 4 : 2;
+    if (lanes * tiles_a_turn < tiles) lanes = (tiles + tiles_a_turn - 1) / tiles_a_turn;
+    return kg_bits_to_count(lanes < most ? lanes : most);
 }

@@ -1,4 +1,4 @@
-/* What OpenCL kernels call. KG_PTX is defined on NVIDIA's devices, which take inline PTX. */
+/* What OpenCL kernels call. On NVIDIA's devices, which take inline PTX, KG_PTX is the compute capability. */
 
 //: kg_misalignment
 static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }
@@ -60,8 +60,50 @@ static inline ushort kg_round_f16_f32(float x) {
 //: kg_record_fault
 static inline void kg_record_fault(global uint* fault, uint site) { atomic_xchg(fault, site); }
 
-//: kg_any_WIDE; WIDE=uint|int2|uint2|float2|long2|ulong2|double2|int4|uint4|float4
+//: kg_any_WIDE; WIDE=ushort|uint|int2|uint2|float2|long2|ulong2|double2|int4|uint4|float4
 typedef WIDE __attribute__((may_alias)) kg_any_WIDE;
+
+//: kg_permute
+/* Each of the selector's four digits picks one of the eight bytes. */
+static inline uint kg_permute(uint low, uint high, uint selector) {
+    uint bytes = 0;
+#ifdef KG_PTX
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selector));
+#else
+#pragma unroll
+    for (int k = 0; k < 4; k++) bytes |= (uint)(uchar)(upsample(high, low) >> 8 * (selector >> 4 * k & 7)) << 8 * k;
+#endif
+    return bytes;
+}
+
+//: kg_with_part_u8
+static inline uint kg_with_part_u8(uint word, int k, uchar part) {
+    return kg_permute(word, part, 0x3210 + ((4 - k) << 4 * k));
+}
+
+//: kg_pair_u8
+static inline uint kg_pair_u8(uint word, uint next, int k) {
+    if (k < 3) return kg_permute(word, 0, 0x4140 + 0x101 * k);
+    return kg_permute(kg_permute(word, 0, 0x4342), kg_permute(next, 0, 0x4140), 0x5432);
+}
+
+//: kg_with_pair_u8
+static inline uint kg_with_pair_u8(uint word, int k, uint pair) {
+    return kg_permute(word, pair, k == 0 ? 0x3264 : 0x6410);
+}
+
+//: kg_pair_NAME_u16; NAME=min|max
+static inline uint kg_pair_NAME_u16(uint a, uint b) {
+#if KG_PTX >= 9
+    asm("NAME.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    return as_uint(NAME(as_ushort2(a), as_ushort2(b)));
+#endif
+}
+
+//: kg_store_u16x1
+static inline void kg_store_u16x1(global void* to, const ushort* from) { *(global kg_any_ushort*)to = *from; }
 
 //: kg_load_u32x1
 static inline void kg_load_u32x1(uint* to, const global void* from) { *to = *(const global kg_any_uint*)from; }

@@ -79,11 +79,16 @@ static inline bool kg_connect(kg_handle* handle) {
     if (strstr(extensions, "cl_khr_int64_base_atomics")) handle->features |= KG_ATOMICS_64;
     handle->is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU) && (handle->features & KG_F64);
     const int vector_bytes = lanes >= 16 ? 64 : lanes >= 8 ? 32 : 16;
+    char ptx[24] = "";
+    cl_uint capability = 0;
+    const cl_device_info capability_major = 0x4000; /* of cl_nv_device_attribute_query */
+    if (strstr(extensions, "cl_nv_device_attribute_query") &&
+        kg_ask_device(handle, capability_major, sizeof capability, &capability))
+        snprintf(ptx, sizeof ptx, " -DKG_PTX=%u", capability);
     /* Oclgrind cannot run all that its own optimiser makes. */
     snprintf(handle->options, sizeof handle->options, "-cl-std=CL1.2 -w -DKG_REGISTER=%d%s%s%s", vector_bytes,
              strstr(handle->device_name, "Oclgrind") ? " -cl-opt-disable" : "",
-             floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-             strstr(extensions, "cl_nv_device_attribute_query") ? " -DKG_PTX" : "");
+             floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? " -cl-fp32-correctly-rounded-divide-sqrt" : "", ptx);
     cl_int status = CL_SUCCESS;
     handle->fault_words = clCreateBuffer(handle->cl, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof handle->fetched,
                                          handle->fetched, &status);

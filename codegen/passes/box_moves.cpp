@@ -1,0 +1,188 @@
+// Moves a RegisterBox between its buffer and registers.
+#include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
+#include "codegen/passes/guard.hpp"
+#include "codegen/passes/register_box.hpp"
+#include "codegen/passes/routines.hpp"
+
+#include <numeric>
+
+namespace kgenc::ir {
+
+Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const {
+    Position position;
+    std::vector<Axis> loops;
+    for (const Index& entry : indices) {
+        if (entry.length == 1 || (whole_rows && entry.in_run)) {
+            position.push_back(index(0));
+            continue;
+        }
+        loops.push_back(
+            {local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
+        position.push_back(load(loops.back().index));
+    }
+    Block block = action(position);
+    for (size_t k = loops.size(); k-- > 0;) block = {For{.axis = loops[k], .body = std::move(block), .unroll = true}};
+    return block;
+}
+
+Axis RegisterBox::reach(const Index& entry) {
+    const Span& span = entry.span;
+    const Axis& axis = entry.axis->axis;
+    return {{},
+            axis.begin * span.scale + span.base + span.low,
+            axis.end * span.scale + span.base + (span.high + 1 - span.scale)};
+}
+
+/// An element that no point needs is read from the nearest that one does, which is cheaper than skipping it.
+Block RegisterBox::fetch_edge() const {
+    const Border border = source.sample->access.border;
+    const std::vector<Expr> shape = shape_of(*source.buffer());
+    const auto has_border = [&](size_t k) {
+        return !indices[k].span.inside && border != Border::None && k < source.buffer()->dimensions.size();
+    };
+    Block out;
+    // These rules divide, so each index is worked out once.
+    std::vector<Var> folded(indices.size());
+    for (size_t k = 0; k < indices.size(); k++) {
+        if (!has_border(k) || (border != Border::Wrap && border != Border::Mirror)) continue;
+        const Var step = local("k", Type::I64);
+        folded[k] = local((indices[k].span.axis ? indices[k].span.axis->name : "index") + "_inside", Type::I64,
+                          {indices[k].length});
+        const Expr at = bordered(border, indices[k].anchor + step + indices[k].span.low, maximum(shape[k], 1));
+        out.emplace_back(Declare{.variable = folded[k], .zeroed = false});
+        out.emplace_back(For{.axis = {step, index(0), index(indices[k].length)},
+                             .body = {Store{load(folded[k], {load(step)}), at}},
+                             .unroll = true});
+    }
+    append(out, for_each_position(false, [&](const Position& position) {
+               ExprNode element = *load(source.buffer(), buffer_indices(position));
+               Expr present = boolean(true);
+               for (size_t k = 0; k < indices.size(); k++) {
+                   Expr& at = element.operands[k];
+                   if (has_border(k)) {
+                       if (folded[k]) at = load(folded[k], {position[k]});
+                       element.access.unproved |= folded[k] ? 0 : 1U << k;
+                       if (border != Border::Value) present = both(present, less(0, shape[k]));
+                   } else if (!indices[k].span.inside) {
+                       present = both(present, binary(Op::Inside, at, shape[k]));
+                   } else if (indices[k].axis) {
+                       const Axis range = reach(indices[k]);
+                       at = minimum(indices[k].axis->shifted ? maximum(at, range.begin) : at, range.end - 1);
+                   }
+               }
+               element.access.border = border;
+               if (border == Border::Value) element.operands.push_back(source.sample->operands.back());
+               const Expr place = make(std::move(element));
+               return Block{set(position, select(present, place, number(place->type, 0)))};
+           }));
+    return out;
+}
+
+Block RegisterBox::move_elements(bool fetching, Path path) const {
+    return for_each_position(false, [&](const Position& position) {
+        const Expr place = load(source.buffer(), buffer_indices(position));
+        if (fetching) return Block{set(position, place)};
+        Expr present = boolean(true);
+        for (size_t k = 0; path == Path::Edge && k < indices.size(); k++) {
+            if (!indices[k].axis) continue;
+            const Axis range = reach(indices[k]);
+            if (indices[k].axis->shifted) present = both(present, at_least(place->operands[k], range.begin));
+            present = both(present, less(place->operands[k], range.end));
+        }
+        Block block;
+        append_if(block, present, {Store{place, get(position)}});
+        return block;
+    });
+}
+
+Block RegisterBox::move_words(bool fetching) const {
+    const int64_t size = bytes_of(array->type), start = (run_start - lead) / per_word;
+    return for_each_position(true, [&](const Position& row) {
+        Block block;
+        for (int64_t word = 0, count = 0; word < words(); word += count) {
+            count = std::gcd(start + word, aligned_to / size);
+            while (count > words() - word) count /= 2;
+            const Expr here = word_at(row, index(word)), there = run_element(row, index((start + word) * per_word));
+            const Expr &to = fetching ? here : there, &from = fetching ? there : here;
+            if (count == 1 && !is_packed())
+                block.emplace_back(Store{to, from});
+            else
+                block.emplace_back(Transfer{to, from, count});
+        }
+        return block;
+    });
+}
+
+/// Reads the aligned words that cover each row, and shifts them into place.
+Block RegisterBox::fetch_shifted() const {
+    const int64_t element = word_bytes / per_word;
+    return for_each_position(true, [&](const Position& row) {
+        Block block;
+        const Expr skew = declare(
+            block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
+        const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
+        block.emplace_back(Declare{.variable = raw, .zeroed = false});
+        const Expr place = run_element(row, k * per_word - cast(Type::I64, skew / element) + (run_start - lead));
+        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)},
+                               .body = {Transfer{load(raw, {load(k)}), place, 1}},
+                               .unroll = true});
+        const Var j = local("k", Type::I64);
+        const Expr joined =
+            routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
+        block.emplace_back(
+            For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
+        return block;
+    });
+}
+
+/// Writes the bytes before a row's first aligned word, then whole words, then the bytes that are left.
+Block RegisterBox::write_shifted() const {
+    const int64_t element = word_bytes / per_word;
+    return for_each_position(true, [&](const Position& row) {
+        Block block;
+        const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
+        const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, word_bytes - 1));
+        const auto write = [&](const Expr& condition, const Expr& byte, Type type, const Expr& bits) {
+            const Expr place = run_element(row, cast(Type::I64, byte / element) + run_start);
+            const Var part = local("part", type, {1});
+            Block steps{Declare{.variable = part, .zeroed = false}, Store{load(part, {index(0)}), cast(type, bits)},
+                        Transfer{place, load(part, {index(0)}), 1}};
+            if (bytes_of(type) == element)
+                steps = {Store{place, is_half(place->type) ? bitcast(place->type, cast(type, bits))
+                                                           : cast(place->type, cast(type, bits))}};
+            if (bytes_of(type) >= element) append_if(block, condition, std::move(steps));
+        };
+        const auto has = [](const Expr& count, int64_t bit) { return unequal(exact(Op::BitAnd, count, bit), 0); };
+        const auto from = [](const Expr& word, const Expr& byte) {
+            return exact(Op::ShiftRight, word, cast(Type::U32, byte * 8));
+        };
+        const Expr first = word_at(row, index(0)), last = word_at(row, index(words() - 1));
+        write(has(head, 1), number(Type::I32, 0), Type::U8, first);
+        write(has(head, 2), exact(Op::BitAnd, head, 1), Type::U16, from(first, exact(Op::BitAnd, head, 1)));
+        for (int64_t k = 0; k + 1 < words(); k++)
+            write(boolean(true), head + k * word_bytes, Type::U32,
+                  routine("funnel", Type::U32, Type::U32,
+                          {word_at(row, index(k)), word_at(row, index(k + 1)), head * 8}));
+        const int64_t end = words() * word_bytes;
+        write(equal(head, 0), number(Type::I32, end - word_bytes), Type::U32, last);
+        write(has(start, 2), head + (end - word_bytes), Type::U16, from(last, head));
+        write(has(start, 1), number(Type::I32, end - 1), Type::U8, from(last, number(Type::I32, 3)));
+        return block;
+    });
+}
+
+Block RegisterBox::fetch(Path path) const {
+    if (path == Path::Edge) return fetch_edge();
+    if (path == Path::Aligned && aligned_to != 0) return move_words(true);
+    if (is_packed() && source.buffer()->layout != Layout::Aosoa) return fetch_shifted();
+    return move_elements(true, path);
+}
+
+Block RegisterBox::write_back(Path path) const {
+    if (path == Path::Aligned && aligned_to != 0) return move_words(false);
+    if (path == Path::Inside && is_packed() && source.buffer()->layout != Layout::Aosoa) return write_shifted();
+    return move_elements(false, path);
+}
+
+} // namespace kgenc::ir
