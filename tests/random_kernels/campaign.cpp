@@ -164,7 +164,7 @@ private:
 
     void try_on_target(const std::vector<std::pair<const Subject*, Result*>>& waiting) const {
         const GenerateOptions generate = generate_options(waiting[0].first->seed);
-        lower_cpu_thresholds(waiting[0].first->seed);
+        set_test_flags(waiting[0].first->seed);
         const std::string building = "building for " + options.target;
         ir::Module module;
         for (const auto& [subject, result] : waiting) module.kernels.push_back(*subject->kernel);

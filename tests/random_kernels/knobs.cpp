@@ -1,6 +1,7 @@
 #include "tests/random_kernels/knobs.hpp"
 
 #include "codegen/front_end.hpp"
+#include "parser/text.hpp"
 #include "runner/verify/random.hpp"
 
 namespace kgenc::fuzz {
@@ -39,11 +40,12 @@ KnobValues knobs_for(uint64_t seed, const std::vector<Knob>& offered) {
     return chosen;
 }
 
-void lower_cpu_thresholds(uint64_t seed) {
+void set_test_flags(uint64_t seed) {
     const char* const additions[] = {"", " -DKG_TASK_WORK=64", " -DKG_TASK_WORK=64 -DKG_CACHE_BYTES=0",
                                      " -DKG_TASK_WORK=4096 -DKG_CACHE_BYTES=0"};
     const char* given = std::getenv("CFLAGS");
-    const std::string flags = std::string(given == nullptr ? "" : given) + additions[seed / family_size % 4];
+    const std::string flags =
+        fmt::format("{} -DKG_CPU_PLANS=2{}", given == nullptr ? "" : given, additions[seed / family_size % 4]);
     setenv("CFLAGS", flags.c_str(), 1);
 }
 

@@ -12,7 +12,8 @@ std::vector<Knob> offered_knobs(const Target& target);
 /// None for a third of the families, which so test what users get without tuning.
 KnobValues knobs_for(uint64_t seed, const std::vector<Knob>& offered);
 
-/// For three families in four, adds to $CFLAGS what makes a CPU use threads, or stores past the cache, at small sizes.
-void lower_cpu_thresholds(uint64_t seed);
+/// Adds to $CFLAGS what keeps OpenCL from hiding a CPU's plan that fails to build and, for three families in four, what
+/// makes a CPU use threads, or stores past the cache, at small sizes.
+void set_test_flags(uint64_t seed);
 
 } // namespace kgenc::fuzz
