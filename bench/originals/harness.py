@@ -45,7 +45,9 @@ def is_chosen(name: str, options: argparse.Namespace) -> bool:
 
 
 def device() -> Any:
-    """The first GPU, else the first OpenCL device."""
+    """The one that PYOPENCL_CTX names, else the first GPU, else the first OpenCL device."""
+    if "PYOPENCL_CTX" in os.environ:
+        return cl.choose_devices(interactive=False)[0]
     devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     return min(devices, key=lambda device: not device.type & cl.device_type.GPU)
 

@@ -209,7 +209,7 @@ def main() -> int:
 
     reference_model("cylinder")  # writes the rule that the workers share
     with harness.processes() as pool:
-        modules = dict.fromkeys(module for case in cases for module in (case.module, case.poses))
+        modules = dict.fromkeys(module for case in cases for module in (case.module, *[case.poses] * case.oriented))
         jobs = [pool.submit(module.build, name, options) for name in options.targets for module in modules]
         jobs += [pool.submit(compile_original, case.model, case.real) for case in cases if not case.oriented]
         for job in jobs:
