@@ -50,8 +50,10 @@ bool Vectoriser::is_harmless(const Expr& expr) {
         }
         const std::span<const Expr> at = part->indices();
         if (std::any_of(at.begin(), at.end(), [&](const Expr& index) { return varies(index); })) return false;
-        return is_buffer(part->variable) ||
-               std::any_of(at.begin(), at.end(), [](const Expr& index) { return !constant_value(index); });
+        if (is_buffer(part->variable)) return true;
+        for (size_t k = 0; k < at.size(); k++)
+            if (!ranges.of(at[k]).within({0, part->variable->extents[k] - 1})) return true;
+        return false;
     });
 }
 
