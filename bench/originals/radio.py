@@ -148,9 +148,10 @@ def all_cases(baselines: int) -> dict[str, Case]:
         "background with channel flags": Case(
             bind(median, width=WIDTH, use_flags=True), BACKGROUND, shape, {"vis": "vis", "flags": "channel_flags"},
             "deviations", MASKED_FLAGGER, lambda m, vis, bad, out: m.subtract_background(vis, bad, None, out), 1e-6),
+        # This form of the original scales its median in double precision.
         "noise": Case(
             rfi.NoiseEstMADDeviceTemplate, shapes("wgsx wgsy", (32, 8), (32, 32), (8, 32)),
-            shape, {"deviations": "deviations"}, "noise", FLAGGER, lambda m, *a: m.estimate_noise(*a)),
+            shape, {"deviations": "deviations"}, "noise", FLAGGER, lambda m, *a: m.estimate_noise(*a), 2**-23),
         "noise by rows": Case(
             bind(rfi.NoiseEstMADTDeviceTemplate, max_channels=CHANNELS), NOISE,
             shape, {"deviations": "deviations.T"}, "noise", FLAGGER, lambda m, *a: m.estimate_noise_by_rows(*a)),
