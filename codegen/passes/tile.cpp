@@ -21,6 +21,15 @@ std::vector<Axis> tiled_axes(std::span<const TileAxis> tile) {
     return axes;
 }
 
+/// A step that the body names changes from point to point, as if the body declared it.
+Block with_given_steps(std::span<const TileAxis> tile, Statements body) {
+    Block block;
+    for (const TileAxis& axis : tile)
+        if (axis.step) block.emplace_back(Declare{.variable = axis.step, .zeroed = false});
+    block.insert(block.end(), body.begin(), body.end());
+    return block;
+}
+
 /// Whether running the body on made-up values, and dropping what it stages, does no harm.
 bool is_harmless(Statements body) {
     const auto may_not_end = [](const Stmt& stmt) {
@@ -35,7 +44,8 @@ bool is_harmless(Statements body) {
 } // namespace
 
 StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats given)
-    : tile(tile), repeats(std::move(given)), footprints(tiled_axes(tile), body), whole(local("whole", Type::Bool)) {
+    : tile(tile), repeats(std::move(given)), footprints(tiled_axes(tile), with_given_steps(tile, body)),
+      whole(local("whole", Type::Bool)) {
     for (const TileAxis& axis : tile)
         if (axis.size > 1)
             steps[axis.axis.index] = load(axis.step ? axis.step : local("d" + axis.axis.index->name, Type::I64));

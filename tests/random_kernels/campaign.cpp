@@ -165,29 +165,30 @@ private:
     void try_on_target(const std::vector<std::pair<const Subject*, Result*>>& waiting) const {
         const GenerateOptions generate = generate_options(waiting[0].first->seed);
         set_test_flags(waiting[0].first->seed);
-        const std::string building = "building for " + options.target;
         ir::Module module;
         for (const auto& [subject, result] : waiting) module.kernels.push_back(*subject->kernel);
+        std::optional<Program> program;
         std::optional<Device> device;
         try {
             begin(nullptr);
-            device.emplace(module, DeviceOptions{options.target, options.device, generate});
+            device.emplace(program.emplace(module, DeviceOptions{options.target, "", generate}), options.device);
         } catch (...) {
             const std::string message = message_of(std::current_exception());
+            const std::string where = (program ? "building for " : "generating for ") + options.target;
             // Finding the culprit by halves takes several more builds.
             for (const auto& [subject, result] : waiting) {
-                if (waiting.size() == 1 || message.find(kernel_name(subject->seed)) != std::string::npos)
-                    result->set({building, message});
-                else
-                    attempt(*result, building,
-                            [&, kernel = subject->kernel] { target->generate({{*kernel}}, generate); });
+                if (waiting.size() == 1 || (program && message.find(kernel_name(subject->seed)) != std::string::npos))
+                    result->set({where, message});
+                else if (!program)
+                    attempt(*result, where, [&, kernel = subject->kernel] { target->generate({{*kernel}}, generate); });
             }
             return;
         }
         for (const auto& [subject, result] : waiting) {
             begin(result);
             record(*result, *subject, subject->check_on(*device, options.target));
-            if (result->state == State::Differs && std::string_view(result->where) != options.target) return;
+            // A device that has failed may fail at everything from then on.
+            if (result->state == State::Differs && result->where != options.target) return;
         }
     }
 
