@@ -11,7 +11,7 @@ static const Problem problems[] = {
     {"vortex", 0, .size = {20, 20}, .warp = 0.02, .columns = 40, .end_time = 2, .least = 0.45, .most = 1},
     {"sod", 1, .size = {1, 1.0 / 64}, .is_tube = 1, .beyond = {{1, 0, 0, 2.5}, {0.125, 0, 0, 0.25}}, .columns = 128,
      .end_time = 0.2, .least = 0.125, .most = 1},
-    {"shear", 2, .size = {2, 1}, .columns = 256, .end_time = 2, .least = 0.9, .most = 2.1},
+    {"shear", 2, .size = {2, 1}, .columns = 160, .end_time = 2, .least = 0.9, .most = 2.1},
 };
 
 Kernels* kernels;
