@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <ctime>
 #include <list>
 #include <unistd.h>
@@ -122,6 +123,7 @@ private:
 
     void begin(Result* result) const {
         results->current = result;
+        if (seconds_left() <= 0) std::raise(SIGALRM);
         alarm(std::clamp<int64_t>(seconds_left(), 1, most_seconds));
     }
 

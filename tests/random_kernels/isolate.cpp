@@ -23,8 +23,7 @@ int start_child(ir::Callback<void()> work) {
         fmt::print(stderr, "{}\n", error.what());
         status = 2;
     }
-    std::fflush(stdout);
-    _exit(status);
+    std::exit(status);
 }
 
 std::string wait_for(int child) {

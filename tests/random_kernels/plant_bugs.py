@@ -1,6 +1,6 @@
 """Shows that kgenc_random can fail: links it with one planted bug at a time, and expects it to find each.
 
-The argument is a Ninja build folder in which kgenc_random has been built. No source file is changed.
+The argument is a Ninja build folder in which kgenc_random has been built file by file. No source file is changed.
 """
 
 import shlex
@@ -22,8 +22,9 @@ BUGS = [
     ("fuse_stages", "if (!stays_at_point(fused, with_aliases(shared, kernel))) return false;", ""),
     ("reduce", "minimum(first + span, share.items.end)", "minimum(first + span - 1, share.items.end)"),
     ("tile", "!is_harmless(body) ||", ""),
-    ("register_box", "raw, {j + 1}), skew * 8", "raw, {j + 1}), skew / 2 * 16"),
-    ("narrow", "&& a.low >= 0 && count > 1", "&& count > 1"),
+    ("box_moves", "{j + 1}), skew * 8", "{j + 1}), skew / 2 * 16"),
+    ("pair_lanes", "(UINT16_MAX >> *constant_value(b)) * both_halves", "UINT16_MAX * both_halves"),
+    ("narrow", "is_signed(expr->type) && a.low >= 0 &&", "is_signed(expr->type) &&"),
     ("legalise", "if (from.low < to.low)", "if (from.low < to.low && to.low != 0)"),
 ]
 
@@ -54,7 +55,9 @@ def main() -> int:
     for name, old, new in BUGS:
         with tempfile.TemporaryDirectory() as work:
             program = build_with(build, Path(work), name, old, new)
-            result = subprocess.run([program, "--count", "5000"], capture_output=True, text=True, check=False)
+            result = subprocess.run(
+                [program, "--count", "5000", "--shrink", "0"], capture_output=True, text=True, check=False
+            )
         found = result.returncode == 1
         missed += not found
         print(f"{'found ' if found else 'MISSED'} {name}: {result.stdout.splitlines()[0][:100]}", flush=True)
