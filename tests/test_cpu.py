@@ -1,4 +1,4 @@
-"""The cpu target with each compiler, instruction set and sanitizer. `make -f Makefile.ci sanitize-cpu` does more."""
+"""The cpu target with each compiler, instruction set and sanitizer. `make -f Makefile.ci test-cpu` does more."""
 
 import platform
 import shutil
@@ -48,6 +48,8 @@ def plan_calls():
         call("window", plane, {"src": make("u1", h, w)}, dst=make("u1", h, w)),
         call("weighted", plane, {"src": make("f2", h + 1, w + 1), "weights": make("f2", 2, 2)}, dst=make("f4", h, w)),
         call("turn", turned, {"a": make("u2", w, h)}, b=make("u2", h, w)),
+        call("rotate", turned, {"a": make("f4", w, h)}, b=make("f4", h, w)),
+        call("peaks", plane, {"x": make("i4", h, w)}, top=make("i4", w)),
         call("add_turned", turned, {"a": make("f8", w, h)}, b=make("f8", h, w)),
         call(
             "records",

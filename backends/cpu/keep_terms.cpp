@@ -1,5 +1,6 @@
 #include "backends/cpu/keep_terms.hpp"
 
+#include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/merge_loops.hpp"
@@ -11,15 +12,6 @@ namespace kgenc::cpu {
 using namespace ir;
 
 namespace {
-
-/// The largest part that is always evaluated and passes the test; null if there is none.
-Expr certain_part(const Expr& expr, Callback<bool(const Expr&)> test) {
-    if (test(expr)) return expr;
-    if (expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or) return {};
-    for (const Expr& operand : expr->operands)
-        if (Expr found = certain_part(operand, test)) return found;
-    return {};
-}
 
 void replace(Block& block, const Expr& value, const Expr& other) {
     rewrite_exprs(block, [&](const Expr& expr) { return same(expr, value) ? other : expr; });
@@ -45,7 +37,7 @@ void keep_term(Reduction& reduction, Statements between, Foreach& points, const 
             return !is_invariant(axis.begin, later) || !is_invariant(axis.end, later);
         }))
         return;
-    const Expr value = certain_part(term, [&](const Expr& part) {
+    const Expr value = find_certain(term, [&](const Expr& part) {
         return part->type == store.target->type && !mentions(part, later) &&
                cost_of(Block{Evaluate{part}}) >= least_cost &&
                contains(store.value, [&](const Expr& other) { return same(other, part); });

@@ -60,15 +60,33 @@ bool has_records(const Variable& buffer) {
            buffer.elements() > 1 && buffer.elements() <= most_fields;
 }
 
-bool is_crossed(const Footprint& footprint, const Var& band, const Var& lane) {
-    const std::vector<Span>& spans = footprint.spans;
-    const Variable& buffer = *footprint.buffer();
-    const bool is_plain = buffer.layout == Layout::Soa || (buffer.layout == Layout::Aos && buffer.elements() == 1);
-    return is_plain && !footprint.written && footprint.row() && footprint.row()->axis == band &&
-           footprint.row()->scale == 1 &&
-           std::any_of(spans.begin(), spans.end(), [&](const Span& span) { return span.axis == lane; }) &&
-           std::all_of(spans.begin(), spans.end(),
-                       [](const Span& span) { return span.inside && span.low == span.high; });
+Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {
+    if (is_found(expr)) return expr;
+    const bool is_lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+    for (const Expr& operand : std::span(expr->operands).first(is_lazy ? 1 : expr->operands.size()))
+        if (Expr found = find_certain(operand, is_found)) return found;
+    return {};
+}
+
+std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lane, const VarSet& changing) {
+    constexpr size_t most_squares = 4;
+    const VarSet own = changed_variables(body);
+    LaneSteps along(band, body), across(lane, body);
+    std::vector<Expr> reads;
+    const auto collect = [&](const Expr& access) {
+        const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
+        if (is_buffer(access->variable) && access->variable->layout != Layout::Aosoa &&
+            !changing.contains(access->variable) && access->access.unproved == 0 &&
+            std::ranges::all_of(access->indices(), is_known) && std::abs(along.step(access).value_or(0)) == 1 &&
+            !across.step(access) && reads.size() < most_squares &&
+            std::ranges::none_of(reads, [&](const Expr& other) { return same(other, access); }))
+            reads.push_back(access);
+        return false;
+    };
+    for (const Stmt& stmt : body)
+        if (stmt.is<Declare>() || stmt.is<Store>() || stmt.is<If>())
+            for (const Expr* expr : expressions_of(stmt)) find_certain(*expr, collect);
+    return reads;
 }
 
 Stmt prefetch(const Expr& place) { return Evaluate{intrinsic("prefetch", Type::Void, {unary(Op::Address, place)})}; }

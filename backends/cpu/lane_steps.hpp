@@ -26,8 +26,12 @@ bool has_records(const ir::Variable& buffer);
 /// Of a record; 1 for any other buffer.
 inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer) ? buffer.elements() : 1; }
 
-/// Whether a footprint is a plain read that runs along `band` in memory and across `lane`.
-bool is_crossed(const ir::Footprint& footprint, const ir::Var& band, const ir::Var& lane);
+/// The reads, made at every point, that run along `band` in memory, either way, and across `lane`.
+std::vector<ir::Expr> crossed_reads(ir::Statements body, const ir::Var& band, const ir::Var& lane,
+                                    const ir::VarSet& changing);
+
+/// Visits the parts of an expression that are always evaluated, parents first, until `is_found` accepts one.
+ir::Expr find_certain(const ir::Expr& expr, ir::Callback<bool(const ir::Expr&)> is_found);
 
 /// Asks for an element, which need not exist, to be brought into the cache.
 ir::Stmt prefetch(const ir::Expr& place);

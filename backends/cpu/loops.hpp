@@ -49,7 +49,7 @@ private:
     // squares.cpp
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block body);
-    ir::Expr first_crossed(const ir::Axis& band, const ir::Axis& row, const ir::Block& body) const;
+
     ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp

@@ -146,14 +146,14 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     const Footprints footprints(stage.axes, stage.body);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend() && !plan.band_axis; ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
-        for (const Footprint& footprint : footprints.all()) {
-            if (is_crossed(footprint, axis->index, lane) && !changing.contains(footprint.buffer()))
-                plan = {plan.lane_axes, axis->index, 0};
-            else if (!plan.band_axis && footprint.row() && footprint.row()->axis == lane &&
-                     shares_rows(footprint, axis->index, stage.body) && cost_of(stage.body) <= costliest_window &&
-                     is_repeatable(stage.body, changing))
-                plan = {plan.lane_axes, axis->index, window_rows};
-        }
+        const auto is_window = [&](const Footprint& footprint) {
+            return footprint.row() && footprint.row()->axis == lane && shares_rows(footprint, axis->index, stage.body);
+        };
+        if (!crossed_reads(stage.body, axis->index, lane, changing).empty())
+            plan = {plan.lane_axes, axis->index, 0};
+        else if (std::ranges::any_of(footprints.all(), is_window) && cost_of(stage.body) <= costliest_window &&
+                 is_repeatable(stage.body, changing))
+            plan = {plan.lane_axes, axis->index, window_rows};
     }
 }
 

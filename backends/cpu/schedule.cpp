@@ -1,5 +1,6 @@
 #include "backends/cpu/schedule.hpp"
 
+#include "backends/cpu/gather_combines.hpp"
 #include "backends/cpu/keep_terms.hpp"
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/split.hpp"
@@ -33,6 +34,7 @@ bool has_long_loops(const Foreach& stage) {
 }
 
 Foreach shaped(Foreach stage) {
+    gather_combines(stage);
     if (!has_long_loops(stage)) sink_short_axes(stage);
     return stage;
 }

@@ -13,66 +13,36 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
-namespace {
-
-Expr crossed_element(const Footprint& footprint, const Var& row, const Expr& in_band, const Expr& in_row) {
-    std::vector<Expr> indices;
-    for (const Span& span : footprint.spans)
-        indices.push_back((span.axis == row ? in_row : in_band) * span.scale + span.base + span.low);
-    return load(footprint.buffer(), std::move(indices));
-}
-
-} // namespace
-
-/// Reads each crossed footprint along its own rows, and turns that square round.
+/// Makes each crossed read along its own rows, and turns that square round.
 Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block body) {
     constexpr int64_t bytes_ahead = 128;
-    const Axis axes[] = {ranges.at(band.index), ranges.at(row.index)};
-    const Footprints footprints(axes, body);
     const Var step = local("d" + band.index->name, Type::I64);
-    std::map<size_t, Var> held;
     Block out;
-    for (size_t k = 0; k < footprints.all().size(); k++) {
-        const Footprint& footprint = footprints.all()[k];
-        const Var& buffer = footprint.buffer();
-        if (!is_crossed(footprint, band.index, row.index) || changing.contains(buffer)) continue;
-        const Var array = held[k] =
-            local(buffer->name + "_square", buffer->type, {widest_register / bytes_of(buffer->type)});
+    for (const Expr& read : crossed_reads(body, band.index, row.index, changing)) {
+        const int bytes = bytes_of(read->type);
+        const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
         const Var across = local("d" + row.index->name, Type::I64);
         const auto element = [&](const Expr& along) {
-            return crossed_element(footprint, row.index, first_row + along, origin + across);
+            return substitute(read, {{band.index, first_row + along}, {row.index, origin + across}});
         };
         out.emplace_back(Declare{.variable = array, .zeroed = false});
         out.emplace_back(For{.axis = {across, index(0), lanes()},
                              .body = {Store{load(array, {load(across)}), element(load(setting.lane))},
-                                      prefetch(element(index(bytes_ahead / bytes_of(buffer->type))))},
-                             .unroll = bytes_of(buffer->type) >= 4});
+                                      prefetch(element(index(bytes_ahead / bytes)))},
+                             .unroll = bytes >= 4});
         out.push_back(transpose_lanes(array));
+        rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
     }
-    rewrite_exprs(body, [&](const Expr& access) {
-        const auto place = is_buffer(access->variable) ? footprints.locate(access) : std::nullopt;
-        return place && held.contains(place->footprint) ? load(held.at(place->footprint), {load(step)}) : access;
-    });
     Block each{Declare{band.index, first_row + step}};
     append(each, at_lanes(row, origin, {}, body));
     out.emplace_back(For{{step, index(0), lanes()}, std::move(each)});
     return out;
 }
 
-/// The element of a crossed footprint that the first point reads.
-Expr LoopWriter::first_crossed(const Axis& band, const Axis& row, const Block& body) const {
-    const Axis axes[] = {ranges.at(band.index), ranges.at(row.index)};
-    const Footprints footprints(axes, body);
-    for (const Footprint& footprint : footprints.all())
-        if (is_crossed(footprint, band.index, row.index))
-            return crossed_element(footprint, row.index, band.begin, row.begin);
-    return {};
-}
-
 /// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
 /// may be repeated, the squares at the edges overlap their neighbours; otherwise scalars do what is left.
 Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block& body) {
-    constexpr int64_t strip = widest_register;
+    constexpr int64_t strip = widest_register, least_aligned = 8;
     Block out;
     const Axis band = with_named_bounds(own_band, out), row = with_named_bounds(own_row, out);
     const bool may_repeat = is_repeatable(body, changing);
@@ -83,13 +53,15 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
                                   : axis.begin + whole_multiples(length, lanes()));
     };
     const Expr band_end = squares_end(band), row_end = squares_end(row);
-    const Expr store = may_repeat ? first_store(row, {{band.index, band.begin}}, body) : Expr();
-    const Expr lead = named(out, "lead", store ? lead_in(store, lanes()) : index(0));
-
-    const Expr source = may_repeat ? first_crossed(band, row, body) : Expr();
-    const Expr band_lead =
-        named(out, "band_lead",
-              source ? select(less(band.end - band.begin, lanes() * 8), index(0), lead_in(source, lanes())) : index(0));
+    const auto lead_along = [&](const Axis& axis, const Expr& place) {
+        if (!may_repeat || !place) return index(0);
+        return declare(out, axis.index->name + "_lead",
+                       select(less(axis.end - axis.begin, lanes() * least_aligned), index(0), lead_in(place, lanes())));
+    };
+    const std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
+    const Expr lead = lead_along(row, first_store(row, {{band.index, band.begin}}, body));
+    const Expr band_lead = lead_along(
+        band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
 
     const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
     const Var next = local(row.index->name + "_next", Type::I64);

@@ -69,14 +69,14 @@ void sum_short_rows(const int64_t* d, const float* restrict x, float* restrict t
 void sum_narrow_cols(const int64_t* d, const float* restrict x, float* restrict total) {
     const int64_t rows = d[0], n = d[1];
     LOOP(i, n) total[i] = 0;
-#pragma omp parallel for reduction(+ : total[:n])
+#pragma omp parallel for reduction(+ : total[ : n])
     LOOP(r, rows) LOOP(i, n) total[i] += x[r * n + i];
 }
 
 void masked_sum_c64(const int64_t* d, const float* restrict x, const float* restrict mask, float* restrict total) {
     const int64_t rows = d[0], n = 2 * d[1];
     LOOP(i, n) total[i] = 0;
-#pragma omp parallel for reduction(+ : total[:n])
+#pragma omp parallel for reduction(+ : total[ : n])
     LOOP(r, rows) LOOP(i, n) total[i] += x[r * n + i] * mask[r];
 }
 
@@ -150,8 +150,10 @@ void median3_u8(const int64_t* d, const uint8_t* restrict src, uint8_t* restrict
     }
 }
 
-static uint8_t lives(const uint8_t* above, const uint8_t* row, const uint8_t* below, int64_t left, int64_t x, int64_t right) {
-    const uint8_t around = above[left] + above[x] + above[right] + row[left] + row[right] + below[left] + below[x] + below[right];
+static uint8_t lives(const uint8_t* above, const uint8_t* row, const uint8_t* below, int64_t left, int64_t x,
+                     int64_t right) {
+    const uint16_t around =
+        above[left] + above[x] + above[right] + row[left] + row[right] + below[left] + below[x] + below[right];
     return (around | row[x]) == 3;
 }
 
@@ -177,7 +179,9 @@ void depthwise3_f16(const int64_t* d, const half* restrict src, const half* rest
     const int64_t planes = d[0] * d[1], channels = d[1], h = d[2] - 2, w = d[3] - 2;
     SHARED LOOP(k, planes) LOOP(y, h) LOOP(x, w) {
         float sum = 0;
-        LOOP(i, 3) LOOP(j, 3) sum += (float)src[(k * (h + 2) + y + i) * (w + 2) + x + j] * (float)weights[k % channels * 9 + i * 3 + j];
+        LOOP(i, 3)
+        LOOP(j, 3) sum +=
+            (float)src[(k * (h + 2) + y + i) * (w + 2) + x + j] * (float)weights[k % channels * 9 + i * 3 + j];
         dst[(k * h + y) * w + x] = (half)sum;
     }
 }
@@ -185,7 +189,7 @@ void depthwise3_f16(const int64_t* d, const half* restrict src, const half* rest
 void histogram_u8(const int64_t* d, const uint8_t* restrict x, uint32_t* restrict bins) {
     const int64_t n = d[0];
     LOOP(i, 256) bins[i] = 0;
-#pragma omp parallel for reduction(+ : bins[:256])
+#pragma omp parallel for reduction(+ : bins[ : 256])
     LOOP(i, n) bins[x[i]]++;
 }
 
@@ -209,11 +213,14 @@ void euler_flux_f64(const int64_t* d, const double* restrict u, const double* re
             LOOP(j, 3) g[i][j + 1] = g[i][0] * v[j] + (i == j ? p : 0);
             g[i][4] = (u[4 * n + k] + p) * v[i];
         }
-        LOOP(i, 3) LOOP(j, 5) f[(i * 5 + j) * n + k] = s[i * 3 * n + k] * g[0][j] + s[(i * 3 + 1) * n + k] * g[1][j] + s[(i * 3 + 2) * n + k] * g[2][j];
+        LOOP(i, 3)
+        LOOP(j, 5) f[(i * 5 + j) * n + k] =
+            s[i * 3 * n + k] * g[0][j] + s[(i * 3 + 1) * n + k] * g[1][j] + s[(i * 3 + 2) * n + k] * g[2][j];
     }
 }
 
-void sphere_iq_f64(const int64_t* d, const double* restrict q, const double* restrict radius, const double* restrict weight, double* restrict intensity) {
+void sphere_iq_f64(const int64_t* d, const double* restrict q, const double* restrict radius,
+                   const double* restrict weight, double* restrict intensity) {
     const int64_t n = d[0], m = d[1];
     SHARED LOOP(i, n) {
         double sum = 0;

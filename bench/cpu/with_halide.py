@@ -105,13 +105,13 @@ def layernorm_f16(a: Any, gain: Any) -> Any:
     r, width = over(a, 0), a.dim(0).extent()
     mean = func(y, total(y, f32(a[r, y]))[y] / width)
     centred = func((x, y), f32(a[x, y]) - mean[y])
-    scale = func(y, 1 / hl.sqrt(total(y, centred[r, y] * centred[r, y])[y] / width + f32(1e-5)))
+    scale = func(y, 1 / hl.sqrt(total(y, centred[r, y] * centred[r, y])[y] / width + hl.f32(1e-5)))
     return func((x, y), f16(centred[x, y] * scale[y] * f32(gain[x])))
 
 
 def blur3_f32(a: Any, by_hand: bool = False) -> Any:
     rows = func((x, y), a[x, y] + a[x + 1, y] + a[x + 2, y])
-    result = func((x, y), (rows[x, y] + rows[x, y + 1] + rows[x, y + 2]) * f32(1 / 9))
+    result = func((x, y), (rows[x, y] + rows[x, y + 1] + rows[x, y + 2]) * hl.f32(1 / 9))
     if by_hand:
         result.split(y, y, yi, 64).parallel(y).vectorize(x, 16)
         rows.store_at(result, y).compute_at(result, x).vectorize(x, 16)
@@ -137,7 +137,7 @@ def median3_u8(a: Any) -> Any:
 
 def life_wrap_u8(a: Any) -> Any:
     cells = hl.BoundaryConditions.repeat_image(a)
-    around = sum(cells[x + j, y + i] for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j)
+    around = sum(u16(cells[x + j, y + i]) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j)
     return func((x, y), u8((around | cells[x, y]) == 3))
 
 

@@ -131,7 +131,7 @@ def median3_u8(src: Any, dst: Any) -> None:
 @function
 def lives(rows: Any, left: Any, x: Any, right: Any) -> Any:
     a, b, c = rows
-    return np.uint8(a[left] + a[x] + a[right] + b[left] + b[right] + c[left] + c[x] + c[right] | b[x]) == 3
+    return np.uint16(a[left] + a[x] + a[right] + b[left] + b[right] + c[left] + c[x] + c[right] | b[x]) == 3
 
 
 @kernel

@@ -316,7 +316,7 @@ def main() -> int:
     parser.add_argument("--backend", choices=["openmp", "opencl", "cuda"], help="PyFR's; by default cuda or openmp")
     parser.add_argument("--real", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
     parser.add_argument("--ndims", nargs="+", type=int, choices=[2, 3], default=[3, 2])
-    parser.add_argument("--across", type=int, choices=[4, 16, 24, 48], help="elements along a side of the cube")
+    parser.add_argument("--across", type=int, choices=[4, 8, 16, 24, 48], help="elements along a side of the cube")
     options = harness.parse_options(parser)
     backend = options.backend or ("cuda" if harness.is_gpu() else "openmp")
     across = options.across or (48 if harness.is_gpu() else 24)

@@ -22,12 +22,13 @@ VarSet needed_variables(const Block& block) {
     VarSet needed;
     visit_stmts(block, [&](const Stmt& stmt) {
         const auto* store = stmt.as<Store>();
-        const bool plain = store && !has_effect(store->value) && !can_fault(store->target);
-        for (const Expr* root : expressions_of(stmt))
+        for (const Expr* root : expressions_of(stmt)) {
+            const bool plain = store && !has_effect(store->target) && !has_effect(*root);
             visit(*root, [&](const Expr& expr) {
                 if (expr->variable && !(plain && expr->variable == store->target->variable))
                     needed.insert(expr->variable);
             });
+        }
         if (const auto* reduction = stmt.as<Reduction>())
             for (const Accumulator& accumulator : reduction->accumulators)
                 needed.insert({accumulator.total, accumulator.term});
@@ -58,7 +59,9 @@ void remove_dead_code(Block& block, const VarSet& keep) {
             if (declaration && is_dead(declaration->variable)) {
                 if (declaration->value && has_effect(declaration->value))
                     out.emplace_back(Evaluate{declaration->value}, stmt.location);
-            } else if (!(store && is_dead(store->target->variable)) && !is_idle(stmt)) {
+            } else if (store && is_dead(store->target->variable)) {
+                if (has_effect(store->value)) out.emplace_back(Evaluate{store->value}, stmt.location);
+            } else if (!is_idle(stmt)) {
                 out.push_back(std::move(stmt));
                 return;
             }
