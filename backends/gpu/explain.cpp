@@ -42,7 +42,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            tile_text(plan.tiling, stage.axes));
     case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
     case Schedule::Kept:
-        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers", plan.most_lanes, names(kept));
+        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers",
+                           std::max(plan.group, plan.most_lanes), names(kept));
     case Schedule::Split: return "many teams share each point's range, and any totals are merged afterwards";
     default: return "each range becomes a stage of its own, spread over the device";
     }
@@ -54,8 +55,8 @@ std::string condition_text(const Plan& plan) {
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);
-        parts.push_back(
-            fmt::format("{} <= {}", to_text(plan.kept_axis.end), row.points() * row.repeats * plan.most_lanes));
+        parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end),
+                                    row.points() * row.repeats * std::max(plan.group, plan.most_lanes)));
     }
     if (plan.schedule == Schedule::Jammed) parts.push_back(fmt::format("rows are a multiple of {}", plan.threshold));
     if (plan.suits == Suits::LongSides)

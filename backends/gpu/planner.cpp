@@ -22,7 +22,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t default_group = 256;
+constexpr int64_t default_group = 256, largest_group = 1024;
 
 class Planner {
 public:
@@ -69,8 +69,9 @@ private:
         plan.kept = turned.reads;
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
-        plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, side, knob(knobs, "block", 1)},
-                                 {turned.written_axis, side, knob(knobs, "block", 1)});
+        plan.tiling = tile_sides(stage.axes.size(),
+                                 {turned.read_axis, side * knob(knobs, "rows", 2) / 2, knob(knobs, "block", 1)},
+                                 {turned.written_axis, side * knob(knobs, "planes", 2) / 2});
     }
 
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
@@ -167,13 +168,22 @@ private:
             add(Schedule::Points);
             return;
         }
-        if (KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
-            Plan& plan = add_teams(Schedule::Kept, true);
-            plan.narrow = true;
-            plan.ranges[reads.axis.index] = tile_kept(reads.loads, knobs);
-            plan.kept = std::move(reads.loads);
-            plan.kept_axis = reads.axis;
-            plan.most_lanes = knob(knobs, "group", 1024);
+        if (const KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
+            // Spreading suits any size, so it serves the rows that are too long to keep.
+            const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
+            for (const bool is_long : {false, true}) {
+                Plan& plan = add_teams(Schedule::Kept, true);
+                plan.narrow = true;
+                plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long, knobs);
+                plan.kept = reads.loads;
+                plan.kept_axis = reads.axis;
+                plan.most_lanes = is_long ? largest_group : 0;
+            }
+            if (spreads) {
+                plans[0].suits = Suits::Always;
+                std::rotate(plans.begin(), plans.begin() + 1, plans.end());
+                return;
+            }
         }
         // A thread a point is the general plan wherever long ranges have a plan of their own.
         const bool has_fallback = !stage.axes.empty() && !plans.empty() && plans[0].suits == Suits::FewPoints;
@@ -199,9 +209,10 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
             const auto& steps = plan.tiling.steps;
-            if (plan.schedule == Schedule::Turned)
+            if (plan.schedule == Schedule::Turned) {
                 offered["block"] = {1, 4, 8, 16, 32};
-            else if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
+                offered["rows"] = offered["planes"] = {1, 2, 4};
+            } else if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
                 offered["rows"] = {1, 2, 4, 8, 16};
                 offered["block"] = {1, 4, 8, 16, 32};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};

@@ -158,13 +158,16 @@ private:
         Block out;
         const Grid grid(axes, tiling, launch, {}, on_device.contains(axes[0].index) ? &out : nullptr);
         const Expr turn = lanes * tiling.repeats;
-        Axis items{local("first_tile", Type::I64), part ? part->index * turn + lane : lane,
+        // Across points, neighbouring parts read neighbouring rows at the same time.
+        const bool interleaves = part && !plan.along_ranges;
+        const Expr gap = interleaves ? part->end * lanes : lanes;
+        Axis items{local("first_tile", Type::I64), part ? part->index * (interleaves ? lanes : turn) + lane : lane,
                    select(guard, grid.tiles(), index(0))};
         if (is_kept) items = {items.index, index(0), index(1)};
         const Expr stride = is_kept ? index(1) : part ? part->end * turn : turn;
         const auto run_item = [&](Block point) {
             const Grid::Place place =
-                is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), lanes, grid.tiles());
+                is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
             return clone(run_tile(place.tile, std::move(point), place.repeats));
         };
         if (auto* points = range.as<Foreach>()) {

@@ -265,7 +265,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     const Pattern pattern(axes_of(range), body);
     Tiling tiling = ordered(pattern.axes.size(), pattern.fast);
     if (!is_known || pattern.is_heavy()) return tiling;
-    constexpr int64_t most_points = 32, most_repeats = 8, column_points = 8;
+    constexpr int64_t most_points = 64, most_repeats = 8, column_points = 8;
     const Var& along = pattern.axes[pattern.fast].index;
     const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
         return stream.along != along && stream.axes.contains(along);
@@ -279,7 +279,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     return tiling;
 }
 
-Tiling tile_kept(std::span<const Expr> reads, const KnobValues& knobs) {
+Tiling tile_kept(std::span<const Expr> reads, bool is_long, const KnobValues& knobs) {
     constexpr int64_t most_points = 32;
     int64_t bytes = 0, widest = 1;
     for (const Expr& read : reads) {
@@ -287,7 +287,7 @@ Tiling tile_kept(std::span<const Expr> reads, const KnobValues& knobs) {
         widest = std::max<int64_t>(widest, bytes_of(read->type));
     }
     const int64_t vector = knob(knobs, "vector", widest_access / widest);
-    const int64_t points = std::min(power_below(range_budget / 2 / bytes), most_points);
+    const int64_t points = std::min(power_below(range_budget / (is_long ? 1 : 2) / bytes), most_points);
     return {.steps = {{0, vector}}, .repeats = knob(knobs, "repeats", power_below(points / vector))};
 }
 

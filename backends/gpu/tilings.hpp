@@ -21,7 +21,7 @@ Tiling tile_short_sides(const ir::Foreach& stage, size_t written_axis, size_t re
 /// For a range that a team shares. `is_known` says that the launcher knows its length.
 Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
 
-/// For all the ranges over which `reads` are kept.
-Tiling tile_kept(std::span<const ir::Expr> reads, const KnobValues& knobs);
+/// For all the ranges over which `reads` are kept. A long row takes more of each thread's registers.
+Tiling tile_kept(std::span<const ir::Expr> reads, bool is_long, const KnobValues& knobs);
 
 } // namespace kgenc::gpu

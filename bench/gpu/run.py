@@ -120,6 +120,20 @@ def time_peers(workload: Workload, inputs: list[Array], calls: int) -> dict[str,
     return times
 
 
+def launch_costs(kgenc: str, folder: Path, with_opencl: bool) -> dict[str, float]:
+    """What launch.cu prints: a name and a time on each line."""
+    subprocess.run(
+        [kgenc, str(SOURCES / "saxpy_f32.kg"), "-t", "cuda,opencl", "--name", "blas", "-o", str(folder)], check=True
+    )
+    opencl = ["-DWITH_OPENCL", "blas_opencl.c", "-Xlinker=-l:libOpenCL.so.1"] if with_opencl else []
+    program = str(SOURCES.parent / "gpu" / "launch.cu")
+    subprocess.run(
+        ["nvcc", "-O2", "-arch=native", "-I.", program, "blas_cuda.cu", *opencl, "-o", "launch"], check=True, cwd=folder
+    )
+    lines = subprocess.run([folder / "launch"], check=True, capture_output=True, text=True).stdout.splitlines()
+    return {name: float(taken) for name, taken in (line.rsplit(" ", 1) for line in lines)}
+
+
 def copy_rate() -> float:
     """In bytes a microsecond, read and written."""
     source = torch.rand(2**28, device="cuda")
@@ -156,6 +170,8 @@ def main(folder: Path) -> int:
     timers = {"cuda": time_cuda, **({"opencl": OpenCL().time} if options.opencl else {})}
     rate, rows, failures = copy_rate(), [], 0
     print(f"{torch.cuda.get_device_name()} copies {rate / 1e6:.2f} TB/s. Times are in microseconds.")
+    launches = launch_costs(options.kgenc, folder, options.opencl)
+    print("a launch on 4096 elements:", ", ".join(f"{name} {taken:.2f}" for name, taken in launches.items()))
     for workload in chosen:
         inputs = [make() for make in workload.inputs]
         expected = workload.in_torch(*inputs)
@@ -176,7 +192,9 @@ def main(folder: Path) -> int:
         print(f"{workload.name:24} floor {floor:.0f}  {cells}", flush=True)
         rows.append({"name": workload.name, "headline": workload in HEADLINE, "floor": floor, "times": times})
         if options.json:
-            options.json.write_text(json.dumps({"device": torch.cuda.get_device_name(), "rate": rate, "rows": rows}))
+            options.json.write_text(
+                json.dumps({"device": torch.cuda.get_device_name(), "rate": rate, "launches": launches, "rows": rows})
+            )
         del inputs, expected
         torch.cuda.empty_cache()
     return 1 if failures else 0

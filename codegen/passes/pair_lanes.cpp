@@ -28,9 +28,9 @@ public:
             if (fits(load(variable, first))) packed[variable] = local(variable->name, Type::U32, variable->extents);
         }
         visit_exprs(body, [&](const Expr& expr) {
- if (expr->op == Op::Reference) packed.erase(expr->variable);
- });
- for (size_t count = SIZE_MAX; count != packed.size();) {
+            if (expr->op == Op::Reference) packed.erase(expr->variable);
+        });
+        for (size_t count = SIZE_MAX; count != packed.size();) {
             count = packed.size();
             unpack_where_needed(body);
         }
@@ -175,7 +175,7 @@ private:
         const Var& variable = store.target->variable;
         if (packed.contains(variable))
             return Store{load(packed.at(variable), store.target->operands), pack(store.value)};
-        if (!rows.contains(variable) || store.value->text != "with_part_u8") return {};
+        if (!rows.contains(variable) || store.value->text != "with_byte_u32") return {};
         const std::vector<Expr>& operands = store.value->operands;
         const Expr pair = pack(operands[2]);
         if (!pair) return {};

@@ -147,6 +147,13 @@ Stmt RegisterBox::set(const Position& position, const Expr& value) const {
     if (!is_packed()) return Store{word, value};
     const Type bits = integer_type(bytes_of(value->type), false);
     const Expr part = is_half(value->type) ? bitcast(bits, value) : cast(bits, value);
+    if (bits == Type::U8) {
+        // Only the low byte is taken, so there is no need to cut the value down first.
+        const bool is_cut = value->op == Op::Cast && is_integer(value->type) && is_integer(value->operands[0]->type);
+        return Store{word, routine("with_byte", Type::U32, Type::U32,
+                                   {word, cast(Type::I32, place % per_word),
+                                    cast(Type::U32, is_cut ? value->operands[0] : part)})};
+    }
     return Store{word, routine("with_part", bits, Type::U32, {word, cast(Type::I32, place % per_word), part})};
 }
 

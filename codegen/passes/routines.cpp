@@ -107,10 +107,10 @@ Expr float_to_f16(Draft& d) {
     return cast(Type::U16, bit_or(value, bit_and(right(bits, 16), 0x8000)));
 }
 
-Expr with_part(Draft& d) {
-    const Expr shift = d.let("shift", cast(Type::U32, d.in[1] * bits_of(d.in[2]->type)));
-    const Expr mask = left(cast(Type::U32, constant(d.in[2]->type, highest(d.in[2]->type))), shift);
-    return bit_or(bit_and(d.in[0], unary(Op::Complement, mask)), left(cast(Type::U32, d.in[2]), shift));
+Expr with_part(Draft& d, Type part) {
+    const Expr shift = d.let("shift", cast(Type::U32, d.in[1] * bits_of(part)));
+    const Expr mask = left(cast(Type::U32, constant(part, highest(part))), shift);
+    return bit_or(bit_and(d.in[0], unary(Op::Complement, mask)), left(cast(Type::U32, cast(part, d.in[2])), shift));
 }
 
 /// The byte `k` of the first word and the byte after it, which may be the second word's first, as two halves.
@@ -121,8 +121,8 @@ Expr byte_pair(Draft& d) {
 }
 
 Expr with_pair(Draft& d) {
-    const Expr low = routine("with_part", Type::U8, Type::U32, {d.in[0], d.in[1], cast(Type::U8, d.in[2])});
-    return routine("with_part", Type::U8, Type::U32, {low, d.in[1] + 1, cast(Type::U8, right(d.in[2], 16))});
+    const Expr low = routine("with_byte", Type::U32, Type::U32, d.in);
+    return routine("with_byte", Type::U32, Type::U32, {low, d.in[1] + 1, right(d.in[2], 16)});
 }
 
 Expr of_halves(Draft& d, Op op) {
@@ -183,7 +183,8 @@ constexpr Family families[] = {
     {"part",
      {"word", "k"},
      [](Draft& d) { return cast(d.result, right(d.in[0], cast(Type::U32, d.in[1] * bits_of(d.result)))); }},
-    {"with_part", {"word", "k", "part"}, with_part},
+    {"with_part", {"word", "k", "part"}, [](Draft& d) { return with_part(d, d.in[2]->type); }},
+    {"with_byte", {"word", "k", "byte"}, [](Draft& d) { return with_part(d, Type::U8); }},
     {"pair", {"word", "next", "k"}, byte_pair},
     {"with_pair", {"word", "k", "pair"}, with_pair},
     {"pair_min", {"a", "b"}, [](Draft& d) { return of_halves(d, Op::Min); }},

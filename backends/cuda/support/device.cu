@@ -73,8 +73,8 @@ static __device__ inline uint16_t kg_round_bf16_f32(float x) {
 #endif
 }
 
-//: kg_with_part_u8
-static __device__ inline uint32_t kg_with_part_u8(uint32_t word, int32_t k, uint8_t part) {
+//: kg_with_byte_u32
+static __device__ inline uint32_t kg_with_byte_u32(uint32_t word, int32_t k, uint32_t part) {
     return __byte_perm(word, part, 0x3210 + ((4 - k) << 4 * k));
 }
 
@@ -170,4 +170,14 @@ static __device__ inline void kg_atomic_NAME_SPACE_TAG(REAL* place, REAL value) 
         seen = atomicCAS((BITS*)place, expected, (BITS)kg_bits_TAG(value));
         if (seen == expected) return;
     }
+}
+
+//: kg_quotient_u32
+static __device__ inline int32_t kg_quotient_u32(uint32_t n, uint32_t magic, uint32_t shift) {
+    uint32_t quotient;
+    /* In C, the compiler would go on in 64 bits from here. */
+    asm("{ .reg .u64 wide; mul.wide.u32 wide, %1, %2; shr.u64 wide, wide, %3; cvt.u32.u64 %0, wide; }"
+        : "=r"(quotient)
+        : "r"(n), "r"(magic), "r"(shift));
+    return (int32_t)quotient;
 }

@@ -49,7 +49,7 @@ static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int6
     int64_t lanes = handle->device_threads / 2 / (points > 0 ? points : 1);
     if (lanes > tiles) lanes = tiles;
     if (lanes > group_size) lanes = group_size;
-    if (lanes < 4 && lanes * 2 < tiles) lanes = tiles > 4 ? 4 : 2;
+    if (lanes < 2 && tiles > 2) lanes = 2;
     if (lanes * tiles_a_turn < tiles) lanes = (tiles + tiles_a_turn - 1) / tiles_a_turn;
     return kg_bits_to_count(lanes < most ? lanes : most);
 }

@@ -76,8 +76,8 @@ static inline uint kg_permute(uint low, uint high, uint selector) {
     return bytes;
 }
 
-//: kg_with_part_u8
-static inline uint kg_with_part_u8(uint word, int k, uchar part) {
+//: kg_with_byte_u32
+static inline uint kg_with_byte_u32(uint word, int k, uint part) {
     return kg_permute(word, part, 0x3210 + ((4 - k) << 4 * k));
 }
 
