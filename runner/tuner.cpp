@@ -22,6 +22,7 @@ public:
         tried(best);
     }
 
+    /// Varies at least one knob, however long the default plan took.
     void search(double most_seconds) {
         const std::vector<Knob> knobs = find_target(options.target)->knobs(module.kernels[0], options.generate);
         const auto in_time = [&] {
@@ -30,7 +31,7 @@ public:
         for (bool improved = true; improved;) {
             improved = false;
             for (const Knob& knob : knobs)
-                if (in_time()) improved |= vary(knob);
+                if (seen.empty() || in_time()) improved |= vary(knob);
         }
     }
 

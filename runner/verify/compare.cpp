@@ -51,7 +51,7 @@ private:
         const bool changed = wanted != before.get(position);
         if (is_sample && !changed) return;
         const double tolerance = tolerance_at(position);
-        if (std::isinf(tolerance)) {
+        if (std::isinf(tolerance) || (expected.type == ir::Type::Bool && tolerance >= 1)) {
             comparison.unjudged++;
             return;
         }

@@ -19,7 +19,10 @@ std::vector<Case> simpler_than(const Case& failing, const ir::Kernel& kernel, co
     for (const ir::Var& size : kernel.sizes) {
         const int64_t length = failing.sizes.at(size)[0].integer();
         if (given.values.contains(size)) continue;
-        for (const int64_t shorter : {int64_t{1}, length / 32 * 16 + length % 16, length / 2, length - 16, length - 1})
+        // A fault often needs a size's remainder by a vector's length.
+        const auto without = [&](int64_t part) { return length - length / part / 16 * 16; };
+        for (const int64_t shorter :
+             {int64_t{1}, without(2), length / 2, without(8), without(64), length - 16, length - 1})
             if (shorter > 0 && shorter < length) set_size(cases.emplace_back(failing).sizes, size, shorter);
     }
     const Recipe& recipe = failing.recipe;
