@@ -39,11 +39,19 @@ def test_cores_do_not_race(kgenc):
 def test_packed_lanes_and_tables_are_exact(kgenc, tmp_path):
     kgenc("test", FOLDER / "lanes.kg", "-t", "gap", "n=1101", "m=3", env=ADDRESSES)
     kgenc(FOLDER / "lanes.kg", "-t", "gap", "-o", tmp_path)
-    bodies = dict(re.findall(r"^void lanes_(\w+)_gap_tile2?\((.*?)^}", (tmp_path / "lanes_gap.c").read_text(), re.M | re.S))
+    bodies = dict(
+        re.findall(r"^void lanes_(\w+)_gap_tile2?\((.*?)^}", (tmp_path / "lanes_gap.c").read_text(), re.M | re.S)
+    )
     uses = {name: set(re.findall(r"kg_(packed|dot|clip|copy_or)", body)) for name, body in bodies.items()}
-    assert {name for name in uses if "packed" in uses[name] and "dot" not in uses[name]} == {"relu6", "darker", "wrapping"}
+    assert {name for name in uses if "packed" in uses[name] and "dot" not in uses[name]} == {
+        "relu6",
+        "darker",
+        "wrapping",
+    }
     assert {name for name in uses if "dot" in uses[name]} == {"dense", "energy", "row_sums"}
-    assert {name for name in uses if "copy_or" in uses[name]} == {"curve"}
+    assert {name for name in uses if "copy_or" in uses[name]} == {"curve", "guarded"}
+    assert "of_x[(uint8_t)x[" in bodies["soft_sign"]
+    assert "guarded_gap_tile2" not in (tmp_path / "lanes_gap.h").read_text()
     assert "clip" in uses["clips"]
 
 
@@ -75,7 +83,8 @@ def test_instructions_an_element(kgenc, kernel, sizes, most):
     require("rv32")
     counts = bench(kgenc, EXPRESSIONS, kernel, *sizes.split())
     assert 3 * 16384 < counts["instructions"] <= most * 16384
-    assert counts["busiest_core_instructions"] < 1.02 * counts["instructions"] / 8
+    # Channels differ in how often they saturate.
+    assert counts["busiest_core_instructions"] < 1.05 * counts["instructions"] / 8
 
 
 @pytest.mark.parametrize(
@@ -83,7 +92,7 @@ def test_instructions_an_element(kgenc, kernel, sizes, most):
     [
         ("in_and_out h=3 w=50000", 0),
         ("in_and_out h=150 w=301 x.pad=20000 y.pad=1", 0),
-        ("middle_broadcast c=7 h=100 w=100", 0),
+        ("middle_broadcast c=70 h=20 w=50", 0),
         ("swap_axes a=30 b=50 c=70", 0),
         ("clamped h=200 w=256 by=0", 2 * 2 * 256),
     ],

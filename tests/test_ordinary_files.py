@@ -87,7 +87,7 @@ def test_scratch_that_cannot_be_allocated(device_target, tmp_path):
     )
     words = ["big.kg", "big", f"size={2**47}", "at=[1]", "--save", "y=y.npy"]
     message = device_target.kgenc("run", *words, cwd=tmp_path, status=1).stderr
-    assert "memory" in message or "allocate" in message
+    assert "too large" in message if device_target.name == "gap" else "memory" in message or "allocate" in message
     assert not (tmp_path / "y.npy").exists()
 
 

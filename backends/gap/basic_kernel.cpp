@@ -10,10 +10,8 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/address.hpp"
 #include "codegen/passes/closure.hpp"
-#include "codegen/passes/inline_calls.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/simplify.hpp"
-#include "codegen/passes/tabulate.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
@@ -24,7 +22,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t costliest_inlined = 32;
 constexpr int64_t frame_array_bytes = 128;
 /// Past this, fewer cores take part.
 constexpr int64_t most_workspace_bytes = 32768;
@@ -214,10 +211,8 @@ BasicKernel BasicKernelWriter::write(std::string name, Stage stage, const Kernel
         const Wide first = ranges.of(axis.begin).low;
         ranges.assume(axis.index, {first, std::max(first, ranges.of(axis.end).high - 1)});
     }
-    VarSet unstable = with_aliases(buffers_among(written_variables(stage.work())), kernel), direct = pools_of(kernel);
+    VarSet unstable = stage.unstable(kernel), direct = pools_of(kernel);
     direct.insert(partials.begin(), partials.end());
-    inline_calls(stage.point, costliest_inlined);
-    if (!stage.axes.empty()) tabulate(stage.point, indices_of(stage.axes), unstable);
 
     const TileBoxes boxes(stage.axes, stage.work(), ranges);
     BasicKernel result{.name = std::move(name), .plan = plan_stage(stage, boxes, direct)};

@@ -170,8 +170,9 @@ private:
 
 class KernelDriver {
 public:
-    KernelDriver(const Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer)
-        : kernel(kernel), launcher(launcher), writer(writer), ranges(launcher_ranges(kernel)) {
+    KernelDriver(const Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer, bool may_fill_tables)
+        : kernel(kernel), launcher(launcher), writer(writer), may_fill_tables(may_fill_tables),
+          ranges(launcher_ranges(kernel)) {
         for (const Var& temp : kernel.temps) driver.body.emplace_back(Declare{.variable = temp, .zeroed = false});
         append(driver.body, lower(kernel.body));
         driver.buffers.leave_alone(writer.fault_word());
@@ -184,6 +185,7 @@ private:
     const Kernel& kernel;
     const std::string& launcher;
     BasicKernelWriter& writer;
+    bool may_fill_tables;
     Ranges ranges;
 
     void add_stages(const StageGroup& group, Block& out) {
@@ -203,7 +205,7 @@ private:
         Block out;
         for (Stmt& stmt : host) {
             if (auto* points = stmt.as<Foreach>()) {
-                add_stages(spread_over_cores(std::move(*points)), out);
+                add_stages(spread_over_cores(std::move(*points), kernel, may_fill_tables), out);
                 continue;
             }
             for (Block* inner : blocks_of(stmt)) *inner = lower(std::move(*inner));
@@ -215,8 +217,8 @@ private:
 
 } // namespace
 
-Driver drive(const Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer) {
-    return std::move(KernelDriver(kernel, launcher, writer).driver);
+Driver drive(const Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer, bool may_fill_tables) {
+    return std::move(KernelDriver(kernel, launcher, writer, may_fill_tables).driver);
 }
 
 std::vector<std::string> fork_text(const Launch& launch, const std::vector<std::string>& arguments) {

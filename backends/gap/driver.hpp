@@ -13,7 +13,7 @@ struct Driver {
 };
 
 /// `kernel` is prepared. Its basic kernels' names start with `launcher`.
-Driver drive(const ir::Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer);
+Driver drive(const ir::Kernel& kernel, const std::string& launcher, BasicKernelWriter& writer, bool may_fill_tables);
 
 /// The lines for one of the driver's Launch statements.
 std::vector<std::string> fork_text(const ir::Launch& launch, const std::vector<std::string>& arguments);

@@ -144,23 +144,19 @@ Block points_of(const Stage& stage, const TileView& view, const std::vector<Axis
 }
 
 /// With the stores last, the target's compiler can share the reads of neighbouring windows.
-Block stores_last(std::vector<Block> copies) {
-    Block all, stores;
-    for (Block& copy : copies) {
-        stores.push_back(std::move(copy.back()));
-        copy.pop_back();
-        append(all, std::move(copy));
-        Store& store = *stores.back().as<Store>();
-        store.value = declare(all, "result", store.value);
-    }
-    append(all, std::move(stores));
-    return all;
+Block stores_last(For reads) {
+    Store& last = *reads.body.back().as<Store>();
+    const Var results = local("results", last.value->type, {window_step});
+    const Expr result = load(results, {load(reads.axis.index)});
+    const For stores{.axis = reads.axis, .body = {Store{last.target, result}}, .unroll = true};
+    last.target = result;
+    return {Declare{.variable = results, .zeroed = false}, std::move(reads), clone({stores})[0]};
 }
 
 bool is_window(Statements body, const VarSet& unstable) {
     const auto* last = body.empty() ? nullptr : body.back().as<Store>();
     if (!last || !is_buffer(last->target->variable) || last->combine != Combine::None ||
-        intersect(read_variables(body), unstable) ||
+        mentions(last->target, declared_variables(body)) || intersect(read_variables(body), unstable) ||
         intersect(written_variables(body.first(body.size() - 1)), unstable) ||
         !std::ranges::includes(declared_variables(body), written_variables(body.first(body.size() - 1)), std::less<>()))
         return false;
@@ -220,8 +216,7 @@ void unroll_rows(Block& block, const VarSet& unstable, const Chip& chip) {
         const bool is_row = loop && runs_along_row(*loop) && is_straight(loop->body) && !can_fault(loop->body) &&
                             trip_count(axes_of(stmt)).value_or(largest_count) > longest_step;
         if (is_row && is_window(loop->body, unstable) && is_cheap(loop->body, chip, costliest_window))
-            return append(out,
-                          in_steps(*loop, window_step, [](const For& step) { return stores_last(turns_of(step)); }));
+            return append(out, in_steps(*loop, window_step, [](For step) { return stores_last(std::move(step)); }));
         for (int64_t step = longest_step; is_row && step >= 4; step /= 2)
             if (is_cheap(loop->body, chip, costliest_step / step))
                 return append(out, in_steps(*loop, step, [](For step) { return Block{std::move(step)}; }));

@@ -4,7 +4,9 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
+#include "codegen/passes/inline_calls.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/tabulate.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
@@ -20,6 +22,9 @@ constexpr size_t most_axes = 6;
 /// A last axis of no more points stays whole, as a loop inside each point.
 constexpr int64_t short_axis = 16;
 constexpr int64_t short_reduction = 64;
+constexpr int64_t costliest_inlined = 32;
+/// With fewer points, filling a table at each launch costs more than it saves.
+constexpr int64_t points_for_a_table = 512;
 constexpr int64_t most_partial_bytes = 16384;
 
 using Indices = std::vector<Expr>;
@@ -205,12 +210,29 @@ Block Stage::work() const {
     return all;
 }
 
-StageGroup spread_over_cores(Foreach points) {
+VarSet Stage::unstable(const Kernel& kernel) const {
+    return with_aliases(buffers_among(written_variables(work())), kernel);
+}
+
+StageGroup spread_over_cores(Foreach points, const Kernel& kernel, bool may_fill_tables) {
     StageGroup group;
     if (!points.axes.empty() || !spread_reduction(group, points.body)) add_points(group, std::move(points));
+    std::vector<LaunchTable> tables;
     for (Stage& stage : group.stages) {
+        const bool fills = may_fill_tables && !stage.reduction &&
+                           trip_count(stage.axes).value_or(points_for_a_table) >= points_for_a_table;
         if (!stage.reduction) keep_last_axes_whole(stage);
         for (Block* block : {&stage.before, &stage.point, &stage.after}) serialise(*block);
+        inline_calls(stage.point, costliest_inlined);
+        if (!stage.axes.empty())
+            tabulate(stage.point, indices_of(stage.axes), stage.unstable(kernel), fills ? &tables : nullptr);
+    }
+    for (LaunchTable& table : tables) {
+        group.partials[table.buffer] = group.partial_bytes;
+        group.partial_bytes += table.entries.end->value.integer() * bytes_of(table.buffer->type);
+        group.stages.insert(group.stages.begin(), {.axes = {table.entries},
+                                                   .point = std::move(table.fill),
+                                                   .purpose = "fills the table " + table.buffer->name});
     }
     return group;
 }

@@ -16,18 +16,22 @@ struct Stage {
 
     /// All that touches the stage's buffers, for an analysis.
     ir::Block work() const;
+    /// The buffers that it may write, under any name.
+    ir::VarSet unstable(const ir::Kernel& kernel) const;
 };
 
 /// The stages that one Foreach becomes.
 struct StageGroup {
     std::vector<Stage> stages;
-    /// Buffers with a part for each core, which stay at these offsets in L1 from the first stage to the last.
+    /// Tables, and buffers with a part for each core, which stay at these offsets in L1 from the first stage to the
+    /// last.
     std::map<ir::Var, int64_t> partials;
     int64_t partial_bytes = 0;
 };
 
 /// Spreads a long reduction that stands alone over the cores, and gives each core its own copy of a small `reduce`
-/// buffer. The stages' blocks have only serial loops.
-StageGroup spread_over_cores(ir::Foreach points);
+/// buffer. Costly functions of a byte become tables, which `may_fill_tables` lets an earlier stage compute. The
+/// stages' blocks have only serial loops.
+StageGroup spread_over_cores(ir::Foreach points, const ir::Kernel& kernel, bool may_fill_tables);
 
 } // namespace kgenc::gap

@@ -92,7 +92,7 @@ public:
     }
 
     std::string explanation() {
-        const Driver driver = drive(prepare(module).kernels[0], launcher_of(module.kernels[0]), writer);
+        const Driver driver = drive(prepare(module).kernels[0], launcher_of(module.kernels[0]), writer, true);
         return explain_stages(driver);
     }
 
@@ -112,7 +112,8 @@ private:
 
     void add(const Kernel& kernel, const Kernel& prepared) {
         const KernelInterface interface = interface_of(kernel, options.name, "gap");
-        Driver driver = drive(prepared, interface.launcher, writer);
+        // A model has only one stage.
+        Driver driver = drive(prepared, interface.launcher, writer, !options.gap_model);
         for (const BasicKernel& basic : driver.kernels) {
             const int64_t beneath = launcher_stack(interface, std::ssize(basic.members), most_strides(module));
             needs.cover({driver.least_l1, beneath + basic.stack_bytes, basic.stack_bytes});

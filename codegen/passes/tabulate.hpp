@@ -3,9 +3,17 @@
 
 namespace kgenc::ir {
 
-/// Replaces each costly function of one 8-bit value by a table of its 256 results. An element of a buffer counts only
-/// if its indices use all of `axes`, since what is broadcast is better hoisted. `unstable` are the buffers that the
-/// block may write, under any name.
-void tabulate(Block& block, const VarSet& axes, const VarSet& unstable);
+/// A table that also depends on a launch's arguments. `fill` must run for every entry before the table is used.
+struct LaunchTable {
+    Var buffer;
+    Axis entries;
+    Block fill;
+};
+
+/// Replaces each costly function of one 8-bit value by a table of its 256 results, in the body of a stage over `axes`.
+/// An element of a buffer counts only if its indices use all the axes, since what is broadcast is better hoisted.
+/// `unstable` are the buffers that the block may write, under any name. With `launch_tables`, the function may also use
+/// the other values from outside the block.
+void tabulate(Block& block, const VarSet& axes, const VarSet& unstable, std::vector<LaunchTable>* launch_tables);
 
 } // namespace kgenc::ir

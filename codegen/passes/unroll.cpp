@@ -14,6 +14,10 @@ Block copy_at(const For& loop, const Expr& at) {
     return copy;
 }
 
+bool has_call(const Expr& expr) {
+    return contains(expr, [](const Expr& part) { return part->op == Op::Call; });
+}
+
 /// Empty unless every index is a constant.
 std::vector<int64_t> position_of(const Expr& access) {
     std::vector<int64_t> position;
@@ -54,6 +58,37 @@ bool try_scalars(Block& block, const Var& array) {
     return true;
 }
 
+/// Joins each update of a scalar to the declaration just before it, so that an unrolled sum is one expression.
+void join_updates(Block& block) {
+    std::map<Var, int> uses;
+    visit_exprs(block, [&](const Expr& expr) { uses[expr->variable]++; });
+    Block out;
+    const auto last_value = [&](const Expr& user) -> Declare* {
+        auto* last = out.empty() ? nullptr : out.back().as<Declare>();
+        if (!last || last->variable->rank() > 0) return nullptr;
+        if (!last->value) last->value = number(last->variable->type, 0);
+        int count = 0;
+        visit(user, [&](const Expr& part) { count += part->variable == last->variable ? 1 : 0; });
+        return count == 1 && !can_fault(last->value) && !has_call(last->value) ? last : nullptr;
+    };
+    for (Stmt& stmt : block) {
+        auto* store = stmt.as<Store>();
+        if (store && scalar_of(store->target) && !has_call(store->value)) {
+            if (const Declare* term = last_value(store->value); term && uses[term->variable] == 1) {
+                store->value = substitute(store->value, {{term->variable, term->value}});
+                out.pop_back();
+            }
+            if (Declare* total = last_value(store->value); total && total->variable == store->target->variable) {
+                total->value = substitute(store->value, {{total->variable, total->value}});
+                uses[total->variable] -= 2;
+                continue;
+            }
+        }
+        out.push_back(std::move(stmt));
+    }
+    block = std::move(out);
+}
+
 } // namespace
 
 std::vector<Block> turns_of(const For& loop) {
@@ -75,6 +110,7 @@ void unroll_short_loops(Block& block, int64_t longest) {
         if (const auto* declaration = stmt.as<Declare>(); declaration && !declaration->variable->extents.empty())
             arrays.push_back(declaration->variable);
     for (const Var& array : arrays) try_scalars(block, array);
+    join_updates(block);
 }
 
 Block in_steps(const For& loop, int64_t factor, Callback<Block(For)> step) {

@@ -5,7 +5,7 @@
 namespace kgenc::ir {
 
 /// Writes out each constant loop of no more than `longest` turns. A local array that is then only filled and read at
-/// constant indices becomes scalars.
+/// constant indices becomes scalars, and a total becomes one expression.
 void unroll_short_loops(Block& block, int64_t longest);
 
 /// The body at each turn of a constant loop that has no step and no jumps.

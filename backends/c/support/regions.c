@@ -17,7 +17,11 @@ typedef struct {
 /* A row has `length` points, in blocks of `block` that take `step` elements each. */
 static inline void kg_set_row(kg_region* region, const char* name, int element_bytes, int64_t length, int64_t block,
                               int64_t step) {
-    memset(region, 0, sizeof *region);
+    for (int k = 0; k < KG_MOST_STRIDES; k++) region->lengths[k] = region->strides[k] = 0;
+    region->owner = NULL;
+    region->axes = region->use = 0;
+    region->start = 0;
+    region->span = 0;
     region->name = name;
     region->element_bytes = element_bytes;
     region->row = length < 0 || length > KG_LARGEST ? length : kg_product((length + block - 1) / block, step);
