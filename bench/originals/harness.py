@@ -67,7 +67,8 @@ class Module:
     defines: tuple[str, ...] = ()
 
     def name(self, target: str) -> str:
-        return "_".join([Path(self.source).stem, *(define.split("=")[1] for define in self.defines), "on", target])
+        values = (define.split("=")[1].replace(".", "_") for define in self.defines)
+        return "_".join([Path(self.source).stem, *values, "on", target])
 
     def build(self, target: str, options: argparse.Namespace) -> None:
         name, folder = self.name(target), options.folder
@@ -129,6 +130,19 @@ def best_time(call: Callable[[], Any], wait: Callable[[], Any]) -> float:
     first = batch(1)
     calls, batches = max(1, int(0.005 / first)), min(5, int(0.1 / first))
     return min([first, *(batch(calls) for _ in range(batches))])
+
+
+def copy_rate(queue: Any, size: int) -> float:
+    """Bytes read and written a second. A driver's own copy may use only one core of a CPU."""
+    buffers: list[Any] = [cl.array.zeros(queue, size, np.uint8).data for _ in range(2)]
+    source, target = buffers
+    text = "kernel void copy(global uint4* a, global uint4* b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
+    kernel = cl.Program(queue.context, text).build().copy
+    copies = [
+        lambda: cl.enqueue_copy(queue, target, source),
+        lambda: kernel(queue, (size // 16,), None, source, target),
+    ]
+    return 2 * size / min(best_time(copy, queue.finish) for copy in copies)
 
 
 @dataclass

@@ -202,19 +202,6 @@ def difference(name: str, actual: Any, expected: Any, baselines: int) -> float:
     return float(np.mean(actual[inside] != expected[inside]))
 
 
-def copy_rate(queue: Any, size: int) -> float:
-    """Bytes read and written a second. A driver's own copy may use only one core of a CPU."""
-    buffers: list[Any] = [cl.array.zeros(queue, size, np.uint8).data for _ in range(2)]
-    source, target = buffers
-    text = "kernel void copy(global uint4* a, global uint4* b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
-    kernel = cl.Program(queue.context, text).build().copy
-    copies = [
-        lambda: cl.enqueue_copy(queue, target, source),
-        lambda: kernel(queue, (size // 16,), None, source, target),
-    ]
-    return 2 * size / min(harness.best_time(copy, queue.finish) for copy in copies)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baselines", type=int, help="the default is 8320 on a GPU and 544 on a CPU")
@@ -233,7 +220,7 @@ def main() -> int:
     queue = cl.CommandQueue(cl.Context([harness.device()]))
     original_queue = opencl.CommandQueue(opencl.Context(queue.context), queue)
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
-    rate = copy_rate(queue, CHANNELS * baselines * 8)
+    rate = harness.copy_rate(queue, CHANNELS * baselines * 8)
     report = harness.Report("katsdpsigproc", options.targets)
     for name, case in cases.items():
         seconds, expected = run_original(name, case, original_queue, baselines, options.autotune)
