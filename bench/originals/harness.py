@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 COMPILERS = {
     "cpu": "cc -O2 -march=native -fopenmp -shared -fPIC {}_cpu.c -lm",
-    "opencl": "cc -O1 -DCL_TARGET_OPENCL_VERSION=120 -shared -fPIC {}_opencl.c -lOpenCL -lm",
+    "opencl": "cc -O1 -DCL_TARGET_OPENCL_VERSION=120 -shared -fPIC {}_opencl.c -l:libOpenCL.so.1 -lm",
     "cuda": "nvcc -O2 -arch=native -shared -Xcompiler -fPIC {}_cuda.cu",
 }
 
