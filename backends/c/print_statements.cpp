@@ -68,12 +68,13 @@ std::string FunctionPrinter::parameter(const Var& variable, bool of_entry) {
 
 std::string FunctionPrinter::definition(const Function& function) {
     const bool is_entry = function.group_limit != 0;
-    const VarSet used = free_variables(function.body);
+    const VarSet used = free_variables(function.body), read = read_variables(function.body);
     std::vector<std::string> parameters;
     if (is_entry && !dialect.task_parameter.empty()) parameters.emplace_back(dialect.task_parameter);
     for (const Var& variable : function.parameters) {
         parameters.push_back(parameter(variable, is_entry && dialect.task_parameter.empty()));
-        if (!used.contains(variable)) line(fmt::format("(void){};", names[variable]));
+        const bool is_copy = variable->rank() == 0 && variable->direction == Direction::In;
+        if (!(is_copy ? read : used).contains(variable)) line(fmt::format("(void){};", names[variable]));
     }
     statements(function.body);
     const std::string qualifier =
