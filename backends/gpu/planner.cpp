@@ -64,14 +64,17 @@ private:
         for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
         for (const Var& buffer : buffers_among(written_variables(stage.body)))
             written = std::max<int64_t>(written, bytes_of(buffer->type));
-        const int64_t side = bytes == 1 ? 128 : bytes <= word ? 64 : 32;
+        // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
+        constexpr int64_t shared_bytes = 32768;
+        int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
+        int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
+        while ((read_side + 1) * written_side * bytes > shared_bytes)
+            (read_side > written_side ? read_side : written_side) /= 2;
         plan.narrow = true;
         plan.kept = turned.reads;
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
-        plan.tiling = tile_sides(stage.axes.size(),
-                                 {turned.read_axis, side * knob(knobs, "rows", 2) / 2, knob(knobs, "block", 1)},
-                                 {turned.written_axis, side * knob(knobs, "planes", 2) / 2});
+        plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
     }
 
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
@@ -104,7 +107,7 @@ private:
             plan.narrow = narrow;
             plan.tiling = tiling;
             plan.bins = bins;
-            plan.waves = knob(knobs, "waves", 8);
+            plan.waves = knob(knobs, "waves", 16);
             if (choice != Choice::Fast) add(Schedule::Points);
             return;
         }
@@ -112,7 +115,7 @@ private:
         plan.narrow = narrow;
         plan.tiling = tiling;
         // A group's registers are freed only when its slowest thread ends, which at an edge is late.
-        if (tiling.points() >= 32) plan.group = knob(knobs, "group", default_group / 2);
+        if (!turned) plan.group = knob(knobs, "group", default_group / 2);
         if (narrow && choice != Choice::Fast) add(Schedule::Points);
     }
 
@@ -157,7 +160,7 @@ private:
     void plan_ranges() {
         const bool along_ranges = choice == Choice::Merge || runs_along_ranges(stage.axes, stage.body);
         if (choice == Choice::Merge) {
-            add_teams(Schedule::Teams, true);
+            add_teams(Schedule::Teams, true).most_lanes = largest_group;
             return;
         }
         if (choice == Choice::All && !along_ranges) plan_jammed();
@@ -210,8 +213,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             offered["vector"] = {1, 2, 4, 8, 16};
             const auto& steps = plan.tiling.steps;
             if (plan.schedule == Schedule::Turned) {
-                offered["block"] = {1, 4, 8, 16, 32};
-                offered["rows"] = offered["planes"] = {1, 2, 4};
+                offered["read_side"] = offered["written_side"] = {32, 64, 128, 256};
             } else if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
                 offered["rows"] = {1, 2, 4, 8, 16};
                 offered["block"] = {1, 4, 8, 16, 32};

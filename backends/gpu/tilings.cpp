@@ -265,17 +265,19 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     const Pattern pattern(axes_of(range), body);
     Tiling tiling = ordered(pattern.axes.size(), pattern.fast);
     if (!is_known || pattern.is_heavy()) return tiling;
-    constexpr int64_t most_points = 64, most_repeats = 8, column_points = 8;
+    constexpr int64_t most_points = 64, most_repeats = 8, column_points = 4;
     const Var& along = pattern.axes[pattern.fast].index;
     const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
         return stream.along != along && stream.axes.contains(along);
     });
-    const int64_t vector = crosses_rows ? column_points : pattern.scatters() ? 1 : pattern.vector_along(pattern.fast);
+    const int64_t vector = crosses_rows         ? column_points * (pattern.bytes(false) > 4 ? 2 : 1)
+                           : pattern.scatters() ? 1
+                                                : pattern.vector_along(pattern.fast);
     tiling.steps.back().size = knob(knobs, "vector", vector);
     shrink(tiling, pattern, range_budget);
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes(false) * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
-    tiling.repeats = knob(knobs, "repeats", crosses_rows ? 1 : power_below(repeats));
+    tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
     return tiling;
 }
 

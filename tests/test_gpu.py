@@ -1,0 +1,46 @@
+"""Every GPU plan is run, and the launchers' files compile cleanly."""
+
+import re
+
+import pytest
+from conftest import ROOT, require, run, target_named
+
+PLANS = ROOT / "tests" / "gpu" / "plans.kg"
+STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+
+
+@pytest.mark.parametrize("plan", [1, 2, 3])
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_each_plan_agrees_with_the_interpreter(name, plan, request):
+    if name not in (request.config.getoption("--targets") or name).split(","):
+        pytest.skip("not among --targets")
+    target_named(name).kgenc("test", PLANS, "--knob", f"plan={plan}")
+
+
+def test_the_kernels_reach_every_plan(kgenc, tmp_path):
+    kgenc(PLANS, "-t", "cuda", "-o", tmp_path)
+    entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
+    for suffix in "dense plain turned wide bins teams kept kept_long parts merge spread".split():
+        assert re.search(rf"_{suffix}(_|\b)", entries), suffix
+    stages = re.split(r"\n    stage", kgenc("explain", PLANS, "-t", "cuda").stdout)
+    assert max(len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages) == 3
+
+
+def test_schedules_follow_the_pattern_and_not_the_name(kgenc, tmp_path):
+    (tmp_path / "m.kg").write_text("kernel saxpy(in u8 a(m, n), out u8 b(n, m)) { b = a; }")
+    assert "round in shared memory" in kgenc("explain", tmp_path / "m.kg", "-t", "cuda").stdout
+
+
+def test_an_unknown_knob_is_refused(kgenc, tmp_path):
+    assert "group=256" in kgenc(PLANS, "-t", "cuda", "--knob", "group=8192", "-o", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("module", [PLANS, ROOT / "tests" / "kernels" / "arithmetic.kg"], ids=lambda path: path.stem)
+def test_no_warnings(kgenc, tmp_path, module):
+    require("opencl_headers")
+    kgenc(module, "-t", "cuda,opencl", "--name", "m", "-o", tmp_path)
+    files = ["m_opencl.c", "m_opencl.h", "m_cuda.h"]
+    run("cc", "-std=c99", "-pedantic", *STRICT, "-fsyntax-only", "-xc", *files, cwd=tmp_path)
+    run("c++", "-std=c++11", *STRICT, "-fsyntax-only", "-xc++", *files, cwd=tmp_path)
+    require("nvcc")
+    run("nvcc", "-c", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", "m_cuda.cu", cwd=tmp_path)

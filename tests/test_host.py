@@ -1,0 +1,51 @@
+"""The programs in tests/host call the launchers as users' programs do."""
+
+import os
+
+import pytest
+from conftest import ROOT, require, run, run_kgenc
+
+HOST = ROOT / "tests" / "host"
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-function"]
+
+
+def build(folder, target, program, *flags):
+    require("nvcc" if target == "cuda" else "opencl_headers" if target == "opencl" else "cpu")
+    run_kgenc(HOST / "m.kg", "-t", target, "-o", folder)
+    names = [f"-DTARGET={target}", f'-DHEADER="m_{target}.h"', f'-DDRIVER="runner/support/{target}_driver.h"']
+    names += ["-DSCRATCH=" + ("(cl_mem)" if target == "opencl" else ""), "-I.", f"-I{ROOT}"]
+    sources = [HOST / program] + ([] if program == "opencl.c" else list(folder.glob("m_*.c*")))
+    if target == "cuda":
+        run("nvcc", "-x", "cu", "-diag-suppress=177", *names, *sources, "-o", "host", cwd=folder)
+    else:
+        libraries = ["-l:libOpenCL.so.1"] if target == "opencl" else []
+        run("cc", "-std=gnu99", *WARNINGS, *flags, *names, *sources, *libraries, "-lm", "-o", "host", cwd=folder)
+    require(target)
+    return folder / "host"
+
+
+def passes(*command, **options):
+    return run(*command, **options).stdout.endswith("passed\n")
+
+
+@pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])
+def test_interface(name, tmp_path):
+    # The CPU's launcher shares most of its code with the others, and has no driver whose own leaks would be reported.
+    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if name == "cpu" else []
+    cycles = 5 if name == "opencl" else 500
+    assert passes(build(tmp_path, name, "interface.c", *checks), cycles)
+
+
+@pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])
+def test_sizes_past_32_bits(name, tmp_path):
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 << 30:
+        pytest.skip("a device may allow a buffer only a quarter of the memory, and this one needs 4 GiB")
+    assert passes(build(tmp_path, name, "interface.c", "-O2"), "large")
+
+
+def test_opencl(tmp_path):
+    assert passes(build(tmp_path, "opencl", "opencl.c", "-DKG_CPU_PLANS=0"))
+
+
+def test_cuda(tmp_path):
+    assert passes(build(tmp_path, "cuda", "cuda.c"))
