@@ -104,6 +104,18 @@ Expr LoopWriter::lead_in(const Expr& store, const Expr& unit) {
     return exact(Op::BitAnd, (0 - position) * inverse, unit - 1);
 }
 
+/// Streams the stores that follow if the stage is large and they suit it. Gives whether they do.
+Expr LoopWriter::stream_if(const Expr& suits, Block& out) const {
+    if (!is_large) return boolean(false);
+    out.emplace_back(Store{setting.streams, both(is_large, suits)});
+    return setting.streams;
+}
+
+/// A large stage that does not stream asks ahead for the lines that it will store to.
+Expr LoopWriter::fetches_for_stores() const {
+    return is_large ? both(is_large, negation(setting.streams)) : boolean(false);
+}
+
 /// Asks for what the plan says that vectors further on will read.
 Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
     constexpr int64_t near_bytes = 2048, far_bytes = 32768;
@@ -135,6 +147,11 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
 void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     for (const Axis& axis : whole) ranges.emplace(axis.index, axis);
     values = variable_ranges(task, setting.assumed);
+    if (is_large = setting.streams; is_large) {
+        // It is assigned to, so that no pass takes it for a copy.
+        setting.streams = load(local("streams", Type::Bool));
+        task.insert(task.begin(), {Declare{setting.streams->variable}, Store{setting.streams, is_large}});
+    }
     rewrite_stmts(task, [&](Stmt stmt, Block& out) {
         const std::span<const Axis> axes = axes_of(stmt);
         const auto lane =

@@ -25,6 +25,7 @@ private:
     ir::LaneSetting& setting;
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
+    ir::Expr is_large; ///< null if nothing may be streamed
 
     // loops.cpp
     ir::Expr lanes() const;
@@ -37,6 +38,8 @@ private:
     bool keeps_blocks(const ir::Axis& axis, ir::Statements body);
     ir::Expr first_store(const ir::Axis& axis, ir::Substitution start, const ir::Block& body) const;
     static ir::Expr lead_in(const ir::Expr& store, const ir::Expr& unit);
+    ir::Expr stream_if(const ir::Expr& suits, ir::Block& out) const;
+    ir::Expr fetches_for_stores() const;
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
 
     // rows.cpp

@@ -33,6 +33,8 @@ namespace {
 constexpr int64_t largest_copied_body = 1500;
 /// A costlier point, or a row of fewer vectors, gains nothing from aligned stores.
 constexpr int64_t costliest_aligned = 400, least_aligned_vectors = 8;
+/// A row's ragged end waits for memory, which only a long row makes up for by streaming.
+constexpr int64_t long_row_bytes = 8192;
 constexpr int64_t line_bytes = 64;
 
 int64_t nodes_in(Statements body) {
@@ -54,12 +56,22 @@ Stmt on_both_sides(const Axis& first, const Axis& second, Callback<Block(const A
 } // namespace
 
 Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, const Block& body) {
-    Block each = fetch_ahead(row.axis, origin, body);
-    append(each, at_lanes(row.axis, origin, {}, body));
-    if (!row.band.index) return each;
-    const Var step = local("d" + row.band.index->name, Type::I64);
-    each.insert(each.begin(), Declare{row.band.index, row.first_row + step});
-    return {For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}};
+    constexpr int64_t stores_ahead = 512;
+    const auto in_each_row = [&](Block each) -> Block {
+        if (!row.band.index || each.empty()) return each;
+        const Var step = local("d" + row.band.index->name, Type::I64);
+        each.insert(each.begin(), Declare{row.band.index, row.first_row + step});
+        return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}});
+    };
+    // A branch between a band's rows would keep the C compiler from sharing their work.
+    Block out = in_each_row(fetch_ahead(row.axis, origin, body));
+    const Expr store = row.is_aligned ? Expr()
+                       : row.band.index
+                           ? first_store({row.axis.index, origin}, {{row.band.index, row.band.index + row.rows}}, body)
+                           : first_store({row.axis.index, origin + stores_ahead}, {}, body);
+    if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
+    append(out, in_each_row(at_lanes(row.axis, origin, {}, body)));
+    return out;
 }
 
 /// Does as much of a row as whole vectors can, and gives the part that they did. Where points may be repeated, a vector
@@ -74,10 +86,13 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     Substitution start;
     if (row.band.index) start[row.band.index] = row.first_row;
     const Expr store = !row.is_aligned && cost_of(body) <= costliest_aligned ? first_store(axis, start, body) : Expr();
-    const Expr streams = store && setting.streams ? setting.streams : boolean(false);
-    Expr unit = lanes(), lead = index(0), overlaps = boolean(false);
+    Expr unit = lanes(), lead = index(0), overlaps = boolean(false), streams = boolean(false);
     if (store) {
-        unit = named(out, "unit", select(streams, maximum(unit, line_bytes / bytes_of(store->type)), unit));
+        const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
+        const Expr is_even =
+            equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
+        streams = stream_if(either(at_least(end - begin, long_row_bytes / bytes), is_even), out);
+        unit = named(out, "unit", select(streams, maximum(unit, line), unit));
         lead =
             declare(out, "lead", select(less(end - begin, unit * least_aligned_vectors), lead, lead_in(store, unit)));
     }

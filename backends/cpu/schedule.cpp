@@ -51,17 +51,12 @@ Expr total_work(const Foreach& stage) {
     return size_product(points_of(stage.axes), work_of(stage.body, changed_variables(Block{stage})));
 }
 
-/// Whether the stage's buffers are too large for the cache to keep what it writes, and their rows long enough for
-/// ragged ends not to matter.
-Expr is_worth_streaming(const Foreach& stage, const VarSet& streamed) {
-    constexpr int64_t least_row_bytes = 2048;
-    Expr bytes = index(0), long_rows = boolean(true);
-    for (const Var& buffer : buffers_among(free_variables(stage.body))) {
+/// Whether the stage's buffers are too large for the cache to keep what it writes.
+Expr outgrows_cache(const Foreach& stage) {
+    Expr bytes = index(0);
+    for (const Var& buffer : buffers_among(free_variables(stage.body)))
         bytes = bytes + elements_of(*buffer) * bytes_of(buffer->type);
-        if (streamed.contains(buffer))
-            long_rows = both(long_rows, at_least(buffer->dimensions.back(), least_row_bytes / bytes_of(buffer->type)));
-    }
-    return both(long_rows, less(intrinsic("cache_bytes", Type::I64), bytes));
+    return less(intrinsic("cache_bytes", Type::I64), bytes);
 }
 
 void combine_plainly(Block& task, const VarSet& exclusive) {
@@ -182,7 +177,8 @@ private:
         simplify(task);
         buffers.flatten(task);
         mark_exact(task);
-        remove_dead_code(task);
+        remove_dead_code(task,
+                         setting.streams && !job.plan.lane_axes.empty() ? variables_of(setting.streams) : VarSet{});
         if (job.plan.lane_axes.empty()) return LaneCode{std::move(task)};
         setting.changing = flat(changing);
         return vectorise(task, setting, loops.least_bytes, module.lane_functions);
@@ -216,7 +212,7 @@ private:
         });
         setting.streamed = flat(streamed);
         setting.streams_narrow = !job.plan.band_axis;
-        if (!streamed.empty()) setting.streams = declare(host, "streams", is_worth_streaming(job.stage, streamed));
+        if (!streamed.empty()) setting.streams = declare(host, "is_large", outgrows_cache(job.stage));
 
         std::optional<LaneCode> code = write_task(job, tasks.body, setting), narrower;
         Expr is_modest = boolean(true);

@@ -34,6 +34,8 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
         rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
     }
     Block each{Declare{band.index, first_row + step}};
+    if (const Expr store = first_store({row.index, origin + lanes() - 1}, {{band.index, band.index + lanes()}}, body))
+        append_if(each, fetches_for_stores(), {prefetch(store)});
     append(each, at_lanes(row, origin, {}, body));
     out.emplace_back(For{{step, index(0), lanes()}, std::move(each)});
     return out;
@@ -59,7 +61,11 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
                        select(less(axis.end - axis.begin, lanes() * least_aligned), index(0), lead_in(place, lanes())));
     };
     const std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
-    const Expr lead = lead_along(row, first_store(row, {{band.index, band.begin}}, body));
+    const auto store_in = [&](const Expr& at) { return first_store(row, {{band.index, at}}, body); };
+    const Expr store = store_in(band.begin), lead = lead_along(row, store);
+    if (store)
+        stream_if(both(equal(lead_in(store, lanes()), lead), equal(lead_in(store_in(band.begin + 1), lanes()), lead)),
+                  out);
     const Expr band_lead = lead_along(
         band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
 

@@ -23,8 +23,7 @@ std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting
             Vectoriser vectoriser(block, setting, bytes, {setting.lane}, functions);
             LaneCode code{vectoriser.run(block), bytes};
             code.block.insert(code.block.begin(), Declare{setting.count, VectorOps(bytes).lane_count()});
-            if (vectoriser.has_streams)
-                code.block.emplace_back(Evaluate{intrinsic("end_streams", Type::Void, {setting.streams})});
+            if (vectoriser.has_streams) code.block.emplace_back(Evaluate{intrinsic("end_streams", Type::Void)});
             remove_dead_code(code.block);
             return code;
         } catch (const TooWide&) {

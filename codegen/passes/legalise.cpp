@@ -178,6 +178,10 @@ Expr Legaliser::checked(const Expr& value, std::string_view owner, const std::st
 
 Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
     if (expr->op == Op::Check) return checked(expr->operands[0], owner, expr->text, expr->location);
+    if (expr->op == Op::Math)
+        if (Expr own = routine(expr->text, expr->operands[0]->type, expr->type, expr->operands);
+            provided.contains(own->text))
+            return own;
     if (!is_division(expr->op) || !is_integer(expr->type)) return legal_operation(expr);
     ExprNode node = *expr;
     if (is_unsigned(node.type) && node.op >= Op::FloorDivide)

@@ -171,7 +171,11 @@ KG_INLINE kg_REAL kg_series_REAL(kg_REAL x, int first, int step, int last) {
 //: kg_scaled_exp_REAL; FLOATS
 /* 2^n * e^r, for |r| <= ln(2) / 2. */
 KG_INLINE kg_REAL kg_scaled_exp_REAL(kg_whole_REAL n, kg_REAL r) {
-    const kg_REAL power = kg_series_REAL(r, 0, 1, WIDTH == 32 ? 7 : 13);
+    /* Even and odd terms apart, since one long chain would leave the processor waiting. */
+    const int last = WIDTH == 32 ? 7 : 13;
+    const kg_REAL square = r * r;
+    const kg_REAL rest = kg_mad_REAL(kg_series_REAL(square, 3, 2, last), r, kg_series_REAL(square, 2, 2, last - 1));
+    const kg_REAL power = kg_mad_REAL(rest, square, r + 1);
 #if KG_X86 == 512
     return _mm512_scalef_SUFFIX(power, n.real);
 #else
@@ -251,6 +255,18 @@ KG_INLINE kg_REAL kg_log_REAL(kg_REAL x) {
 KG_INLINE kg_REAL kg_log2_REAL(kg_REAL x) {
     const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
     return kg_mad_REAL(parts.rest, kg_all_REAL((ITEM)1.4426950408889634), parts.twos);
+}
+
+//: kg_cbrt_REAL; FLOATS
+/* By way of the logarithm, and then one step of Newton's. */
+KG_INLINE kg_REAL kg_cbrt_REAL(kg_REAL x) {
+    const kg_REAL size = kg_fabs_REAL(x), third = kg_all_REAL((ITEM)(1.0 / 3));
+    const kg_logarithm_REAL parts = kg_log_parts_REAL(size);
+    const kg_whole_REAL n = kg_nearest_REAL(parts.twos, 1.0 / 3);
+    const kg_REAL root =
+        kg_scaled_exp_REAL(n, kg_less_REAL(parts.rest, 3 * n.real - parts.twos, 0.6931471805599453) * third);
+    const kg_REAL better = kg_mad_REAL(size / (root * root) - root, third, root);
+    return kg_select_REAL((kg_MASK)(size > 0) & (kg_MASK)(size < (ITEM)INFINITY), kg_copysign_REAL(better, x), x);
 }
 
 //: kg_NAME_where_REAL; FLOATS; NAME=sin|cos

@@ -91,11 +91,11 @@ KG_INLINE void kg_stream_TAG(KG_GLOBAL void* to, kg_TAG x, bool streams) {
 }
 
 //: kg_end_streams
-KG_INLINE void kg_end_streams(bool streams) {
+KG_INLINE void kg_end_streams(void) {
 #if KG_X86
-    if (streams) _mm_sfence();
+    _mm_sfence();
 #else
-    if (streams) __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
 #endif
 }
 

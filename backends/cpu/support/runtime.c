@@ -118,3 +118,11 @@ static inline void kg_atomic_NAME_global_TAG(TYPE* place, TYPE value) {
            !__atomic_compare_exchange(place, &seen, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     }
 }
+
+//: kg_lgamma_TAG; TAG,TYPE,NAME=f32,float,lgammaf_r|f64,double,lgamma_r
+/* The standard function writes a global, on which threads would race. */
+TYPE NAME(TYPE x, int* sign);
+static inline TYPE kg_lgamma_TAG(TYPE x) {
+    int sign;
+    return NAME(x, &sign);
+}

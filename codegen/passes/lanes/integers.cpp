@@ -82,8 +82,9 @@ Expr Vectoriser::shift(const Expr& expr) {
     Expr count = expr->operands[1];
     if (!ranges.of(count).within({0, bits_of(expr->type) - 1}))
         count = exact(Op::BitAnd, count, bits_of(expr->type) - 1);
-    if (ranges.of(count).high >= 8 * bytes) throw TooWide{};
     const auto places = constant_value(count);
+    if (Expr high = places && expr->op == Op::ShiftRight ? high_product(value, *places) : Expr()) return high;
+    if (ranges.of(count).high >= 8 * bytes) throw TooWide{};
     if (places == 0) return vector(value);
     if (expr->op == Op::RoundShift && !places)
         return portable(ir::routine("round_shift", expr->type, expr->type, expr->operands));
@@ -100,21 +101,17 @@ Expr Vectoriser::shift(const Expr& expr) {
     return as(words(false), apply(expr->op, {bits, as(words(has_sign), counts)}));
 }
 
-/// The C compiler's multiplier must serve every dividend. Null unless a plainer one serves those up to `highest`.
-Expr Vectoriser::short_quotient(const Expr& dividend, Wide highest, int64_t divisor) const {
-    if (std::has_single_bit(static_cast<uint64_t>(divisor))) return {};
-    for (int shift = bytes == 2 ? 16 : 1; shift < 32; shift++) {
-        const Wide scale = Wide{1} << shift, multiplier = scale / divisor + 1;
-        if ((multiplier * divisor - scale) * highest >= scale) continue;
-        if (!Range{0, bytes == 2 ? multiplier : multiplier * std::max<Wide>(highest, 1)}.fits(word(false)) ||
-            (bytes != 2 && shift >= 8 * bytes))
-            return {};
-        const Expr factor = word_constant(static_cast<int64_t>(multiplier));
-        if (bytes != 2) return apply(Op::ShiftRight, {apply(Op::Multiply, {dividend, factor}), word_constant(shift)});
-        const Expr high = routine("high_product", {dividend, factor});
-        return shift == 16 ? high : apply(Op::ShiftRight, {high, word_constant(shift - 16)});
-    }
-    return {};
+/// A product with a constant that is shifted right, as a division becomes, need not fit 16-bit lanes. Null for any
+/// other.
+Expr Vectoriser::high_product(const Expr& product, int64_t places) {
+    if (bytes != 2 || product->op != Op::Multiply || fits(product) || !ranges.is_exact(product) || places >= 32)
+        return {};
+    const int64_t factor = constant_value(product->operands[1]).value_or(0);
+    const Wide raised = Wide{factor} << std::max<int64_t>(16 - places, 0);
+    if (factor <= 0 || raised > UINT16_MAX || !ranges.of(product->operands[0]).fits(Type::U16)) return {};
+    const Expr high =
+        routine("high_product", {vector(product->operands[0]), word_constant(static_cast<int64_t>(raised))});
+    return places <= 16 ? high : apply(Op::ShiftRight, {high, word_constant(places - 16)});
 }
 
 Expr Vectoriser::division(const Expr& expr) {
@@ -125,9 +122,7 @@ Expr Vectoriser::division(const Expr& expr) {
     const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
     const Expr by = cast(word(has_sign), divisor);
     Expr value = as(words(has_sign), vector(dividend));
-    if (is_quotient && !has_sign)
-        if (const Expr quick = short_quotient(value, ranges.of(dividend).high, constant_value(divisor).value_or(1)))
-            return quick;
+
     if (!has_sign || expr->op < Op::FloorDivide)
         return as(words(false), apply(is_quotient ? Op::Divide : Op::Remainder, {value, by}));
     value = name("value", value);

@@ -84,7 +84,7 @@ private:
     bool needs_sign(std::initializer_list<Expr> values);
     Expr integer_operation(const Expr& expr);
     Expr shift(const Expr& expr);
-    Expr short_quotient(const Expr& dividend, Wide highest, int64_t divisor) const;
+    Expr high_product(const Expr& product, int64_t places);
     Expr division(const Expr& expr);
     Expr integer_comparison(const Expr& expr);
     Expr conversion(const Expr& expr);
