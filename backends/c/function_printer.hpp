@@ -43,6 +43,7 @@ private:
 
     // print_statements.cpp
     void line(std::string_view text);
+    bool is_pointer(const ir::Var& buffer) const;
     std::string declarator(const ir::Var& variable, bool is_parameter);
     std::string parameter(const ir::Var& variable, bool of_entry);
     void statements(const ir::Block& block);

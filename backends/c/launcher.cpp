@@ -128,7 +128,9 @@ LauncherWriter::LauncherWriter(const GenerateOptions& options, std::string_view 
                                FaultSites& sites, Var device_fault)
     : options(options), target(target), handle(handle_name(options.name, target)), printer(printer), sites(sites),
       device_fault(std::move(device_fault)), host_fault(make_fault_word("host_fault")),
-      legaliser(printer.pieces.routines(), host_fault, sites) {}
+      legaliser(printer.pieces.routines(), host_fault, sites) {
+    printer.host_fault = host_fault;
+}
 
 std::string LauncherWriter::print(const Kernel& kernel, Block block, const std::string& fault_place) {
     remove_dead_code(block);

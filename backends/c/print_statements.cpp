@@ -26,12 +26,16 @@ FunctionPrinter::FunctionPrinter(Printer& file, const Block& body)
 
 void FunctionPrinter::line(std::string_view text) { out += wrapped(text, depth); }
 
+bool FunctionPrinter::is_pointer(const Var& buffer) const {
+    return dialect.buffer_type.empty() || buffer == file.host_fault;
+}
+
 std::string FunctionPrinter::declarator(const Var& variable, bool is_parameter) {
     const std::string& name = names[variable] = scope.claim(variable->name);
     const std::string type = file.type(variable->rank() > 0 ? stored_type(variable->type) : variable->type);
     const bool is_input = variable->direction == Direction::In;
     if (is_buffer(variable)) {
-        if (!dialect.buffer_type.empty()) return fmt::format("const {} {}", dialect.buffer_type, name);
+        if (!is_pointer(variable)) return fmt::format("const {} {}", dialect.buffer_type, name);
         return fmt::format("{}{}{}* {}{}", dialect.buffer_space, is_input ? "const " : "", type,
                            is_parameter && !file.aliased.contains(variable) ? dialect.no_alias : "", name);
     }
@@ -98,7 +102,7 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
     const Var& variable = declaration.variable;
     const std::string value = declaration.value ? loose(declaration.value).text : "";
     const std::string text = declarator(variable, false);
-    if (is_buffer(variable) && dialect.buffer_type.empty())
+    if (is_buffer(variable) && is_pointer(variable))
         return fmt::format("{} = ({}){};", text, text.substr(0, text.rfind(' ')), value);
     if (declaration.value && !variable->extents.empty()) {
         const std::string extents = extents_of(variable), rows = extents.substr(extents.find(']') + 1);
@@ -171,6 +175,7 @@ void FunctionPrinter::loop(const For& stmt) {
         typed(Expr({.op = Op::Less, .type = Type::Bool, .operands = {load(index), stmt.axis.end}})).text;
     const std::string advance = names[index] + (stmt.step ? " += " + loose(stmt.step).text : "++");
     if (stmt.unroll && !dialect.repeat.empty() && index->type == Type::I32) {
+        ensure(is_constant(stmt.axis.begin, 0) && !stmt.step, "a repeated loop does not count from 0 by ones");
         nested(fmt::format("{}{}({},", dialect.repeat, loose(stmt.axis.end).text, names[index]), stmt.body);
         line("})");
         return scope.release(mark);

@@ -23,6 +23,8 @@ public:
     Pieces pieces;
     /// Buffers that may be the same memory as another, and so are not declared `restrict`.
     ir::VarSet aliased;
+    /// The one buffer in the host's own memory, which is a pointer in every dialect.
+    ir::Var host_fault;
     /// Gives the lines for a Launch, from its arguments, group count and group size as text.
     std::function<std::vector<std::string>(const ir::Launch&, const std::vector<std::string>& arguments,
                                            const std::string& groups, const std::string& group_size)>

@@ -7,7 +7,8 @@ namespace kgenc::interpreter {
 /// Finds two points of one foreach, however nested, of which one writes an element that the other touches.
 class RaceDetector {
 public:
-    void enter_foreach() { levels.push_back({++now, now}); }
+    /// The first range's bounds are read before any point starts, so they belong to the enclosing one.
+    void enter_foreach() { levels.push_back({now + 1, now + 1}); }
     void start_point() { levels.back().point_start = ++now; }
     void leave_foreach() { levels.pop_back(); }
 

@@ -16,13 +16,24 @@ bool is_routine(const Expr& expr, std::string_view family) {
 
 void spell_out(Block& block);
 
+/// A tile's row of records is addressed by its last subscript alone, which may run on into the records that follow.
+Expr carried(const Expr& access) {
+    const Variable& buffer = *access->variable;
+    const size_t dimensions = buffer.dimensions.size();
+    const bool runs_on = dimensions > 0 && buffer.layout == Layout::Aos && access->access.unproved == 0;
+    if (!runs_on || buffer.extents.empty() || constant_value(access->indices().back())) return access;
+    ExprNode node = *access;
+    for (size_t k = access->indices().size() - 1; k >= dimensions; k--) {
+        const int64_t extent = buffer.extents[k - dimensions];
+        node.operands[k - 1] = node.operands[k - 1] + exact(Op::FloorDivide, node.operands[k], extent);
+        node.operands[k] = exact(Op::Modulo, node.operands[k], extent);
+    }
+    return Expr(std::move(node));
+}
+
 Expr spell_out(const Expr& expr) {
     const std::vector<Expr>& operands = expr->operands;
-    if (expr->op == Op::Load && is_buffer(expr->variable)) {
-        ExprNode node = *expr;
-        node.access.unique = true;
-        return Expr(std::move(node));
-    }
+    if (expr->op == Op::Load && is_buffer(expr->variable)) return carried(expr);
     if (expr->op != Op::Intrinsic || is_routine(expr, "atomic_")) return expr;
     if (is_routine(expr, "bits_") || is_routine(expr, "from_bits_")) return bitcast(expr->type, operands[0]);
     if (is_routine(expr, "record_fault")) return check(boolean(false), "a check failed", {});
@@ -56,6 +67,21 @@ Kernel runnable(Kernel kernel) {
     FunctionMap done;
     rewrite_functions(kernel.body, done, [](Function& function) { spell_out(function.body); });
     spell_out(kernel.body);
+    return kernel;
+}
+
+Kernel promising_no_races(Kernel kernel) {
+    const auto promise = [](Block& block) {
+        rewrite_exprs(block, [](const Expr& expr) {
+            if (expr->op != Op::Load || !is_buffer(expr->variable)) return expr;
+            ExprNode node = *expr;
+            node.access.unique = true;
+            return Expr(std::move(node));
+        });
+    };
+    FunctionMap done;
+    rewrite_functions(kernel.body, done, [&](Function& function) { promise(function.body); });
+    promise(kernel.body);
     return kernel;
 }
 

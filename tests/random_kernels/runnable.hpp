@@ -3,8 +3,10 @@
 
 namespace kgenc::fuzz {
 
-/// Lowered code as the interpreter takes it: what a dialect would provide is spelt out, and every access is promised
-/// to be unique, so that any race is reported.
+/// Lowered code as the interpreter takes it: what a dialect would provide is spelt out.
 ir::Kernel runnable(ir::Kernel kernel);
+
+/// Promises that every access is unique, so that the interpreter reports any race.
+ir::Kernel promising_no_races(ir::Kernel kernel);
 
 } // namespace kgenc::fuzz

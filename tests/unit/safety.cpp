@@ -167,7 +167,8 @@ TEST_CASE("safety: reads of an out buffer") {
 }
 
 TEST_CASE("safety: a require counts") {
-    CHECK(verdict("kernel k(i32 t, i32 a[3], out i32 y(n)) { require(a[t] > 0); require(t >= 0 && t < 3); y = 1; }") == "a");
+    CHECK(verdict("kernel k(i32 t, i32 a[3], out i32 y(n)) { require(a[t] > 0); require(t >= 0 && t < 3); y = 1; }") ==
+          "a");
     CHECK(verdict("kernel k(in f32 x(m), out f32 y(n)) { require(m > n); foreach (i : n) y = x(i + 1); }") == "proved");
     CHECK(verdict("kernel k(i64 s, inout f32 x(m), in f32 z(n)) { require(s >= n && s <= m - n);"
                   "foreach (i : n) x(i + s) = x(i); }") == "proved");
@@ -183,6 +184,7 @@ TEST_CASE("safety: buffers that may be the same memory") {
     CHECK(in_place("kernel k(in f32 x(n), out f32 p(n), out f32 q(n)) { p = x; q = x + 1; }") == "x=q");
     CHECK(in_place("kernel k(in f32 x(n)[3], out f32 y(n)[3]) { for (c : 3) y[c] = x[2 - c]; }") == "");
     CHECK(in_place("kernel k(in f32 x(n)[3] soa, out f32 y(n)[3]) { y = x; }") == "");
+    CHECK(in_place("kernel k(bool a, out f32 p(n), out f32 q(n)) { if (a) p = 1; else q = 2; }") == "");
     CHECK(in_place("kernel k(in f32 a(m, n), out f32 b(n, m)) { b = a; }") == "");
     CHECK(in_place("kernel k(in f32 x(n) border(clamp), out f32 y(n)) { foreach (i : n) y = x(i - 1) + x; }") == "");
     CHECK(in_place("kernel k(in u32 x(n), out u32 y(n) reduce(sum)) { foreach (i : n) y(i) += x; }") == "");

@@ -63,7 +63,7 @@ std::vector<ir::InPlace> find_in_place(Proof& proof, const std::vector<ir::Var>&
     for (auto first = arguments.begin(); first != arguments.end(); ++first) {
         for (auto second = first + 1; second != arguments.end(); ++second) {
             const Sites &a = sites[*first], &b = sites[*second];
-            if (a.empty() || b.empty() || !stored_alike(**first, **second) || (!writes(a) && !writes(b))) continue;
+            if (a.empty() || b.empty() || !stored_alike(**first, **second) || writes(a) == writes(b)) continue;
             if (overlay.hidden_from(a, b) && overlay.hidden_from(b, a)) pairs.push_back({*first, *second});
         }
     }
