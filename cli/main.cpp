@@ -61,7 +61,7 @@ const CommandEntry* take_command(Words& words) {
 
 std::string list_of_commands() {
     std::string text = "Commands (see 'kgenc COMMAND --help'):\n";
-    for (const CommandEntry& entry : all_commands()) text += fmt::format("  {:<10}{}\n", entry.name, entry.summary);
+    for (const CommandEntry& entry : all_commands()) text += fmt::format("  {:<14}{}\n", entry.name, entry.summary);
     text += "\nExamples:";
     for (const CommandEntry& entry : all_commands()) text += fmt::format("\n  {}", entry.example);
     return text;

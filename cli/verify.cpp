@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::vector<std::string> every_file_name(const std::string& module) {
-    return file_names_of({.targets = target_names(), .generate = {.name = module}, .python = true});
+    return file_names_of({.targets = target_names(), .generate = {.name = module, .gap_model = true}, .python = true});
 }
 
 bool looks_generated(const fs::path& path) {

@@ -221,6 +221,10 @@ def test_verify(kgenc, project):
     kgenc(*OPENCL, "--name", "neighbour")
     assert kgenc(*OPENCL, "--verify").stdout == ""
 
+    kgenc("blas.kg", "-t", "gap", "--gap-model", "-o", "model")
+    assert (
+        "left over: model/blas_gap_model.c" in kgenc("blas.kg", "-t", "gap", "-o", "model", "--verify", status=1).stderr
+    )
     kgenc(*OPENCL, "-t", "cuda")
     assert "left over: gen/blas_cuda.cu" in kgenc(*OPENCL, "--verify", status=1).stderr
 
