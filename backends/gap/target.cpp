@@ -3,6 +3,7 @@
 #include "backends/c/header.hpp"
 #include "backends/c/launcher.hpp"
 #include "backends/gap/explain.hpp"
+#include "backends/gap/loops.hpp"
 #include "backends/gap/model.hpp"
 #include "backends/gap/stack.hpp"
 #include "codegen/ir/layout.hpp"
@@ -106,6 +107,7 @@ private:
     BasicKernelWriter writer;
     c::LauncherWriter launchers;
     Needs needs;
+    FunctionMap rolled;
     std::string declarations, models;
 
     std::string launcher_of(const Kernel& kernel) const { return interface_of(kernel, options.name, "gap").launcher; }
@@ -122,6 +124,8 @@ private:
         }
         require_room(kernel);
         if (options.gap_model) models += model_of(prepared, interface.launcher, driver, printer);
+        leave_rolled(driver.body);
+        rewrite_functions(driver.body, rolled, [](Function& function) { leave_rolled(function.body); });
         const bool rehearse = may_refuse_late(driver.body);
         launchers.add(kernel, std::move(driver.body), driver.buffers, rehearse);
     }
