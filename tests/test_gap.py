@@ -59,7 +59,7 @@ def test_packed_lanes_and_tables_are_exact(kgenc, tmp_path):
     ("module", "words"),
     [
         ("gap/tiles.kg", "wrapped planes count_keys total_and_peak large_locals n=300 h=19 w=71 --gap-chip gap9"),
-        ("gap/lanes.kg", "clips reciprocal n=300"),
+        ("gap/lanes.kg", "clips reciprocal product_error n=300"),
         ("kernels/examples.kg", "bias softmax blur_twice crop rows=9 c=33 n=40 h=12 w=70"),
     ],
 )

@@ -15,7 +15,7 @@ using namespace ir;
 
 namespace {
 
-// Code lies in L2 and runs from a cache of 4 KiB, so only what is cheap is written out more than once.
+// Code shares L2 with the data and runs from a small cache, so only what is cheap is written out more than once.
 constexpr int64_t costliest_flattened = 256, longest_flattened = 16, costliest_doubled = 2048;
 constexpr int64_t longest_step = 16, costliest_step = 256;
 /// Columns whose broadcast values are held in registers together.

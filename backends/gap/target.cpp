@@ -29,7 +29,7 @@ c::Dialect dialect() {
     dialect.repeat = "KG_TIMES_";
     dialect.handle = "kg_state(handle)";
     dialect.support.insert(dialect.support.end(), {"backends/gap/support/handle.c", "backends/gap/support/tiling.c",
-                                                   "backends/gap/support/cores.c"});
+                                                   "backends/gap/support/cores.c", "backends/gap/support/fma.c"});
     return dialect;
 }
 
