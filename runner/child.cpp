@@ -14,16 +14,21 @@
 
 namespace kgenc {
 
+std::vector<char*> spawn_arguments(std::vector<std::string>& command) {
+    std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
+    for (std::string& word : command) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    return arguments;
+}
+
 Child::Child(std::vector<std::string> command) {
     // Unlike a pipe, a socket can be written without a signal when its reader has gone.
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (log = memfd_create("log", MFD_CLOEXEC)) < 0)
         throw UserError(fmt::format("cannot run '{}': {}", command[0], std::strerror(errno)));
     channel = ends[0];
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (std::string& word : command) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
+    const std::vector<char*> arguments = spawn_arguments(command);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);

@@ -4,6 +4,9 @@
 
 namespace kgenc {
 
+/// The words as `posix_spawn` takes them.
+std::vector<char*> spawn_arguments(std::vector<std::string>& command);
+
 /// A program that is spoken to through its standard input and output. It is ended with this object.
 class Child {
 public:

@@ -2,6 +2,7 @@
 
 #include "parser/diagnostic.hpp"
 #include "parser/text.hpp"
+#include "runner/child.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -81,10 +82,7 @@ public:
 };
 
 void run_compiler(std::vector<std::string> command, const fs::path& folder) {
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (std::string& word : command) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
+    const std::vector<char*> arguments = spawn_arguments(command);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());

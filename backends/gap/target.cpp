@@ -35,7 +35,7 @@ c::Dialect dialect() {
 
 /// What a launch takes from L1.
 struct Needs {
-    int64_t l1 = 0, master_stack = least_master_stack, worker_stack = least_worker_stack;
+    int64_t l1 = 64, master_stack = least_master_stack, worker_stack = least_worker_stack;
 
     void cover(const Needs& other) {
         const auto rounded = [](int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; };
