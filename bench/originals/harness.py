@@ -23,6 +23,9 @@ import pyopencl.array
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# Unbound, two threads can wake on one core, where the first to finish spins for the whole of a time slice.
+os.environ.setdefault("OMP_PROC_BIND", "true")
+
 COMPILERS = {
     "cpu": "cc -O2 -march=native -fopenmp -shared -fPIC {}_cpu.c -lm",
     "opencl": "cc -O1 -DCL_TARGET_OPENCL_VERSION=120 -shared -fPIC {}_opencl.c -l:libOpenCL.so.1 -lm",

@@ -176,17 +176,30 @@ def compile_original(name: str, tuning: dict[str, int]) -> None:
     all_cases(1)[name].template(opencl.Context(cl.Context([harness.device()])), tuning=tuning)
 
 
+@functools.cache
+def on_device(queue: Any, name: str, baselines: int) -> Any:
+    return cl.array.to_device(queue, np.atleast_2d(data(name, baselines)))
+
+
+def copy_rows(queue: Any, target: Any, source: Any) -> None:
+    """Into a padded buffer. The original's own copies do not work with the present PyOpenCL."""
+    row, pitch = (array.shape[-1] * array.dtype.itemsize for array in (source, target))
+    corners = {"src_origin": (0, 0), "dst_origin": (0, 0), "region": (row, len(source))}
+    cl.enqueue_copy(queue, target.data, source.data, src_pitches=(row,), dst_pitches=(pitch,), **corners)
+
+
 def run_original(name: str, case: Case, queue: Any, baselines: int, autotune: bool) -> tuple[float, Any]:
     """Its best time, and its result."""
-    best = np.inf
+    best, its_queue = np.inf, opencl.CommandQueue(opencl.Context(queue.context), queue)
     for tuning in [*case.tunings, *[None] * autotune]:
-        operation = case.template(queue.context, tuning=tuning).instantiate(queue, *case.instance)
+        operation = case.template(its_queue.context, tuning=tuning).instantiate(its_queue, *case.instance)
         operation.ensure_all_bound()
         for slot, key in case.inputs.items():
-            operation.buffer(slot).set(queue, data(key + ".T" * (case.by_rows and key != "noise"), baselines))
+            source = on_device(queue, key + ".T" * (case.by_rows and key != "noise"), baselines)
+            copy_rows(queue, operation.buffer(slot).buffer, source)
         if (seconds := harness.best_time(operation, queue.finish)) < best:
-            best, BEST[name], fastest = seconds, tuning, operation
-    result = np.array(fastest.buffer(case.output).get(queue))
+            best, BEST[name], output = seconds, tuning, operation.buffer(case.output)
+    result = output.buffer.get(queue)[tuple(map(slice, output.shape))]
     return best, result.T if case.by_rows else result
 
 
@@ -218,12 +231,11 @@ def main() -> int:
             job.result()
 
     queue = cl.CommandQueue(cl.Context([harness.device()]))
-    original_queue = opencl.CommandQueue(opencl.Context(queue.context), queue)
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
     rate = harness.copy_rate(queue, CHANNELS * baselines * 8)
     report = harness.Report("katsdpsigproc", options.targets)
     for name, case in cases.items():
-        seconds, expected = run_original(name, case, original_queue, baselines, options.autotune)
+        seconds, expected = run_original(name, case, queue, baselines, options.autotune)
         inputs = [data(key, baselines) for key in case.inputs.values()]
         row = harness.Row(name, seconds, floor=sum(array.nbytes for array in [*inputs, expected]) / rate)
         for target in targets:

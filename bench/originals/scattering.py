@@ -30,6 +30,7 @@ FAMILIES = {
     "polymers": "mono_gauss_coil poly_gauss_coil star_polymer",
     "fractals": "fractal fractal_core_shell mass_fractal surface_fractal",
 }
+NUMPY_MODELS = ("poly_gauss_coil",)  # which sasmodels does not run on a GPU
 DTYPES: dict[str, Any] = {"f32": np.dtype(np.float32), "f64": np.dtype(np.float64)}
 TOLERANCES = {"f32": 2e-4, "f64": 1e-9}
 COUNTS = ("n_shells", "num_pearls", "arms")
@@ -88,19 +89,22 @@ def original_kernel(model: Any, q: Any) -> Any:
 
 def reference_model(name: str) -> Any:
     info = copy.copy(core.load_model_info(name))
-    info.source = list(info.source)
+    info.source = list(info.source or [])
     generate.set_integration_size(info, REFERENCE_POINTS)
     return core.build_model(info, dtype="double!", platform="dll")
 
 
 def original_models(name: str, real: str) -> list[Any]:
     info, dtype = core.load_model_info(name), DTYPES[real]
+    if name in NUMPY_MODELS:
+        return [core.build_model(info)]
     on_device = kernelcl.GpuModel(generate.make_source(info), info, dtype)
     return [on_device] if harness.is_gpu() else [on_device, core.build_model(info, f"{dtype}!", platform="dll")]
 
 
 def compile_original(name: str, real: str) -> None:
-    original_models(name, real)[0].get_function("Iq")
+    if name not in NUMPY_MODELS:
+        original_models(name, real)[0].get_function("Iq")
     if real == "f64":
         reference_model(name)
 
@@ -205,6 +209,7 @@ def main() -> int:
         for real in DTYPES
         if (case := Case(model, family, real, oriented)).angles or not oriented
         if harness.is_chosen(f"{case.kernel} {real}", options)
+        if not (model in NUMPY_MODELS and harness.is_gpu())
     ]
 
     reference_model("cylinder")  # writes the rule that the workers share
