@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import KGENC, run
+from conftest import KGENC, generated_targets, run
 
 PROGRAM = KGENC.parent / "tests" / "kgenc_random"
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="kgenc_random is not built")
@@ -15,6 +15,12 @@ def agreeing(result):
 
 def test_every_pass_keeps_the_results():
     assert agreeing(run(PROGRAM, "--count", 400)) >= 350
+
+
+@pytest.mark.parametrize("name", generated_targets())
+def test_code_is_generated_with_any_knobs(name):
+    headers = run(PROGRAM, "--count", 200, "--target", name, "--print", f"_{name}.h").stdout
+    assert len(set(re.findall(rf"random_k(\d+)_{name}_init", headers))) >= 190
 
 
 def test_targets_give_the_same_results(device_target):
