@@ -14,7 +14,6 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
 import harness
@@ -220,12 +219,14 @@ class Original:
         pool, side = VIEWS[data]
         point, element = self.mesh.sides[side][:, self.order]
         matrix, step = (np.full_like(point, value) for value in (self.matrices[pool].mid, self.mesh.face_points))
-        return self.backend.view(matrix, point, element, step, self.arrays[pool].shape[2:])
+        view = self.backend.xchg_view if self.case.module == "exchange" else self.backend.view
+        return view(matrix, point, element, step, self.arrays[pool].shape[2:])
 
     def build(self, arguments: dict[str, Any]) -> Any:
         original, mesh = self.case.original, self.mesh
         if original in ("pack", "unpack"):
-            return self.backend.kernel(original, SimpleNamespace(**arguments))
+            arguments["view"].xchgmat = arguments["xchgmat"]
+            return self.backend.kernel(original, arguments["view"])
         if original == "reduction":
             kernel = self.backend.kernel(original, *arguments.values(), method="errest", norm="l2")
             kernel.bind(*ERROR_TOLERANCE.values())
@@ -325,7 +326,10 @@ def main() -> int:
         Mesh(real, n, across if n == 3 else 16 * round(across**1.5 / 8)) for n in options.ndims for real in options.real
     ]
     lanes = {real: open_backend(backend, real).soasz for real in options.real}
-    rows = [(case, mesh) for mesh in meshes for case in all_cases() if harness.is_chosen(case.name(mesh), options)]
+    # PyFR's OpenCL packing cannot be parted from a copy to the host, and its reduction does not build on PoCL.
+    left_out = ("pack", "unpack", "reduction") if backend == "opencl" else ()
+    cases = [case for case in all_cases() if case.original not in left_out]
+    rows = [(case, mesh) for mesh in meshes for case in cases if harness.is_chosen(case.name(mesh), options)]
 
     with harness.processes() as pool:
         modules = dict.fromkeys(case.source(mesh, lanes[mesh.real]) for case, mesh in rows)
