@@ -9,12 +9,15 @@ PLANS = ROOT / "tests" / "gpu" / "plans.kg"
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 
 
-@pytest.mark.parametrize("plan", [1, 2, 3])
+@pytest.mark.parametrize("plan", [1, 2, 3, 4])
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
 def test_each_plan_agrees_with_the_interpreter(name, plan, request):
     if name not in (request.config.getoption("--targets") or name).split(","):
         pytest.skip("not among --targets")
-    target_named(name).kgenc("test", PLANS, "--knob", f"plan={plan}")
+    # The simulator is slow, so it gets one size, with whole tiles and ragged ones.
+    sizes = ["rows=18", "n=44"] if name == "oclgrind" else []
+    kernels = ["turn"] if plan == 4 else []
+    target_named(name).kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
 
 
 def test_the_kernels_reach_every_plan(kgenc, tmp_path):
@@ -23,7 +26,8 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
     for suffix in "dense plain turned wide bins teams kept kept_long parts merge spread".split():
         assert re.search(rf"_{suffix}(_|\b)", entries), suffix
     stages = re.split(r"\n    stage", kgenc("explain", PLANS, "-t", "cuda").stdout)
-    assert max(len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages) == 3
+    counts = [len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages]
+    assert sorted(counts)[-2:] == [3, 4]
 
 
 def test_schedules_follow_the_pattern_and_not_the_name(kgenc, tmp_path):

@@ -34,8 +34,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     case Schedule::Folded:
         return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
     case Schedule::Turned:
-        return fmt::format("a group turns {0} by {0} points of {1} round in shared memory",
-                           plan.tiling.steps.back().size, names(kept));
+        return fmt::format("a group turns {} by {} points of {} round in shared memory", plan.tiling.steps.back().size,
+                           plan.tiling.steps.rbegin()[1].size, names(kept));
     case Schedule::Jammed: return fmt::format("as below, but a thread takes {} neighbouring points", plan.threshold);
     case Schedule::Bins:
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}", names(plan.bins),
@@ -59,6 +59,8 @@ std::string condition_text(const Plan& plan) {
                                     row.points() * row.repeats * std::max(plan.group, plan.most_lanes)));
     }
     if (plan.schedule == Schedule::Jammed) parts.push_back(fmt::format("rows are a multiple of {}", plan.threshold));
+    if (plan.suits == Suits::WholeSectors)
+        parts.push_back(fmt::format("read rows are long and written ones a multiple of {}", plan.threshold));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)

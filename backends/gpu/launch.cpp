@@ -154,7 +154,11 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     lower_shuffles(device, most_threads);
     legalise(device);
 
-    Launch launch = outline(name, std::move(device), static_cast<int>(most_threads));
+    // Being compiled for the group that would fill a multiprocessor's registers is what limits a thread's.
+    constexpr int64_t all_registers = 65536, four_warps = 128;
+    const int64_t filling =
+        plan.tiling.registers == 0 ? 0 : all_registers / plan.tiling.registers / four_warps * four_warps;
+    Launch launch = outline(name, std::move(device), static_cast<int>(std::max(most_threads, filling)));
     for (Expr& argument : launch.arguments) argument = substitute(argument, arguments);
     launch.groups = groups;
     launch.group_size = threads;

@@ -4,6 +4,9 @@
 
 namespace kgenc::gpu {
 
+/// No device allows more threads in a group.
+constexpr int64_t largest_group = 1024;
+
 /// How some axes are dealt out to threads.
 struct Tiling {
     struct Step {
@@ -14,6 +17,8 @@ struct Tiling {
     std::vector<Step> steps; ///< neighbouring threads differ in the last
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
+
+    int64_t registers = 0; ///< if not 0, the most that a thread should use
 
     int64_t points() const;
 };
@@ -31,7 +36,7 @@ enum class Schedule : uint8_t {
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
-enum class Suits : uint8_t { Always, AwkwardRows, LongSides, ManyPointsABin, LongRanges, FewPoints };
+enum class Suits : uint8_t { Always, AwkwardRows, LongSides, WholeSectors, ManyPointsABin, LongRanges, FewPoints };
 
 struct Plan {
     Schedule schedule = Schedule::Points;

@@ -22,7 +22,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t default_group = 256, largest_group = 1024;
+constexpr int64_t default_group = 256;
 
 class Planner {
 public:
@@ -58,7 +58,7 @@ private:
     }
 
     void plan_turned(const Transposition& turned) {
-        constexpr int64_t word = 4, shortest_side = 16;
+        constexpr int64_t word = 4, shortest_side = 16, sector = 32;
         Plan& plan = add(Schedule::Turned, Suits::LongSides, shortest_side);
         int64_t bytes = 0, written = 1;
         for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
@@ -75,6 +75,14 @@ private:
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
         plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
+        if (bytes > 1 || knobs.contains("read_side") || knobs.contains("written_side")) return;
+        // Longer reads are quicker, if the shorter writes that they leave are still whole sectors.
+        Plan aligned = plan;
+        aligned.suits = Suits::WholeSectors;
+        aligned.threshold = sector;
+        aligned.tiling =
+            tile_sides(stage.axes.size(), {turned.read_axis, read_side * 2}, {turned.written_axis, written_side / 2});
+        plans.insert(plans.end() - 1, std::move(aligned));
     }
 
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
@@ -127,7 +135,7 @@ private:
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0) {
         Plan& plan = add(schedule, suits, threshold);
         plan.along_ranges = along_ranges;
-        plan.waves = knob(knobs, "waves", along_ranges ? 16 : 8);
+        plan.waves = knob(knobs, "waves", along_ranges ? 16 : 4);
         visit_stmts(stage.body, [&](const Stmt& stmt) {
             if (is_range(stmt))
                 plan.ranges[axes_of(stmt)[0].index] =
@@ -180,7 +188,8 @@ private:
                 plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long, knobs);
                 plan.kept = reads.loads;
                 plan.kept_axis = reads.axis;
-                plan.most_lanes = is_long ? largest_group : 0;
+                plan.group = knob(knobs, "group", default_group / 2);
+                plan.most_lanes = is_long ? largest_group : default_group;
             }
             if (spreads) {
                 plans[0].suits = Suits::Always;

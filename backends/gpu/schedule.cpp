@@ -90,10 +90,10 @@ private:
     Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool has_others) {
         constexpr const char* suffixes[] = {"", "", "_turned", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
         const bool is_plain = plan.schedule == Schedule::Points && !plan.narrow && has_others;
-        const std::string own =
-            name + (is_plain                                     ? "_plain"
-                    : !plan.kept.empty() && plan.most_lanes != 0 ? "_kept_long"
-                                                                 : suffixes[static_cast<int>(plan.schedule)]);
+        const std::string own = name + (is_plain ? "_plain"
+                                        : !plan.kept.empty() && plan.most_lanes == largest_group
+                                            ? "_kept_long"
+                                            : suffixes[static_cast<int>(plan.schedule)]);
         LaunchWriter launch(plan, own, buffers, legalise);
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);

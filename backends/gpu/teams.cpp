@@ -74,6 +74,7 @@ public:
         visit_stmts(stage.body, [&](const Stmt& stmt) {
             if (is_range(stmt) && !is_known(axes_of(stmt), changing)) on_device.insert(axes_of(stmt)[0].index);
         });
+        written = written_variables(stage.body);
         const bool own_group = needs_own_group(stage);
         const Grid grid(stage.axes, tiling, launch);
         const Expr group = launch.group_size();
@@ -115,6 +116,7 @@ private:
     LaunchWriter& launch;
     const Plan& plan;
     VarSet on_device; ///< the first indices of the ranges that the launcher cannot know
+    VarSet written;
     const Axis* part = nullptr;
     Expr lane, lanes;
     Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
@@ -122,6 +124,7 @@ private:
     Grid::Place locate_kept(const Grid& grid, const Expr& guard) const {
         Grid::Place place = grid.locate(lane, lanes, grid.tiles(), slot);
         place.repeats.present = both(guard, place.repeats.present);
+        place.repeats.contested = written;
         place.tile[0].step = step;
         return place;
     }
@@ -166,8 +169,8 @@ private:
         if (is_kept) items = {items.index, index(0), index(1)};
         const Expr stride = is_kept ? index(1) : part ? part->end * turn : turn;
         const auto run_item = [&](Block point) {
-            const Grid::Place place =
-                is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
+            Grid::Place place = is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
+            place.repeats.contested = written;
             return clone(run_tile(place.tile, std::move(point), place.repeats));
         };
         if (auto* points = range.as<Foreach>()) {
@@ -228,7 +231,8 @@ Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& laun
     const Expr lanes = plan.along_ranges ? group : minimum(group, divide_up(device_threads(), points * most_parts));
     const Expr bits = launch.size("lane_bits", TeamWriter::bits_to_count(lanes));
     const Expr turns = divide_up(longest_range(stage), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
-    const Expr fill = divide_up(exact(Op::ShiftRight, device_threads() * plan.waves / 4, bits), points);
+    // A few teams more than whole waves would cost a whole wave.
+    const Expr fill = exact(Op::ShiftRight, device_threads() * plan.waves / 4, bits) / points;
     const Axis part{local("part", Type::I64), index(0), launch.size("parts", maximum(minimum(turns, fill), 1))};
 
     SplitRange split = split_range(stage, part);

@@ -23,7 +23,7 @@ constexpr int64_t map_budget = 256, window_budget = 576, range_budget = 128;
 /// Operations in a whole tile; beyond this, code grows and nothing is gained.
 constexpr int64_t costliest_tile = 8192;
 /// A body with more operations than this for each byte that it moves is not held up by memory.
-constexpr int64_t compute_bound = 16;
+constexpr int64_t compute_bound = 16, busy = 4;
 
 int64_t power_below(int64_t value) {
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
@@ -112,6 +112,12 @@ public:
         return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
     }
 
+    /// Whether the tile holds little, and only integers are computed.
+    bool is_light(const Tiling& tiling) const {
+        return staged(tiling) <= map_budget &&
+               !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
+    }
+
     /// Another axis along which a large buffer's rows run.
     std::optional<size_t> transposed_axis() const {
         for (const Stream& stream : streams)
@@ -178,7 +184,9 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     fast.size = knob(knobs, "vector", fast.size > 4 ? longest_side : std::max<int64_t>(fast.size / 2, 1));
     sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : longest_side);
     if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 4);
-    if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
+    // Where tiles overlap much, a group takes several rows of them, and finds the overlap in its cache.
+    const bool shares_rows = sides.size() > 1 || pattern.halo(sides[0]->axis) * 2 >= sides[0]->size;
+    if (const int64_t block = knob(knobs, "block", shares_rows ? 32 : 1); block > 1) {
         fast.block = block;
         sides[0]->block = 256 / block;
     }
@@ -226,10 +234,15 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     }
     if (tile_window(tiling, pattern, knobs)) {
         shrink(tiling, pattern, window_budget);
+        // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
+        if (pattern.is_light(tiling)) tiling.registers = 72;
         return tiling;
     }
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
-    tiling.steps.back().size = knob(knobs, "vector", is_heavy ? 1 : tiling.steps.back().size);
+    int64_t& vector = tiling.steps.back().size;
+    // Where instructions run out before bandwidth does, finding a row and its alignment should serve more points.
+    const bool is_busy = axes.size() > 1 && vector == widest_access / 2 && pattern.cost > busy * pattern.bytes(false);
+    vector = knob(knobs, "vector", is_heavy ? 1 : is_busy ? 2 * vector : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;
     const int64_t in_flight = pattern.bytes(true) * tiling.points();

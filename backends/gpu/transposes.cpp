@@ -117,8 +117,10 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
                return body;
            }));
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
-    attempt.suits =
-        both(at_least(length_of(along.axis), plan.threshold), at_least(length_of(across.axis), plan.threshold));
+    const Expr written = length_of(along.axis), read = length_of(across.axis);
+    attempt.suits = plan.suits == Suits::WholeSectors
+                        ? both(equal(written % plan.threshold, 0), at_least(read, across.size))
+                        : both(at_least(written, plan.threshold), at_least(read, plan.threshold));
     return attempt;
 }
 

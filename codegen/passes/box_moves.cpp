@@ -123,7 +123,11 @@ Block RegisterBox::fetch_shifted() const {
             block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
         const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
         block.emplace_back(Declare{.variable = raw, .zeroed = false});
-        const Expr place = run_element(row, k * per_word - cast(Type::I64, skew / element) + (run_start - lead));
+        ExprNode word = *run_element(row, 0 - cast(Type::I64, skew / element));
+        Expr& last = word.operands[source.buffer()->layout == Layout::Aos ? indices.size() - 1
+                                                                          : source.buffer()->dimensions.size() - 1];
+        last = last + (k * per_word + (run_start - lead));
+        const Expr place = make(std::move(word));
         block.emplace_back(For{.axis = {k, index(0), index(words() + 1)},
                                .body = {Transfer{load(raw, {load(k)}), place, 1}},
                                .unroll = true});
@@ -175,13 +179,13 @@ Block RegisterBox::write_shifted() const {
 Block RegisterBox::fetch(Path path) const {
     if (path == Path::Edge) return fetch_edge();
     if (path == Path::Aligned && aligned_to != 0) return move_words(true);
-    if (is_packed() && source.buffer()->layout != Layout::Aosoa) return fetch_shifted();
+    if (shifts(true)) return fetch_shifted();
     return move_elements(true, path);
 }
 
 Block RegisterBox::write_back(Path path) const {
     if (path == Path::Aligned && aligned_to != 0) return move_words(false);
-    if (path == Path::Inside && is_packed() && source.buffer()->layout != Layout::Aosoa) return write_shifted();
+    if (path == Path::Inside && shifts(false)) return write_shifted();
     return move_elements(false, path);
 }
 

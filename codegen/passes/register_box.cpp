@@ -37,6 +37,7 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
             entry.anchor = axis.origin * span.scale + span.base;
         }
     }
+    reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
     find_run();
     std::vector<int64_t> extents;
     if (repeats.count > 1) {
@@ -71,7 +72,9 @@ void RegisterBox::find_run() {
     const int64_t advance = std::gcd(points * inner * element, widest_access);
     if (advance <= element || advance < word_bytes) return;
     // Whole words would reach into a neighbouring tile's elements.
-    if (source.written && row.span.low * inner * element % word_bytes != 0) return;
+    if (reads_exactly &&
+        (row.span.low * inner * element % word_bytes != 0 || row.length * inner * element % word_bytes != 0))
+        return;
 
     aligned_to = static_cast<int>(advance);
     per_word = static_cast<int>(std::max<int64_t>(word_bytes / element, 1));
@@ -97,6 +100,10 @@ int64_t RegisterBox::bytes() const {
 }
 
 bool RegisterBox::has_one_row() const { return array->elements() == words() * (slot ? array->extents[0] : 1); }
+
+bool RegisterBox::shifts(bool fetching) const {
+    return is_packed() && source.buffer()->layout != Layout::Aosoa && !(fetching && reads_exactly);
+}
 
 Var RegisterBox::bytes_along(const Var& axis) const {
     const Span* row = source.row();

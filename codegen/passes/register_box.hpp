@@ -20,9 +20,10 @@ struct TileAxis {
 /// Several tiles that one thread takes, fetching them all before it uses any.
 struct Repeats {
     int64_t count = 1;
-    Var slot;      ///< counts them, if there are several
-    Block prelude; ///< declares what the origins need
-    Expr present;  ///< null if every one exists
+    Var slot;         ///< counts them, if there are several
+    Block prelude;    ///< declares what the origins need
+    Expr present;     ///< null if every one exists
+    VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
 };
 
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in
@@ -38,6 +39,8 @@ public:
     int alignment() const { return aligned_to; }
     bool is_packed() const { return per_word > 1; }
     bool has_one_row() const;
+    /// Whether Path::Inside moves whole words.
+    bool shifts(bool fetching) const;
     /// Its array, if that holds unsigned bytes that follow each other along the axis; else null.
     Var bytes_along(const Var& axis) const;
 
@@ -80,6 +83,7 @@ private:
     int64_t lead = 0;       ///< elements in the first word before the run
     int aligned_to = 0;
     int per_word = 1;
+    bool reads_exactly = false; ///< no byte beside the box may be read
     Var array, slot;
 
     void find_run();

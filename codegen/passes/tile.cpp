@@ -90,7 +90,8 @@ Block StagedTile::move_all(bool fetching) const {
     Block shifting;
     for (const auto& [number, box] : boxes) {
         if (!(fetching ? box.footprint().read : box.footprint().written)) continue;
-        const bool gains = box.is_packed() ? !aligns_itself : fetching && box.alignment() != 0 && !box.has_one_row();
+        const bool gains =
+            box.shifts(fetching) ? !aligns_itself : fetching && box.alignment() != 0 && !box.has_one_row();
         if (gains)
             append(shifting, move_group({&box}, fetching, all_paths));
         else
