@@ -65,6 +65,7 @@ def plan_calls():
         call("columns", {"h": 1500, "w": 21}, {"x": make("f4", 1500, 21)}, totals=make("f4", 21)),
         call("best", plane, {"x": make("i1", h, w)}, at=make("i8", h)),
         call("best", {"h": 2, "w": n}, {"x": np.full((2, n), -128, "i1")}, at=make("i8", 2)),
+        call("best", {"h": 203, "w": 13}, {"x": make("i1", 203, 13)}, at=make("i8", 203)),
         call("softmax", plane, {"x": make("f4", h, w)}, y=make("f4", h, w)),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
@@ -208,7 +209,8 @@ def test_each_pattern_gets_its_plan(kgenc):
         "steps": "take as they come; vectors along",
         "total": "the reduction in parts",
         "columns": "read row by row",
-        "softmax": "inside each point",
+        "best": "when rows are short",
+"softmax": "inside each point",
         "bins": "a copy of each reduce buffer",
     }
     kernels = kgenc("explain", ROOT / "tests/cpu/plans.kg", "-t", "cpu").stdout.split("\n\n")

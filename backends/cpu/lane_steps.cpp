@@ -89,7 +89,7 @@ std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lan
     return reads;
 }
 
-Stmt prefetch(const Expr& place) { return Evaluate{intrinsic("prefetch", Type::Void, {unary(Op::Address, place)})}; }
+Stmt prefetch(const Expr& place, bool soon) { return Evaluate{intrinsic(soon ? "prefetch_soon" : "prefetch", Type::Void, {unary(Op::Address, place)})}; }
 
 bool is_repeatable(Statements body, const VarSet& changing) {
     return !intersect(read_variables(body), changing) && reduce_buffers(body).empty();

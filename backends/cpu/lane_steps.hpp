@@ -33,8 +33,8 @@ std::vector<ir::Expr> crossed_reads(ir::Statements body, const ir::Var& band, co
 /// Visits the parts of an expression that are always evaluated, parents first, until `is_found` accepts one.
 ir::Expr find_certain(const ir::Expr& expr, ir::Callback<bool(const ir::Expr&)> is_found);
 
-/// Asks for an element, which need not exist, to be brought into the cache.
-ir::Stmt prefetch(const ir::Expr& place);
+/// Asks for an element, which need not exist, to be brought into the cache: the nearest, if it is wanted soon.
+ir::Stmt prefetch(const ir::Expr& place, bool soon = false);
 
 /// Whether running a point twice does no harm.
 bool is_repeatable(ir::Statements body, const ir::VarSet& changing);

@@ -2,6 +2,8 @@
 // How a CPU runs one stage. A plan is data: planner.cpp chooses it, and the other files here carry it out.
 #include "codegen/ir/traverse.hpp"
 
+#include <optional>
+
 namespace kgenc::cpu {
 
 struct Plan {
@@ -12,11 +14,18 @@ struct Plan {
     /// ...so many, to share the loads of a window. With 0, as many as there are lanes, to transpose reads that run
     /// along it.
     int64_t band_rows = 1;
+    /// Serial loops that read along memory read a square at a time, and turn it round.
+    bool turns_loops = false;
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
+};
+
+struct ShortRows {
+    Plan plan;
+    ir::Expr condition; ///< for the launcher
 };
 
 /// How a stage is first split into others.
@@ -37,6 +46,8 @@ struct Split {
 
 /// `changing` are the buffers that the stage may write, under any name.
 Plan plan_stage(const ir::Foreach& stage, const ir::VarSet& changing);
+/// For a point whose one reduction reads along rows that may be shorter than a vector; null for any other.
+std::optional<ShortRows> plan_short_rows(const ir::Foreach& stage, const Plan& plan, const ir::VarSet& changing);
 Split plan_split(const ir::Foreach& stage, const Plan& plan);
 
 std::string describe(const Plan& plan, const ir::Foreach& stage);

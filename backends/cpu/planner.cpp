@@ -229,6 +229,23 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     return plan;
 }
 
+std::optional<ShortRows> plan_short_rows(const Foreach& stage, const Plan& plan, const VarSet& changing) {
+    constexpr int64_t longest_row = 16, costliest_term = 8, least_points = 64;
+    const auto is_open = [](const Stmt& stmt) { return !trip_count(axes_of(stmt)); };
+    const auto found = std::ranges::find_if(stage.body, is_open);
+    if (stage.axes.empty() || found == stage.body.end() || !found->is<Reduction>() || plan.lane_axes.size() != 1 ||
+        contains_stmt({found + 1, stage.body.end()}, is_open) || !reduce_buffers(stage.body).empty())
+        return {};
+    const Reduction& reduction = *found->as<Reduction>();
+    const Axis &row = reduction.axes[0], &points = stage.axes.back();
+    if (reduction.axes.size() != 1 || !plan.lane_axes.contains(row.index) || cost_of(reduction.body) > costliest_term ||
+        local_elements(stage.body) > longest_row || !is_known_range(row, changed_variables(Block{stage})) ||
+        crossed_reads(reduction.body, row.index, points.index, changing).empty())
+        return {};
+    return ShortRows{{.lane_axes = {points.index}, .turns_loops = true},
+                     both(at_most(length_of(row), longest_row), at_least(length_of(points), least_points))};
+}
+
 Split plan_split(const Foreach& stage, const Plan& plan) {
     constexpr int64_t few_rows = 32, few_points = 32, long_tasks = 4;
     if (!reduce_buffers(stage.body).empty()) return stage.axes.empty() ? Split{} : plan_copies(stage);
@@ -273,7 +290,7 @@ std::string describe(const Plan& plan, const Foreach& stage) {
     if (plan.lane_axes.empty()) return text + "; scalar code";
     text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
                         lane_axis_of(stage, plan) ? "" : " inside each point");
-    if (plan.band_axis && plan.band_rows == 0) text += "; square tiles, transposed in registers";
+    if (plan.turns_loops || (plan.band_axis && plan.band_rows == 0)) text += "; square tiles, transposed in registers";
     if (plan.band_axis && plan.band_rows != 0)
         text += fmt::format("; {} rows of {} at once", plan.band_rows, plan.band_axis->name);
     return text;

@@ -110,7 +110,8 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
-    append(each, whole_vectors(row, load(origin), body));
+    if (plan.turns_loops) turn_loops(body, axis.index, load(origin));
+ append(each, whole_vectors(row, load(origin), body));
     const bool has_before = !before.empty();
     if (is_constant(overlaps, 0)) {
         before.emplace_back(For{{origin, first, last}, std::move(each), lanes()});

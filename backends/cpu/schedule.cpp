@@ -165,7 +165,11 @@ private:
             if (!intersect(plan.lane_axes, indices_of(stage.axes))) keep_terms(own.body, changing_in(stage));
             launch({name, own, plan_for(own), total_work(own)}, whole);
         }
-        append_if(host, splits, std::move(in_parts), std::move(whole));
+        Block usual, turned;
+        append_if(usual, splits, std::move(in_parts), std::move(whole));
+        const auto short_rows = plan_short_rows(stage, plan, changing_in(stage));
+        if (short_rows) launch({name + "_short", stage, short_rows->plan, total_work(stage)}, turned);
+        append_if(host, short_rows ? short_rows->condition : boolean(false), std::move(turned), std::move(usual));
     }
 
     /// Null if the plan's vectors cannot be had.
@@ -255,7 +259,10 @@ std::string explain_plans(const Kernel& kernel) {
         const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
         text += fmt::format("stage {}, {}:\n", ++number, axes.empty() ? "one point" : "over " + axes);
         if (folded_stage(stage)) text += "  dense buffers' rows are joined into one\n";
-        const Plan plan = plan_stage(stage, with_aliases(buffers_among(written_variables(stage.body)), kernel));
+        const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
+        const Plan plan = plan_stage(stage, changing);
+        if (const auto short_rows = plan_short_rows(stage, plan, changing))
+            text += fmt::format("  {}, when rows are short\n", describe(short_rows->plan, stage));
         const Split split = plan_split(stage, plan);
         if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));
         if (split.kind == Split::Kind::None || !is_constant(split.condition, 1))

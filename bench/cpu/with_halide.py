@@ -9,8 +9,8 @@ import halide as hl
 
 x, y, z, n, xi, yi = (hl.Var(name) for name in ("x", "y", "z", "n", "xi", "yi"))
 TYPES = {"f16": hl.Float(16), "f32": hl.Float(32), "f64": hl.Float(64), "u8": hl.UInt(8), "i8": hl.Int(8)}
-TYPES |= {"u16": hl.UInt(16), "i16": hl.Int(16), "i32": hl.Int(32), "u32": hl.UInt(32)}
-f16, f32, f64, u8, i8, u16, i16, i32, u32 = (functools.partial(hl.cast, kind) for kind in TYPES.values())
+TYPES |= {"u16": hl.UInt(16), "i16": hl.Int(16), "i32": hl.Int(32)}
+f16, f32, f64, u8, i8, u16, i16, i32 = (functools.partial(hl.cast, kind) for kind in TYPES.values())
 
 
 def func(indices: Any, value: Any) -> Any:
@@ -154,8 +154,8 @@ def depthwise3_f16(a: Any, weights: Any) -> Any:
 def histogram_u8(a: Any) -> Any:
     parts = 16
     length = a.dim(0).extent() // parts
-    counts = func((x, y), u32(0))
-    counts[i32(a[hl.RDom([(0, length)]).x + y * length]), y] += u32(1)
+    counts = func((x, y), i32(0))
+    counts[i32(a[hl.RDom([(0, length)]).x + y * length]), y] += i32(1)
     return func(x, total(x, counts[x, hl.RDom([(0, parts)]).x])[x])
 
 

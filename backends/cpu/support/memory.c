@@ -306,5 +306,5 @@ static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, i
             ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
 }
 
-//: kg_prefetch
-#define kg_prefetch(place) __builtin_prefetch(place, 0, 2)
+//: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3
+#define kg_NAME(place) __builtin_prefetch(place, 0, LEVEL)

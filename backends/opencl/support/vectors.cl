@@ -30,8 +30,8 @@ typedef ulong uint64_t;
 //: KG_CONSTANT
 #define KG_CONSTANT constant
 
-//: kg_prefetch
-#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)
+//: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3
+#define kg_NAME(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, LEVEL)
 
 //: kg_plain_fWIDTHv; WIDTH,ITEM=32,float|64,double
 #define kg_plain_fWIDTHv(x) __builtin_astype(x, KG_WIDE_WIDTH(ITEM, ))
