@@ -81,7 +81,7 @@ def maths_call(module, real):
     turns = np.r_[np.arange(8000), random.integers(0, 10**6, n)] * (np.pi / 2)
     x = np.concatenate([np.repeat(edges, len(edges)), bits, ordinary, turns], dtype=real)
     y = np.concatenate([np.tile(edges, len(edges)), random.uniform(-9, 9, len(x) - len(edges) ** 2)], dtype=real)
-    outputs = {"r": np.zeros((14, len(x)), real), "whole": np.zeros(len(x), "i4"), "small": np.zeros(len(x), "f2")}
+    outputs = {"r": np.zeros((16, len(x)), real), "whole": np.zeros(len(x), "i4"), "small": np.zeros(len(x), "f2")}
     return Call(module, "maths", {"n": len(x)}, {"x": x, "y": y} | outputs, tuple(outputs))
 
 
@@ -92,7 +92,8 @@ def check_maths(call, results):
         rounded = np.copysign(np.trunc(abs(x)) + (abs(x) - np.trunc(abs(x)) >= 0.5), x)
         exact = [np.exp(x), np.exp2(x), np.log(x), np.log2(x), np.sin(x), np.cos(x), np.tanh(x), np.power(x, y)]
         exact += [np.cbrt(x), np.sqrt(x), rounded, np.floor(x), np.minimum(x, y), np.fmax(x, y)]
-        for row, ulps in enumerate([3, 3, 3, 3, 4, 4, 5, 16, 2, 0, 0, 0, 0, 0]):
+        exact += [np.expm1(x), np.log1p(x)]
+        for row, ulps in enumerate([3, 3, 3, 3, 4, 4, 5, 16, 2, 0, 0, 0, 0, 0, 3, 3]):
             found, nearest = results["r"][row], exact[row].astype(real)
             close = abs(found - exact[row]) <= max(ulps, 0.5) * np.spacing(abs(nearest)).astype(np.longdouble)
             wrong = ~(close | (found == nearest) | np.isnan(found) & np.isnan(nearest))

@@ -17,7 +17,7 @@ constexpr int64_t most_tasks = 512;
 
 /// Only the last part of an axis has a ragged vector or band.
 int64_t granule_of(const Axis& axis, const Plan& plan) {
-    constexpr int64_t transposed_band = 1024, transposed_row = 4096;
+    constexpr int64_t transposed_band = 1024, transposed_row = 512;
     if (axis.index == plan.band_axis) return plan.band_rows == 0 ? transposed_band : plan.band_rows;
     if (!plan.lane_axes.contains(axis.index)) return 1;
     return plan.band_rows == 0 ? transposed_row : widest_register;

@@ -211,6 +211,17 @@ KG_INLINE kg_REAL kg_exp2_REAL(kg_REAL x) {
     return kg_scaled_exp_REAL(n, (x - n.real) * (ITEM)0.6931471805599453);
 }
 
+//: kg_expm1_REAL; FLOATS
+KG_INLINE kg_REAL kg_expm1_REAL(kg_REAL x) {
+    x = kg_lesser_REAL(kg_all_REAL(WIDTH == 32 ? 89 : 710), kg_greater_REAL(kg_all_REAL(-64), x));
+    const kg_whole_REAL n = kg_nearest_REAL(x, 1.4426950408889634);
+    /* Half of 2^n, since the whole may be out of range. */
+    const kg_REAL r = kg_less_ln2_REAL(x, n.real), scale = (kg_REAL)((n.bits + (BIAS - 1)) << DIGITS);
+    const kg_REAL excess = kg_mad_REAL(r * r, kg_series_REAL(r, 2, 1, WIDTH == 32 ? 8 : 13), r);
+    return kg_select_REAL((kg_MASK)(kg_fabs_REAL(x) < (ITEM)0x1p-60), x,
+                          2 * kg_mad_REAL(excess, scale, scale - (ITEM)0.5));
+}
+
 //: kg_tanh_REAL; FLOATS
 KG_INLINE kg_REAL kg_tanh_REAL(kg_REAL x) {
     const kg_REAL twice = 2 * kg_lesser_REAL(kg_all_REAL(20), kg_fabs_REAL(x));
@@ -249,6 +260,15 @@ KG_INLINE kg_logarithm_REAL kg_log_parts_REAL(kg_REAL x) {
 KG_INLINE kg_REAL kg_log_REAL(kg_REAL x) {
     const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
     return kg_less_ln2_REAL(parts.rest, -parts.twos);
+}
+
+//: kg_log1p_REAL; FLOATS
+/* What rounding takes from 1 + x is put back along the logarithm's slope. */
+KG_INLINE kg_REAL kg_log1p_REAL(kg_REAL x) {
+    x = kg_opaque_REAL(x);
+    const kg_REAL sum = kg_opaque_REAL(1 + x), lost = x - kg_opaque_REAL(sum - 1), rough = kg_log_REAL(sum);
+    const kg_MASK is_finite = (kg_MASK)(kg_fabs_REAL(rough) < (ITEM)INFINITY);
+    return kg_copysign_REAL(kg_select_REAL(is_finite, rough + lost / sum, rough), x);
 }
 
 //: kg_log2_REAL; FLOATS
