@@ -49,10 +49,9 @@ def sum_threshold_flags(deviations, noise, sigmas):
 
 def test_buffer_operations(radio, rng):
     assert_array_equal(radio("buffers", "fill", "data", ["element=u8"], value=7, n=5), [7] * 5)
-    assert_array_equal(radio("buffers", "fill_complex", "data", value=[1, 2], n=3), [[1, 2]] * 3)
     vis = visibilities(rng, 5, 9)
     assert_array_equal(radio("buffers", "transpose", "dst", src=vis.real, **{"src.pad": 3, "dst.pad": 1}), vis.real.T)
-    assert_array_equal(radio("buffers", "transpose_complex", "dst", src=vis).view(np.complex64)[..., 0], vis.T)
+    assert_array_equal(radio("buffers", "transpose", "dst", ["element=u64"], src=vis.view("u8")), vis.view("u8").T)
     assert_allclose(radio("buffers", "reduce_rows", "dst", src=vis.real), vis.real.sum(axis=1), rtol=1e-6)
     large = rng.integers(-(2**62), -1, (4, 9))
     defines = ["element=i64", "combine=larger", "identity=lowest(i64)"]

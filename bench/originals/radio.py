@@ -27,6 +27,7 @@ HALO = 2**WINDOWS - WINDOWS - 1
 
 FLOATS = harness.Module("radio/buffers.kg", ("element=f32",))
 BYTES = harness.Module("radio/buffers.kg", ("element=u8",))
+PAIRS = harness.Module("radio/buffers.kg", ("element=u64",))
 STATISTICS = harness.Module("radio/statistics.kg")
 FLAGGER = harness.Module("radio/flagger.kg")
 MASKED_FLAGGER = harness.Module("radio/flagger.kg", ("use_channel_flags=true",))
@@ -125,7 +126,7 @@ def all_cases(baselines: int) -> dict[str, Case]:
             (shape,), {"src": "bytes"}, "dest", BYTES, lambda m, *a: m.transpose(*a)),
         "transpose complex": Case(
             bind(transpose.TransposeTemplate, dtype=np.complex64, ctype="float2"), TRANSPOSE[:4],
-            (shape,), {"src": "vis"}, "dest", FLOATS, lambda m, *a: m.transpose_complex(*a)),
+            (shape,), {"src": "vis"}, "dest", PAIRS, lambda m, *a: m.transpose(*(x.view(np.uint64) for x in a))),
         "reduce rows": Case(
             bind(reduce.HReduceTemplate, dtype=np.float32, ctype="float", op="a + b", identity="0"),
             shapes("wgsx wgsy", (32, 4), (64, 4), (128, 2), (256, 1)),

@@ -22,7 +22,7 @@ import pyopencl as cl
 
 H, W = 1080, 1920
 DTYPES: dict[str, Any] = {"f32": np.dtype(np.float32), "u8": np.dtype(np.uint8)}
-AFFINE = np.float32([[0.9, 0.1, 20], [-0.1, 0.9, 150]])
+AFFINE = np.array([[0.9, 0.1, 20], [-0.1, 0.9, 150]], np.float32)
 EDGE = 4  # pixels, within which the two treat what lies outside an image differently
 # A place is rounded to f32, so a sample between two pixels of noise is good to about W / 2^24.
 SAMPLED = 4 * W / 2**24
@@ -91,7 +91,8 @@ CASES = {
         "reductions", "x", lambda lib, x: x.sum(2), lambda m, x, y: m.reduce_sum(planes(x), rows(y)), 1e-5, "f32"),
     "max of rows": Case("reductions", "x", lambda lib, x: x.max(3), lambda m, x, y: m.row_max(rows(x), y.reshape(-1))),
     "max of planes": Case(
-        "reductions", "x", lambda lib, x: x.max((2, 3)), lambda m, x, y: m.row_max(x.reshape(-1, H * W), y.reshape(-1))),
+        "reductions", "x", lambda lib, x: x.max((2, 3)),
+        lambda m, x, y: m.row_max(x.reshape(-1, H * W), y.reshape(-1))),
     "depthwise convolution": Case(
         "filters", "x filter", lambda lib, x, weights: lib.depthwise_conv2D(x, weights),
         lambda m, *a: m.depthwise_conv(*a), 1e-6, defines=("reach=3",)),
@@ -107,7 +108,8 @@ CASES = {
     "linear warp": warp("linear", "f32 u8"),
     "cubic warp": warp("cubic", "f32", "sharpness=0.5"),  # in u8, avecl wraps what overshoots
     "RGB to Lab": Case(
-        "colour", "rgb", lambda lib, x: lib.cvt_color(x, "RGB", "LAB", 0), colour_conversion("rgb_to_lab"), 1e-3, "f32"),
+        "colour", "rgb", lambda lib, x: lib.cvt_color(x, "RGB", "LAB", 0),
+        colour_conversion("rgb_to_lab"), 1e-3, "f32"),
 }
 # fmt: on
 

@@ -1,7 +1,7 @@
 version: 1
 modules:
   - source: buffers.kg
-    product: {element: [f32, u8]}
+    product: {element: [f32, u8, u64]}
   - source: buffers.kg
     name: buffers_i64_max
     defines: {element: i64, combine: larger, identity: lowest(i64)}
