@@ -61,7 +61,8 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     // The first target is left to this thread, since reference counts cost less in a program that starts no other.
     std::vector<std::future<std::vector<GeneratedFile>>> results;
     for (const Target* target : targets_of(job))
-        results.push_back(results.empty() ? std::async(std::launch::deferred, generate, target) : std::async(generate, target));
+        results.push_back(results.empty() ? std::async(std::launch::deferred, generate, target)
+                                          : std::async(generate, target));
     std::vector<GeneratedFile> files;
     for (auto& result : results) std::ranges::move(result.get(), std::back_inserter(files));
     if (job.python)

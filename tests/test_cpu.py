@@ -138,7 +138,7 @@ def interpret(call, folder):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    """A folder of sources and inputs, the calls that they make, and what the interpreter gives for those of plans.kg."""
+    """A folder of sources and inputs, the calls that they make, and the interpreter's results for plans.kg."""
     folder = tmp_path_factory.mktemp("cpu")
     calls = [*plan_calls(), maths_call("single", "f4"), maths_call("twice", "f8")]
     run_kgenc(ROOT / "tests/cpu/plans.kg", "-t", "cpu", "-o", folder)
@@ -211,7 +211,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "total": "the reduction in parts",
         "columns": "read row by row",
         "best": "when rows are short",
-"softmax": "inside each point",
+        "softmax": "inside each point",
         "bins": "a copy of each reduce buffer",
     }
     kernels = kgenc("explain", ROOT / "tests/cpu/plans.kg", "-t", "cpu").stdout.split("\n\n")

@@ -23,7 +23,19 @@ def test_each_plan_agrees_with_the_interpreter(name, plan, request):
 def test_the_kernels_reach_every_plan(kgenc, tmp_path):
     kgenc(PLANS, "-t", "cuda", "-o", tmp_path)
     entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
-    for suffix in "dense plain turned wide bins teams kept kept_long parts merge spread".split():
+    for suffix in [
+        "dense",
+        "plain",
+        "turned",
+        "wide",
+        "bins",
+        "teams",
+        "kept",
+        "kept_long",
+        "parts",
+        "merge",
+        "spread",
+    ]:
         assert re.search(rf"_{suffix}(_|\b)", entries), suffix
     stages = re.split(r"\n    stage", kgenc("explain", PLANS, "-t", "cuda").stdout)
     counts = [len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages]

@@ -16,7 +16,9 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
     return taken;
 }
 
-bool is_word_character(char c) { return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z'); }
+bool is_word_character(char c) {
+    return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
+}
 
 /// Removes and gives the next identifier that has a `_`, outside comments and strings. Empty at the text's end.
 std::string_view take_name(std::string_view& text) {

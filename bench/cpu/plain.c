@@ -180,8 +180,8 @@ void depthwise3_f16(const int64_t* d, const half* restrict src, const half* rest
     SHARED LOOP(k, planes) LOOP(y, h) LOOP(x, w) {
         float sum = 0;
         LOOP(i, 3)
-        LOOP(j, 3) sum +=
-            (float)src[(k * (h + 2) + y + i) * (w + 2) + x + j] * (float)weights[k % channels * 9 + i * 3 + j];
+        LOOP(j, 3)
+        sum += (float)src[(k * (h + 2) + y + i) * (w + 2) + x + j] * (float)weights[k % channels * 9 + i * 3 + j];
         dst[(k * h + y) * w + x] = (half)sum;
     }
 }
@@ -214,7 +214,8 @@ void euler_flux_f64(const int64_t* d, const double* restrict u, const double* re
             g[i][4] = (u[4 * n + k] + p) * v[i];
         }
         LOOP(i, 3)
-        LOOP(j, 5) f[(i * 5 + j) * n + k] =
+        LOOP(j, 5)
+        f[(i * 5 + j) * n + k] =
             s[i * 3 * n + k] * g[0][j] + s[(i * 3 + 1) * n + k] * g[1][j] + s[(i * 3 + 2) * n + k] * g[2][j];
     }
 }

@@ -185,7 +185,7 @@ def on_device(queue: Any, name: str, baselines: int) -> Any:
 def copy_rows(queue: Any, target: Any, source: Any) -> None:
     """Into a padded buffer. The original's own copies do not work with the present PyOpenCL."""
     row, pitch = (array.shape[-1] * array.dtype.itemsize for array in (source, target))
-    corners = {"src_origin": (0, 0), "dst_origin": (0, 0), "region": (row, len(source))}
+    corners: dict[str, Any] = {"src_origin": (0, 0), "dst_origin": (0, 0), "region": (row, len(source))}
     cl.enqueue_copy(queue, target.data, source.data, src_pitches=(row,), dst_pitches=(pitch,), **corners)
 
 

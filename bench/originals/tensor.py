@@ -22,7 +22,7 @@ import pyopencl as cl
 
 H, W = 1080, 1920
 DTYPES: dict[str, Any] = {"f32": np.dtype(np.float32), "u8": np.dtype(np.uint8)}
-AFFINE = np.array([[0.9, 0.1, 20], [-0.1, 0.9, 150]], np.float32)
+AFFINE: Any = np.array([[0.9, 0.1, 20], [-0.1, 0.9, 150]], np.float32)
 EDGE = 4  # pixels, within which the two treat what lies outside an image differently
 # A place is rounded to f32, so a sample between two pixels of noise is good to about W / 2^24.
 SAMPLED = 4 * W / 2**24

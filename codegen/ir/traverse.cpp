@@ -64,7 +64,8 @@ void for_each_node(const Expr& expr, const Action& action) {
 
 template <class Action>
 void for_each_node(Statements block, const Action& action) {
-    for_each_stmt(block, [&](const Stmt& stmt) { for_each_root(stmt, [&](const Expr& root) { for_each_node(root, action); }); });
+    for_each_stmt(
+        block, [&](const Stmt& stmt) { for_each_root(stmt, [&](const Expr& root) { for_each_node(root, action); }); });
 }
 
 /// The operands after `change`; none if it left them all as they were.
@@ -114,7 +115,8 @@ void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vecto
         order.push_back(function);
     };
     for_each_stmt(block, [&](const Stmt& stmt) {
-        for_each_root(stmt, [&](const Expr& root) { for_each_node(root, [&](const Expr& expr) { add(expr->function); }); });
+        for_each_root(stmt,
+                      [&](const Expr& root) { for_each_node(root, [&](const Expr& expr) { add(expr->function); }); });
         if (const auto* launch = stmt.as<Launch>()) add(launch->kernel);
     });
 }
@@ -180,7 +182,8 @@ bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
 void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor) { for_each_access(block, visitor); }
 
 Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
-    const std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
+    const std::vector<Expr> operands =
+        changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
     if (operands.empty()) return change(expr);
     Expr rebuilt = with_operands(expr, operands);
     // A node that folded to one of its operands has been through `change` already.
@@ -208,13 +211,15 @@ Expr substitute(const Expr& expr, const Substitution& values) {
         const auto found = expr->op == Op::Load ? values.find(expr->variable) : values.end();
         return found == values.end() ? expr : found->second;
     }
-    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return substitute(operand, values); });
+    std::vector<Expr> operands =
+        changed_operands(expr, [&](const Expr& operand) { return substitute(operand, values); });
     return operands.empty() ? expr : with_operands(expr, std::move(operands));
 }
 
 void substitute(Block& block, const Substitution& values) {
     if (values.empty()) return;
-    for_each_stmt(block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = substitute(root, values); }); });
+    for_each_stmt(block,
+                  [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = substitute(root, values); }); });
 }
 
 void rename(Block& block, const Renaming& renaming) {

@@ -11,7 +11,8 @@ namespace {
 bool is_simple(const Function& function, int64_t costliest) {
     const Statements body = function.body;
     const size_t last = !body.empty() && body.back().is<Return>() ? 1 : 0;
-    return (last == 1 || function.result == Type::Void) && !contains<Return>(body.first(body.size() - last)) && cost_of(body) <= costliest;
+    return (last == 1 || function.result == Type::Void) && !contains<Return>(body.first(body.size() - last)) &&
+           cost_of(body) <= costliest;
 }
 
 Expr expand(const Expr& expr, int64_t costliest, Block& out) {

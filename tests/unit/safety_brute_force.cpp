@@ -25,12 +25,14 @@ public:
 
     std::string kernel() {
         with_data = chance(25);
-        const std::string border = pick({"", "", "", " border(clamp)", " border(wrap)", " border(mirror)", " border(0)"});
+        const std::string border =
+            pick({"", "", "", " border(clamp)", " border(wrap)", " border(mirror)", " border(0)"});
         const bool on_y = chance(30);
-        std::string text = fmt::format("kernel k(i64 s, i32 t, in i8 d(n), in f32 x({}){}, {} f32 y({}){}{}, in f32 z(m)) {{\n",
-                                       size(), on_y ? "" : border, chance(15) ? "out" : "inout", size(),
-                                       on_y ? border : "", chance(25) ? " unique" : "");
-        if (chance(15)) text += fmt::format("require({});\n", pick({"m >= n", "s >= 0", "n % 2 == 0", "t > 0 && t < 3"}));
+        std::string text = fmt::format(
+            "kernel k(i64 s, i32 t, in i8 d(n), in f32 x({}){}, {} f32 y({}){}{}, in f32 z(m)) {{\n", size(),
+            on_y ? "" : border, chance(15) ? "out" : "inout", size(), on_y ? border : "", chance(25) ? " unique" : "");
+        if (chance(15))
+            text += fmt::format("require({});\n", pick({"m >= n", "s >= 0", "n % 2 == 0", "t > 0 && t < 3"}));
         for (int stages = chance(15) ? 2 : 1; stages > 0; stages--) text += stage();
         return text + "}\n";
     }
@@ -54,11 +56,32 @@ private:
         if (depth == 0 || chance(20)) return leaf();
         const std::string a = value(depth - 1), b = chance(50) ? small() : value(depth - 1);
         const std::string form = chance(50) ? pick({"({0} + {1})", "({0} - {1})", "({2} * {0})", "({0} / {2})"})
-            : pick({"({0} * {1})", "({0} / {1})", "({0} % {1})", "mod({0}, {1})", "floordiv({0}, {1})", "mod({0}, n)",
-                    "min({0}, {1})", "max({0}, {1})", "clamp({0}, 0, m - 1)", "abs({0})", "(n - 1 - {0})", "({0} >> {2})",
-                    "({0} << {2})", "({0} & {1})", "({0} | {1})", "({0} ^ {1})", "({0} & ~{2})", "(~{0})", "(-{0})",
-                    "i64(u8({0}))", "i64(i8({0} * 50))", "i64(i32({0}) + t)", "i64(u32({0}) - 1u)", "({0} * s + {1})",
-                    "round_shift({0}, {2})", "({3} ? {0} : {1})"});
+                                            : pick({"({0} * {1})",
+                                                    "({0} / {1})",
+                                                    "({0} % {1})",
+                                                    "mod({0}, {1})",
+                                                    "floordiv({0}, {1})",
+                                                    "mod({0}, n)",
+                                                    "min({0}, {1})",
+                                                    "max({0}, {1})",
+                                                    "clamp({0}, 0, m - 1)",
+                                                    "abs({0})",
+                                                    "(n - 1 - {0})",
+                                                    "({0} >> {2})",
+                                                    "({0} << {2})",
+                                                    "({0} & {1})",
+                                                    "({0} | {1})",
+                                                    "({0} ^ {1})",
+                                                    "({0} & ~{2})",
+                                                    "(~{0})",
+                                                    "(-{0})",
+                                                    "i64(u8({0}))",
+                                                    "i64(i8({0} * 50))",
+                                                    "i64(i32({0}) + t)",
+                                                    "i64(u32({0}) - 1u)",
+                                                    "({0} * s + {1})",
+                                                    "round_shift({0}, {2})",
+                                                    "({3} ? {0} : {1})"});
         return fmt::format(fmt::runtime(form), a, b, small(), form.find("{3}") == std::string::npos ? "" : condition());
     }
 
@@ -94,8 +117,8 @@ private:
         indices = {"i"};
         if (chance(50)) return "foreach (i : n) {\n" + statement(false) + "}\n";
         const std::string range = pick({"m", "2", "-1 .. 2", "i + 1", "i .. n"});
-        const std::string loop = pick({"for (j : {})", "for (j : {})", "foreach (j : {})", "for (i64 j = 0; j < m; j++)",
-                                       "for (i64 j = i; j >= 0; j -= 2)"});
+        const std::string loop = pick({"for (j : {})", "for (j : {})", "foreach (j : {})",
+                                       "for (i64 j = 0; j < m; j++)", "for (i64 j = i; j >= 0; j -= 2)"});
         indices.emplace_back("j");
         const std::string body = statement(loop[3] == ' ');
         return fmt::format("foreach (i : n) {} {{\n{}}}\n", fmt::format(fmt::runtime(loop), range), body);
@@ -142,12 +165,15 @@ private:
     }
 
     ir::Scalar touch(const Expr& access, bool writes) {
-        const int64_t index = value(access->operands[0]).integer(), size = value(access->variable->dimensions[0]).integer();
+        const int64_t index = value(access->operands[0]).integer(),
+                      size = value(access->variable->dimensions[0]).integer();
         const bool strays = index < 0 || index >= size;
         const ir::Border border = writes ? ir::Border::None : access->access.border;
         const bool moves = strays && size > 0 && border != ir::Border::None && border != ir::Border::Value;
-        touches.push_back({access, writes, strays, !strays || moves, moves ? redirected(border, index, size) : index, point, indices});
-        return ir::from_integer(static_cast<int64_t>((seed + 5) * static_cast<uint64_t>(index + 3) % 7) - 2, access->type);
+        touches.push_back({access, writes, strays, !strays || moves, moves ? redirected(border, index, size) : index,
+                           point, indices});
+        return ir::from_integer(static_cast<int64_t>((seed + 5) * static_cast<uint64_t>(index + 3) % 7) - 2,
+                                access->type);
     }
 
     ir::Scalar value(const Expr& expr) {
@@ -185,7 +211,8 @@ private:
     }
 
     Flow run(const ir::Stmt& stmt) {
-        if (const auto* branch = stmt.as<ir::If>()) return run(value(branch->condition).bits != 0 ? branch->then : branch->otherwise);
+        if (const auto* branch = stmt.as<ir::If>())
+            return run(value(branch->condition).bits != 0 ? branch->then : branch->otherwise);
         if (const auto* declaration = stmt.as<ir::Declare>())
             values[declaration->variable] = declaration->value ? value(declaration->value) : ir::Scalar{};
         if (const auto* store = stmt.as<ir::Store>()) {
@@ -220,7 +247,8 @@ template <class Test>
 bool any_pair(const Trace& trace, const Test& test) {
     for (const Touch& write : trace.touches)
         for (const Touch& other : trace.touches)
-            if (write.writes && write.lands && other.lands && write.element == other.element && test(write, other)) return true;
+            if (write.writes && write.lands && other.lands && write.element == other.element && test(write, other))
+                return true;
     return false;
 }
 
@@ -251,7 +279,8 @@ bool is_at(const Touch& touch, const Names& example) {
 }
 
 struct Tally {
-    int proved = 0, left = 0, accepted = 0, refused = 0, stray_examples = 0, race_examples = 0, in_place = 0, out_reads = 0;
+    int proved = 0, left = 0, accepted = 0, refused = 0, stray_examples = 0, race_examples = 0, in_place = 0,
+        out_reads = 0;
 };
 
 class Comparison {
@@ -262,10 +291,13 @@ public:
     void check(uint64_t seed) {
         for (const Diagnostic& diagnostic : checked.diagnostics.all()) check_example(diagnostic);
         std::mt19937_64 random(seed);
-        constexpr int64_t extremes[] = {INT64_MAX, INT64_MIN, INT64_MAX - 1, INT64_MIN + 2, INT32_MAX, INT32_MIN, 1LL << 62, 1LL << 32};
+        constexpr int64_t extremes[] = {INT64_MAX, INT64_MIN, INT64_MAX - 1, INT64_MIN + 2,
+                                        INT32_MAX, INT32_MIN, 1LL << 62,     1LL << 32};
         for (int launch = 0; launch < 40; launch++) {
             const bool extreme = launch % 5 == 4;
-            const auto argument = [&] { return extreme && random() % 3 != 0 ? extremes[random() % 8] : static_cast<int64_t>(random() % 9) - 3; };
+            const auto argument = [&] {
+                return extreme && random() % 3 != 0 ? extremes[random() % 8] : static_cast<int64_t>(random() % 9) - 3;
+            };
             const Names names{{"n", random() % 6}, {"m", random() % 7}, {"s", argument()}, {"t", argument()}};
             INFO("n = ", names.at("n"), ", m = ", names.at("m"), ", s = ", names.at("s"), ", t = ", names.at("t"));
             check_launch(Trace(kernel, names, random()), extreme);
@@ -289,7 +321,8 @@ private:
             tally.refused++;
             // What the prover cannot follow may spare a launch that could have met a race or an empty buffer.
             if (!extreme && (trace.refused_as_outside || (!uses_data && is_straight() && has_linear_conditions())))
-                REQUIRE_MESSAGE((races(trace) || std::any_of(trace.touches.begin(), trace.touches.end(), is_bad)), "a good launch is refused");
+                REQUIRE_MESSAGE((races(trace) || std::any_of(trace.touches.begin(), trace.touches.end(), is_bad)),
+                                "a good launch is refused");
             return;
         }
         tally.accepted++;
@@ -297,7 +330,8 @@ private:
             const bool proved = touch.access->access.unproved == 0;
             (proved ? tally.proved : tally.left)++;
             if (proved && touch.strays) FAIL("a proved access strays: ", touch.access->location.text());
-            if (!touch.writes && touch.access->access.border != ir::Border::None && is_bad(touch)) FAIL("an empty buffer is read");
+            if (!touch.writes && touch.access->access.border != ir::Border::None && is_bad(touch))
+                FAIL("an empty buffer is read");
         }
         if (!has_error("race") && !has_error("unproved-race")) REQUIRE_MESSAGE(!races(trace), "a race is accepted");
         for (const Diagnostic& error : checked.diagnostics.all())
@@ -320,18 +354,24 @@ private:
 
     void check_out_read(const Trace& trace, const Diagnostic& error) {
         tally.out_reads++;
-        REQUIRE_MESSAGE(!any_pair(trace, [&](const Touch& write, const Touch& read) {
-            return read.access->location == error.location && &write < &read && !at_different_points(write, read);
-        }), "a write does precede the read");
+        REQUIRE_MESSAGE(!any_pair(trace,
+                                  [&](const Touch& write, const Touch& read) {
+                                      return read.access->location == error.location && &write < &read &&
+                                             !at_different_points(write, read);
+                                  }),
+                        "a write does precede the read");
     }
 
     void check_in_place(const Trace& trace) {
         for (const ir::InPlace& pair : kernel.in_place) {
             REQUIRE(pair.first->name + pair.second->name == "xy");
             tally.in_place++;
-            REQUIRE_MESSAGE(!any_pair(trace, [](const Touch& write, const Touch& read) {
-                return is_of(read, "x") && (&write < &read || at_different_points(write, read));
-            }), "x and y cannot be the same memory");
+            REQUIRE_MESSAGE(!any_pair(trace,
+                                      [](const Touch& write, const Touch& read) {
+                                          return is_of(read, "x") &&
+                                                 (&write < &read || at_different_points(write, read));
+                                      }),
+                            "x and y cannot be the same memory");
         }
     }
 
@@ -345,15 +385,20 @@ private:
         const Trace trace(kernel, launch, 0);
         if (error.kind.name == "out-of-bounds") {
             tally.stray_examples++;
-            REQUIRE_MESSAGE(std::any_of(trace.touches.begin(), trace.touches.end(), [&](const Touch& touch) {
-                return touch.access->location == error.location && touch.strays && is_at(touch, launch);
-            }), "the example does not stray");
+            REQUIRE_MESSAGE(std::any_of(trace.touches.begin(), trace.touches.end(),
+                                        [&](const Touch& touch) {
+                                            return touch.access->location == error.location && touch.strays &&
+                                                   is_at(touch, launch);
+                                        }),
+                            "the example does not stray");
         } else if (error.kind.name == "race") {
             tally.race_examples++;
             const size_t first = message.find(": ("), middle = message.find(')', first);
-            const Names one = names_in(message.substr(first, middle - first)), other = names_in(message.substr(middle, when - middle));
+            const Names one = names_in(message.substr(first, middle - first)),
+                        other = names_in(message.substr(middle, when - middle));
             const auto is_example = [&](const Touch& a, const Touch& b) {
-                return is_of(b, "y") && at_different_points(a, b) && ((is_at(a, one) && is_at(b, other)) || (is_at(a, other) && is_at(b, one)));
+                return is_of(b, "y") && at_different_points(a, b) &&
+                       ((is_at(a, one) && is_at(b, other)) || (is_at(a, other) && is_at(b, one)));
             };
             // Points whose writes both stray are said to meet as well.
             if (std::none_of(trace.touches.begin(), trace.touches.end(), is_bad))
@@ -379,7 +424,8 @@ TEST_CASE("the prover agrees with brute force") {
         INFO("seed ", seed, "\n", source, checked.diagnostics.render(false));
         for (const Diagnostic& error : checked.diagnostics.all()) {
             const std::string_view kind = error.kind.name;
-            REQUIRE((kind == "out-of-bounds" || kind.ends_with("race") || kind == "read-before-write" || error.severity == Severity::Warning));
+            REQUIRE((kind == "out-of-bounds" || kind.ends_with("race") || kind == "read-before-write" ||
+                     error.severity == Severity::Warning));
         }
         Comparison(checked, generator.uses_data(), tally).check(seed);
     }
@@ -390,5 +436,6 @@ TEST_CASE("the prover agrees with brute force") {
         CHECK(seen > 0);
     if (std::getenv("KGENC_PROVER_KERNELS") != nullptr)
         MESSAGE(tally.accepted, " launches accepted, ", tally.refused, " refused; ", tally.proved, " proved accesses; ",
-                tally.stray_examples, " examples of strays, ", tally.race_examples, " of races; ", tally.in_place, " launches in place");
+                tally.stray_examples, " examples of strays, ", tally.race_examples, " of races; ", tally.in_place,
+                " launches in place");
 }
