@@ -195,10 +195,7 @@ int64_t BasicKernelWriter::make_printable(Block& body, const std::string& owner)
     remove_dead_code(body);
     hide_factors(body);
     use_builtins(body);
-    rewrite_functions(body, with_builtins, [](Function& function) {
-        use_builtins(function.body);
-        leave_rolled(function.body);
-    });
+    rewrite_functions(body, with_builtins, [](Function& function) { use_builtins(function.body); });
     legaliser.run(body, owner);
     const int64_t bytes = spiller.run(body);
     pass_captures(body, with_captures);

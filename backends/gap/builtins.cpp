@@ -19,7 +19,8 @@ constexpr size_t most_constants = 6;
 
 Expr builtin_for(const Expr& expr) {
     const std::vector<Expr>& in = expr->operands;
-    if (expr->op == Op::Math && expr->text == "fma") return routine("fma", expr->type, expr->type, in);
+    if (expr->op == Op::Math && (expr->text == "fma" || expr->text == "lgamma"))
+        return routine(expr->text, expr->type, expr->type, in);
     if (expr->op == Op::Saturate && bytes_of(expr->type) < 4 && is_integer(in[0]->type) &&
         range_of(in[0]->type).fits(Type::I32))
         return cast(expr->type, routine("clip", expr->type, Type::I32, {cast(Type::I32, in[0])}));

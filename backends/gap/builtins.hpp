@@ -4,7 +4,7 @@
 
 namespace kgenc::gap {
 
-/// Uses the chip's clip and round-and-shift where they are exact, and an `fma` that rounds once.
+/// Uses the chip's clip and round-and-shift where they are exact, and the functions of support/maths.c.
 void use_builtins(ir::Block& block);
 
 /// A multiplication takes one cycle, yet gcc turns one by a constant into shifts and additions, and takes a hoisted

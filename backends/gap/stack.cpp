@@ -32,9 +32,9 @@ int64_t locals_of(Statements block) {
 int64_t frames_of(Statements body, std::map<FunctionRef, int64_t>& known) {
     int64_t callees = 0;
     visit_exprs(body, [&](const Expr& expr) {
-        if (expr->op == Op::Math) {
-            const bool has_angle =
-                expr->text == "sin" || expr->text == "cos" || expr->text == "tan" || expr->text.ends_with("gamma");
+        if (expr->op == Op::Math || expr->text.starts_with("fma_") || expr->text.starts_with("lgamma_")) {
+            const bool has_angle = expr->text == "sin" || expr->text == "cos" || expr->text == "tan" ||
+                                   expr->text.find("gamma") != std::string::npos;
             callees = std::max(callees, maths_bytes + (has_angle ? angle_bytes : 0));
         }
         if (!expr->function) return;

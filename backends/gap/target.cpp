@@ -29,8 +29,16 @@ c::Dialect dialect() {
     dialect.repeat = "KG_TIMES_";
     dialect.handle = "kg_state(handle)";
     dialect.support.insert(dialect.support.end(), {"backends/gap/support/handle.c", "backends/gap/support/tiling.c",
-                                                   "backends/gap/support/cores.c", "backends/gap/support/fma.c"});
+                                                   "backends/gap/support/cores.c", "backends/gap/support/maths.c"});
     return dialect;
+}
+
+Module prepare_for_gap(const Module& module) {
+    Module prepared = prepare(module);
+    FunctionMap done;
+    for (Kernel& kernel : prepared.kernels)
+        rewrite_functions(kernel.body, done, [](Function& function) { leave_rolled(function.body); });
+    return prepared;
 }
 
 /// What a launch takes from L1.
@@ -76,7 +84,7 @@ public:
     }
 
     std::vector<GeneratedFile> files() {
-        const Module prepared = prepare(module);
+        const Module prepared = prepare_for_gap(module);
         for (size_t k = 0; k < module.kernels.size(); k++) add(module.kernels[k], prepared.kernels[k]);
         const std::vector<std::string> names = file_names(options);
         const std::string banner = c::banner(options.name);
@@ -93,7 +101,7 @@ public:
     }
 
     std::string explanation() {
-        const Driver driver = drive(prepare(module).kernels[0], launcher_of(module.kernels[0]), writer, true);
+        const Driver driver = drive(prepare_for_gap(module).kernels[0], launcher_of(module.kernels[0]), writer, true);
         return explain_stages(driver);
     }
 

@@ -1,4 +1,12 @@
-/* Embedded C libraries round the product in their `fma`. These round once. */
+/* In place of the C library's own: `lgamma` writes a global, and an embedded library's `fma` rounds its product. */
+
+//: kg_lgamma_TAG; TAG,REAL,REENTRANT=f32,float,lgammaf_r|f64,double,lgamma_r
+extern REAL REENTRANT(REAL x, int* sign);
+
+static inline REAL kg_lgamma_TAG(REAL x) {
+    int sign;
+    return REENTRANT(x, &sign);
+}
 
 //: kg_fma_f32
 static float kg_fma_f32(float x, float y, float z) {
