@@ -33,6 +33,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes);
     case Schedule::Folded:
         return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
+    case Schedule::Packed: return "as below, but a short last dimension is moved as part of a long row";
     case Schedule::Turned:
         return fmt::format("a group turns {} by {} points of {} round in shared memory", plan.tiling.steps.back().size,
                            plan.tiling.steps.rbegin()[1].size, names(kept));
@@ -52,6 +53,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
 std::string condition_text(const Plan& plan) {
     std::vector<std::string> parts;
     if (plan.schedule == Schedule::Folded) parts.emplace_back("the buffers are dense");
+    if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);

@@ -26,6 +26,7 @@ struct Tiling {
 enum class Schedule : uint8_t {
     Points,  ///< a thread takes tiles of points, and runs any range inside them alone
     Folded,  ///< the same, over dense buffers seen as one long row
+    Packed,  ///< the same, with a short last dimension seen as part of each point
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
     Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
     Bins,    ///< a group combines into its own copies of the `reduce` buffers

@@ -11,6 +11,7 @@
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/jam_points.hpp"
+#include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/split_reduction.hpp"
 
 #include <algorithm>
@@ -110,6 +111,7 @@ private:
             const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
             if (vector > 1) add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
         }
+        if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
         if (const VarSet bins = private_bins(stage); !bins.empty() && choice != Choice::Spread) {
             Plan& plan = add(Schedule::Bins, Suits::ManyPointsABin, 8);
             plan.narrow = narrow;

@@ -10,6 +10,7 @@
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/jam_points.hpp"
+#include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/split_stages.hpp"
 
 namespace kgenc::gpu {
@@ -87,8 +88,16 @@ private:
         return attempts;
     }
 
+    std::vector<Attempt> pack(const Foreach& stage, const std::string& name) {
+        const PackedStage packed = pack_records(stage).value_or(PackedStage{});
+        buffers.alias(packed.buffers);
+        std::vector<Attempt> attempts = attempts_at(packed.stage, name + "_packed", Choice::Fast);
+        for (Attempt& attempt : attempts) attempt.is_valid = both(packed.is_dense, attempt.is_valid);
+        return attempts;
+    }
+
     Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool has_others) {
-        constexpr const char* suffixes[] = {"", "", "_turned", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
+        constexpr const char* suffixes[] = {"", "", "", "_turned", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
         const bool is_plain = plan.schedule == Schedule::Points && !plan.narrow && has_others;
         const std::string own = name + (is_plain ? "_plain"
                                         : !plan.kept.empty() && plan.most_lanes == largest_group
@@ -129,6 +138,8 @@ private:
             const size_t first = attempts.size();
             if (plan.schedule == Schedule::Folded)
                 for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
+            else if (plan.schedule == Schedule::Packed)
+                for (Attempt& attempt : pack(shaped, name)) attempts.push_back(std::move(attempt));
             else
                 attempts.push_back(carry_out(plan, shaped, name, plans.size() > 1));
             for (size_t k = first; k < attempts.size(); k++)

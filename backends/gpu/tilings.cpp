@@ -241,7 +241,8 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
     int64_t& vector = tiling.steps.back().size;
     // Where instructions run out before bandwidth does, finding a row and its alignment should serve more points.
-    const bool is_busy = axes.size() > 1 && vector == widest_access / 2 && pattern.cost > busy * pattern.bytes(false);
+    const bool is_busy =
+        axes.size() > 1 && vector == widest_access / 2 && pattern.cost * vector > busy * pattern.staged(tiling);
     vector = knob(knobs, "vector", is_heavy ? 1 : is_busy ? 2 * vector : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;

@@ -242,6 +242,18 @@ GENERAL = [
         )
         for width in (1921,)
     ),
+    Workload(
+        "luma_u8",
+        (given(uint8, 140000, 1920, 3),),
+        lambda x: ((x[..., 0].int() + 2 * x[..., 1].int() + x[..., 2]) // 4).to(uint8),
+    ),
+    Workload(
+        "to_planes_u8",
+        (given(uint8, 48, 1080, 1920, 3), given(float32, 3)),
+        lambda x, scale: (x * scale - 1).half().movedim(3, 1).contiguous(),
+    ),
+    Workload("to_pixels_f32", (given(float32, 3, 8000, 6000),), lambda x: x.movedim(0, 2).contiguous()),
+    *(Workload(f"column_totals_f32 {n}", (given(float32, 2**28 // n, n),), lambda x: x.sum(0)) for n in (13, 4000)),
     Workload("channels_u8", (given(uint8, 8191, 8191, 3), given(float32, 3)), lambda x, gain: x * gain),
     Workload("add_f64 padded", (given(float64, 8000, 6001, pad=2), given(float64, 8000, 6001, pad=7)), operator.add),
     Workload("invert_u8 padded", (given(uint8, 30000, 16387, pad=2),), lambda x: 255 - x),

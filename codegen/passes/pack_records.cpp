@@ -1,0 +1,38 @@
+#include "codegen/passes/pack_records.hpp"
+
+#include "codegen/analysis/affine.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+
+namespace kgenc::ir {
+
+std::optional<PackedStage> pack_records(const Foreach& stage) {
+    constexpr int64_t longest_record = 16;
+    const IndexForms forms(indices_of(stage.axes), stage.body);
+    PackedStage packed{stage, boolean(true)};
+    for (const Var& buffer : buffers_among(free_variables(stage.body))) {
+        const size_t rank = buffer->rank();
+        if (buffer->layout != Layout::Aos || !buffer->extents.empty() || rank < 2) continue;
+        const int64_t length = constant_value(buffer->dimensions.back()).value_or(0);
+        // A border rule does not reach an extent.
+        const bool is_unsuited = contains_expr(stage.body, [&](const Expr& access) {
+            return access->variable == buffer &&
+                   (access->access.unproved >> (rank - 1) != 0 || !forms.axes_in(access->operands[rank - 1]).empty() ||
+                    forms.axes_in(access->operands[rank - 2]).empty());
+        });
+        if (length < 1 || length > longest_record || is_unsuited) continue;
+        Variable records = *buffer;
+        records.dimensions.pop_back();
+        records.extents = {length};
+        const Var alias(std::move(records));
+        std::vector<Expr> second(rank, index(0));
+        second[rank - 2] = index(1);
+        packed.is_dense = both(packed.is_dense, equal(unary(Op::Offset, load(buffer, std::move(second))), length));
+        packed.buffers[alias] = buffer;
+        rename(packed.stage.body, {{buffer, alias}});
+    }
+    if (packed.buffers.empty()) return {};
+    return packed;
+}
+
+} // namespace kgenc::ir
