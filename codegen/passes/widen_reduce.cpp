@@ -51,11 +51,28 @@ void widen(Block& stages, const Var& narrow, Combine combine, std::vector<Var>& 
     }));
 }
 
+/// Whether the block uses each buffer that it combines into in that one way only.
+bool only_combines(Statements block) {
+    std::map<Var, int> other_uses;
+    for (const auto& [buffer, combine] : reduce_buffers(block))
+        if (!other_uses.emplace(buffer, 0).second) return false;
+    visit_exprs(block, [&](const Expr& expr) {
+        if (other_uses.contains(expr->variable)) other_uses[expr->variable]++;
+    });
+    visit_stmts(block, [&](const Stmt& stmt) {
+        if (const auto* store = stmt.as<Store>(); store && store->combine != Combine::None)
+            other_uses[store->target->variable]--;
+    });
+    return std::all_of(other_uses.begin(), other_uses.end(), [](const auto& uses) { return uses.second == 0; });
+}
+
 void widen_stages(Block& block, std::vector<Var>& temps) {
     Block out;
     for (Stmt& stmt : block) {
         Block stages{std::move(stmt)};
-        if (stages[0].is<Foreach>()) {
+        // The statements of one point may use a total between two that combine into it, so each is widened by itself.
+        const bool is_whole = stages[0].is<Foreach>() && (!axes_of(stages[0]).empty() || only_combines(stages));
+        if (is_whole || stages[0].is<Store>()) {
             for (const auto& [buffer, combine] : reduce_buffers(stages))
                 if (bytes_of(buffer->type) < 4) widen(stages, buffer, combine, temps);
         } else {
