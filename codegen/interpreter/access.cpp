@@ -47,7 +47,6 @@ bool is_promised_unique(const Site& site) { return site.node->access.unique || s
 inline Machine::Place Machine::locate(const Site& site, bool writes) {
     const Array& array = *site.array;
     if (array.home == Array::Home::View) return locate_slowly(site, writes);
-    const Scalar* const registers = thread->registers.data();
     const Dimension* dimension = array.dimensions.data();
     int64_t offset = 0;
     for (const Register place : site.indices) {
@@ -63,7 +62,7 @@ Machine::Place Machine::locate_slowly(const Site& site, bool writes) {
     std::vector<int64_t> indices(site.indices.size());
     bool is_border = false;
     for (size_t k = 0; k < indices.size(); ++k) {
-        const int64_t index = indices[k] = thread->registers[site.indices[k]].integer();
+        const int64_t index = indices[k] = registers[site.indices[k]].integer();
         const int64_t size = array.dimensions[k].size;
         if (is_inside(index, size)) continue;
         const Access& access = site.node->access;
@@ -116,7 +115,6 @@ void Machine::watch(Place place, const Site& site, bool writes) {
     if (other == nullptr) return;
     const std::string meeting = fmt::format("{} and {} meet at offset {} of {}", to_text(other->node),
                                             to_text(site.node), place.offset, place.array->variable->name);
-    ensure(place.array->variable->storage != Storage::Shared, "with no barrier between two threads, " + meeting);
     if (!is_promised_unique(site) && !is_promised_unique(*other)) return;
     const std::string& promised = (is_promised_unique(site) ? site : *other).array->variable->name;
     halt({Failure::Kind::BrokenPromise,
@@ -128,32 +126,32 @@ inline Scalar Machine::read(Place place, Type type) const {
     const Array& array = *place.array;
     if (array.home == Array::Home::Memory) return read_scalar(array.address(place.offset), type);
     if (array.home == Array::Home::Table) return array.variable->values[place.offset];
-    return thread->registers[array.first + place.offset];
+    return registers[array.first + place.offset];
 }
 
 inline void Machine::write(Place place, Scalar value, Type type) {
     if (place.array->home == Array::Home::Memory)
         write_scalar(place.array->address(place.offset), value, type);
     else
-        thread->registers[place.array->first + place.offset] = value;
+        registers[place.array->first + place.offset] = value;
 }
 
 double Machine::error_in(Place place) {
     if (place.array->home == Array::Home::Table) return 0;
     if (place.array->home == Array::Home::Memory)
         return errors.read(place.array->address(place.offset), place.array->bytes);
-    return thread->errors[place.array->first + place.offset];
+    return register_errors[place.array->first + place.offset];
 }
 
 void Machine::set_error(Place place, double error) {
     if (place.array->home == Array::Home::Memory)
         errors.at(place.array->address(place.offset), place.array->bytes) = error;
     else
-        thread->errors[place.array->first + place.offset] = error;
+        register_errors[place.array->first + place.offset] = error;
 }
 
 bool Machine::has_doubtful_index(const Site& site) const {
-    return std::ranges::any_of(site.indices, [&](Register place) { return thread->errors[place] > 0; });
+    return std::ranges::any_of(site.indices, [&](Register place) { return register_errors[place] > 0; });
 }
 
 /// Visits every place that the indices from `axis` on could name on a target.
@@ -178,7 +176,7 @@ void Machine::visit_candidates(const Site& site, size_t axis, bool writes, Callb
     Site candidate = site;
     candidate.indices[axis] = static_cast<Register>(first_spare + axis);
     for (int64_t step = 0; step <= last - first; ++step) {
-        thread->registers[candidate.indices[axis]] = from_integer(first + step, Type::I64);
+        registers[candidate.indices[axis]] = from_integer(first + step, Type::I64);
         visit_candidates(candidate, axis + 1, writes, visitor);
     }
 }
@@ -192,11 +190,11 @@ void Machine::spoil(const Site& site) {
 void Machine::load(const Instruction& now) {
     const Place place = locate(*now.site, false);
     if (place.array == nullptr) {
-        thread->registers[now.to] = thread->registers[place.is_border ? now.a : Register{zero}];
+        registers[now.to] = registers[place.is_border ? now.a : Register{zero}];
         return;
     }
     if (place.array->watched) watch(place, *now.site, false);
-    thread->registers[now.to] = read(place, now.type);
+    registers[now.to] = read(place, now.type);
 }
 
 void Machine::bound_load(const Instruction& now) {
@@ -211,22 +209,20 @@ void Machine::bound_load(const Instruction& now) {
     if (has_doubtful_index(site)) {
         double candidates = 1;
         for (size_t k = 0; k < site.indices.size(); ++k)
-            candidates *= std::min(2 * thread->errors[site.indices[k]], double(site.array->dimensions[k].size)) + 1;
+            candidates *= std::min(2 * register_errors[site.indices[k]], double(site.array->dimensions[k].size)) + 1;
         if (candidates > most_candidates)
             result.error = unbounded;
         else
             visit_candidates(site, 0, false,
                              [&](Place other) { result.error = error_of_either(result, content(other), now.type); });
     }
-    thread->registers[now.to] = result.value;
-    thread->errors[now.to] = result.error;
+    registers[now.to] = result.value;
+    register_errors[now.to] = result.error;
 }
 
 inline void Machine::store_at(Place place, const Site& site, Bounded value, Type type) {
     const Array& array = *place.array;
-    // Threads may all put the same value in a shared element.
-    if (array.watched && (array.variable->storage != Storage::Shared || read(place, type) != value.value))
-        watch(place, site, true);
+    if (array.watched) watch(place, site, true);
     if (array.summed) sums.at(array.address(place.offset), array.bytes) = {};
     write(place, value.value, type);
     if (program.bounds_errors) set_error(place, value.error);
@@ -236,7 +232,7 @@ void Machine::store(const Instruction& now) {
     const Site& site = *now.site;
     const bool bounds = program.bounds_errors;
     if (const Place place = locate(site, true); place.array != nullptr)
-        store_at(place, site, {thread->registers[now.a], bounds ? thread->errors[now.a] : 0}, now.type);
+        store_at(place, site, {registers[now.a], bounds ? register_errors[now.a] : 0}, now.type);
     if (bounds && has_doubtful_index(site)) spoil(site);
 }
 
@@ -256,7 +252,7 @@ void Machine::accumulate(const Instruction& now) {
         sum = {};
         add(old, old_error);
     }
-    add(thread->registers[now.a], bounds ? thread->errors[now.a] : 0);
+    add(registers[now.a], bounds ? register_errors[now.a] : 0);
     write(place, from_double(sum.value(), now.type), now.type);
     if (bounds) set_error(place, sum.atomic_error(now.type));
 }
@@ -284,7 +280,6 @@ void Machine::transfer(const Instruction& now) {
             store_at(element, target, {read_scalar(part, type), error}, type);
             continue;
         }
-        if (buffer.variable->storage == Storage::Shared) watch(element, source, false);
         write_scalar(part, read(element, type), type);
         write(word, read_scalar(&packed.bits, words.variable->type), words.variable->type);
         if (program.bounds_errors) set_error(word, k % per_word == 0 ? error : std::max(error, error_in(word)));
@@ -295,7 +290,7 @@ void Machine::transfer(const Instruction& now) {
 int64_t Machine::unchecked_offset(const Site& site) const {
     int64_t offset = 0;
     for (size_t k = 0; k < site.indices.size(); ++k)
-        offset += offset_of(thread->registers[site.indices[k]].integer(), site.array->dimensions[k]);
+        offset += offset_of(registers[site.indices[k]].integer(), site.array->dimensions[k]);
     return offset;
 }
 

@@ -45,8 +45,6 @@ Array& Compiler::new_array(const Var& variable) {
     }
     if (variable->storage == Storage::Table)
         array.home = Array::Home::Table;
-    else if (variable->storage == Storage::Shared)
-        array.home = Array::Home::Memory;
     else
         array.first = allocate(array.span);
     places[variable] = &array;
@@ -67,10 +65,6 @@ Array& Compiler::array_of(const Var& variable) {
 Register Compiler::value(const Expr& expr) {
     switch (expr->op) {
     case Op::Constant: return constant(expr->value);
-    case Op::ThreadIndex: return thread_index;
-    case Op::GroupSize: return group_size;
-    case Op::GroupIndex: return group_index;
-    case Op::GroupCount: return group_count;
     case Op::Check: {
         const Register condition = value(expr->operands[0]);
         emit({.code = Code::Check, .a = condition, .site = &program.sites.emplace_back(Site{expr})});
@@ -108,10 +102,6 @@ void Compiler::evaluate_into(Register to, const Expr& expr) {
     const std::vector<Expr>& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant:
-    case Op::ThreadIndex:
-    case Op::GroupSize:
-    case Op::GroupIndex:
-    case Op::GroupCount:
     case Op::Check: emit({.code = Code::Move, .to = to, .a = value(expr)}); return;
     case Op::Load: {
         const Site& site = site_of(expr);
@@ -127,16 +117,21 @@ void Compiler::evaluate_into(Register to, const Expr& expr) {
     case Op::Select: return choose(to, operands[0], operands[1], operands[2]);
     case Op::And: return choose(to, operands[0], operands[1], boolean(false));
     case Op::Or: return choose(to, operands[0], boolean(true), operands[1]);
-    case Op::Shuffle: emit({.code = Code::Shuffle, .to = to, .a = value(operands[0]), .b = value(operands[1])}); return;
     case Op::Misalignment: emit({.code = Code::Misalignment, .to = to, .site = &site_of(operands[0])}); return;
     case Op::Offset: emit({.code = Code::Offset, .to = to, .site = &site_of(operands[0])}); return;
     case Op::Inside: {
         const Expr at = held(value(operands[0]), operands[0]->type);
         return evaluate_into(to, both(at_least(at, 0), less(at, operands[1])));
     }
+    case Op::ThreadIndex:
+    case Op::GroupSize:
+    case Op::GroupIndex:
+    case Op::GroupCount:
+    case Op::Shuffle:
     case Op::Reference:
     case Op::Address:
-    case Op::Intrinsic: throw std::logic_error("the interpreter cannot evaluate an intrinsic or a reference");
+    case Op::Intrinsic:
+        throw std::logic_error("the interpreter cannot evaluate an intrinsic, a reference or a thread's own value");
     default: return apply(to, expr);
     }
 }

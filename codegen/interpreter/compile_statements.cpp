@@ -81,8 +81,7 @@ void Compiler::settle_doubt(Register flag, Statements region, Register result) {
 void Compiler::spoil(const Expr& access, const VarSet& varying) {
     Site site{access, &array_of(access->variable)};
     for (size_t k = 0; k < site.array->dimensions.size(); ++k) {
-        const bool fixed = access->op == Op::Load && !mentions(access->operands[k], varying) &&
-                           !contains(access->operands[k], [](const Expr& part) { return part->op == Op::Shuffle; });
+        const bool fixed = access->op == Op::Load && !mentions(access->operands[k], varying);
         site.indices.push_back(fixed ? value(access->operands[k]) : Register{unknown});
     }
     emit({.code = Code::Spoil, .site = &program.sites.emplace_back(std::move(site))});
@@ -102,15 +101,9 @@ void Compiler::compile(const Declare& node) {
     const Var& variable = node.variable;
     if (variable->storage == Storage::Buffer) return declare_buffer(variable);
     // The instances of a function share its locals, as no two of them are ever running at once.
-    const bool is_new = !places.contains(variable);
-    Array& array = is_new ? new_array(variable) : array_of(variable);
+    Array& array = places.contains(variable) ? array_of(variable) : new_array(variable);
     const Scalar start = node.zeroed ? Scalar{} : poison(variable->type);
-    if (variable->storage == Storage::Shared) {
-        if (!is_new) return;
-        program.shared.push_back({&array, std::vector<std::byte>(array.span * array.bytes), start});
-        array.data = program.shared.back().memory.data();
-        array.watched = true;
-    } else if (node.value) {
+    if (node.value) {
         evaluate_into(array.first, node.value);
     } else {
         emit({.code = Code::Fill, .to = array.first, .a = constant(start), .b = static_cast<Register>(array.span)});
@@ -252,7 +245,9 @@ void Compiler::compile(const Require& node) {
     emit({.code = Code::Require, .a = value(node.condition), .b = number});
 }
 
-void Compiler::compile(const Barrier&) { emit({.code = Code::Barrier}); }
+void Compiler::compile(const Barrier&) { throw std::logic_error("the interpreter has no threads to wait for"); }
+
+void Compiler::compile(const Launch&) { throw std::logic_error("the interpreter has no device to launch on"); }
 
 void Compiler::compile(const Transfer& node) {
     const Site& to = site_of(node.to);
@@ -261,17 +256,6 @@ void Compiler::compile(const Transfer& node) {
           .a = static_cast<Register>(node.count),
           .c = static_cast<Register>(program.sites.size() - 1),
           .site = &to});
-}
-
-void Compiler::compile(const Launch& node) {
-    const std::vector<Register> values = pass(node.arguments);
-    const size_t launch = emit({.code = Code::Launch,
-                                .a = value(node.groups),
-                                .b = value(node.group_size),
-                                .c = static_cast<Register>(node.kernel->group_limit)});
-    call(*node.kernel, node.arguments, values);
-    emit({.code = Code::Stop});
-    land(launch);
 }
 
 } // namespace kgenc::interpreter

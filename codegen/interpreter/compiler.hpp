@@ -82,9 +82,9 @@ private:
     void compile(const ir::Foreach& node, Register flag);
     void compile(const ir::Reduction& node, Register flag);
     void compile(const ir::Require& node);
-    void compile(const ir::Barrier& node);
+    static void compile(const ir::Barrier& node);
     void compile(const ir::Transfer& node);
-    void compile(const ir::Launch& node);
+    static void compile(const ir::Launch& node);
 };
 
 } // namespace kgenc::interpreter

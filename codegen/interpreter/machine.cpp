@@ -11,19 +11,16 @@ namespace kgenc::interpreter {
 using namespace ir;
 
 Machine::Machine(Program& program, int64_t& steps)
-    : program(program), steps(steps), host{.registers = std::move(program.registers)} {
-    host.sums.resize(program.sums);
+    : program(program), steps(steps), registers(std::move(program.registers)), open_sums(program.sums) {
     if (!program.bounds_errors) return;
-    host.errors.resize(host.registers.size());
-    host.errors[unknown] = unbounded;
+    register_errors.resize(registers.size());
+    register_errors[unknown] = unbounded;
 }
 
-std::optional<Failure> Machine::run() {
-    try {
-        ensure(resume().code == Code::Stop, "a barrier or shuffle stands outside a launch");
-    } catch (const Halt&) {
-        thread = &host;
-    }
+std::optional<Failure> Machine::run() try {
+    program.bounds_errors ? execute<true>() : execute<false>();
+    return failure;
+} catch (const Halt&) {
     return failure;
 }
 
@@ -40,14 +37,12 @@ void Machine::fail_check(const Site& site) {
                node->location};
 }
 
-const Instruction& Machine::resume() { return program.bounds_errors ? execute<true>() : execute<false>(); }
-
 template <bool bounds_errors>
-const Instruction& Machine::execute() {
+void Machine::execute() {
     const Instruction* const code = program.code.data();
-    Scalar* const value = thread->registers.data();
-    double* const error = thread->errors.data();
-    const Instruction* next = code + thread->next;
+    Scalar* const value = registers.data();
+    double* const error = register_errors.data();
+    const Instruction* next = code;
 
     // Steps are counted a straight run at a time.
     const Instruction* run_start = next;
@@ -104,24 +99,15 @@ const Instruction& Machine::execute() {
             else
                 ++hushed;
             break;
-        case Code::Launch:
-            launch(now, static_cast<uint32_t>(next - code));
-            go_to(now.target);
-            break;
-        case Code::Stop:
-        case Code::Barrier:
-        case Code::Shuffle:
-            thread->next = static_cast<uint32_t>(next - code);
-            go_to(thread->next);
-            return now;
+        case Code::Stop: return go_to(0);
         default: execute_rare(now);
         }
     }
 }
 
 void Machine::execute_rare(const Instruction& now) {
-    Scalar* const value = thread->registers.data();
-    double* const error = thread->errors.data();
+    Scalar* const value = registers.data();
+    double* const error = register_errors.data();
     switch (now.code) {
     case Code::Fill:
         steps -= now.b;
@@ -160,8 +146,8 @@ void Machine::execute_rare(const Instruction& now) {
 
 void Machine::execute_sum(const Instruction& now) {
     for (Register k = 0; k < now.c; ++k) {
-        RunningSum& sum = thread->sums[now.b + k];
-        Scalar& value = thread->registers[now.a + k];
+        RunningSum& sum = open_sums[now.b + k];
+        Scalar& value = registers[now.a + k];
         const double number = to_double(value, now.type);
         if (now.code == Code::OpenSum) sum = {};
         if (now.code == Code::CloseSum) value = from_double(sum.value(), now.type);
@@ -170,7 +156,7 @@ void Machine::execute_sum(const Instruction& now) {
             if (adds) sum.add(number);
             continue;
         }
-        double& error = thread->errors[now.a + k];
+        double& error = register_errors[now.a + k];
         if (adds) sum.add(number, error);
         if (now.code == Code::CloseSum) error = sum.reduction_error(now.type);
         if (now.code == Code::CloseFold) error += sum.reduction_error(now.type);

@@ -8,13 +8,6 @@
 
 namespace kgenc::interpreter {
 
-struct Thread {
-    std::vector<ir::Scalar> registers;
-    std::vector<double> errors; ///< of the registers; empty unless errors are bounded
-    std::vector<RunningSum> sums;
-    uint32_t next = 0; ///< the instruction to run
-};
-
 class Machine {
 public:
     /// The steps taken are subtracted from `steps`.
@@ -22,7 +15,7 @@ public:
 
     /// Gives the first failure. A fault does not end the run; the other kinds do.
     std::optional<Failure> run();
-    ir::Scalar value_in(Register place) const { return host.registers[place]; }
+    ir::Scalar value_in(Register place) const { return registers[place]; }
     AddressMap<double> take_errors() { return std::move(errors); }
 
 private:
@@ -36,21 +29,20 @@ private:
 
     Program& program;
     int64_t& steps;
-    Thread host;
-    Thread* thread = &host;
+    std::vector<ir::Scalar> registers;
+    std::vector<double> register_errors; ///< empty unless errors are bounded
+    std::vector<RunningSum> open_sums;
     std::optional<Failure> failure;
     int hushed = 0; ///< not 0 in code that the kernel did not ask for, which must not fail
     AddressMap<double> errors;
     AddressMap<RunningSum> sums;
     RaceDetector races;
 
-    /// Runs the current thread, and gives the Stop, Barrier or Shuffle that it came to.
-    const Instruction& resume();
     template <bool bounds_errors>
-    const Instruction& execute();
+    void execute();
     void execute_rare(const Instruction& instruction);
     void execute_sum(const Instruction& instruction);
-    Bounded bounded(Register place) const { return {thread->registers[place], thread->errors[place]}; }
+    Bounded bounded(Register place) const { return {registers[place], register_errors[place]}; }
 
     bool wants_fault() const { return hushed == 0 && !failure; }
     void fail_check(const Site& site);
@@ -77,10 +69,6 @@ private:
     void transfer(const Instruction& instruction);
     int64_t unchecked_offset(const Site& site) const;
     int64_t misalignment(const Site& site) const;
-
-    // In launch.cpp.
-    void launch(const Instruction& instruction, uint32_t entry);
-    void run_group(std::vector<Thread>& threads, bool backwards);
 };
 
 } // namespace kgenc::interpreter

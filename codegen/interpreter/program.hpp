@@ -13,11 +13,7 @@ using Register = uint32_t;
 /// The registers that every program begins with.
 enum FixedRegister : uint8_t {
     zero,
-    unknown, ///< its error is unbounded
-    thread_index,
-    group_size,
-    group_index,
-    group_count,
+    unknown,     ///< its error is unbounded
     first_spare, ///< one for each index that an access can have
     first_free = first_spare + 32,
 };
@@ -84,9 +80,6 @@ enum class Code : uint8_t {
     LeaveForeach,
 
     Allocate, ///< the site's array, whose dimensions are the site's indices
-    Launch,   ///< runs the code that follows on `a` groups of `b` threads, at most `c`; jumps
-    Barrier,
-    Shuffle,
     Transfer, ///< `a` elements of a local array, to the site from the site numbered `c`
     Misalignment,
     Offset,
@@ -111,18 +104,11 @@ struct Instruction {
     const Site* site = nullptr;
 };
 
-struct SharedArray {
-    Array* array = nullptr;
-    std::vector<std::byte> memory;
-    ir::Scalar start; ///< what each element holds when a group starts
-};
-
 struct Program {
     std::vector<Instruction> code;
     std::vector<ir::Scalar> registers = std::vector<ir::Scalar>(first_free); ///< as they are at the start
     std::deque<Site> sites;
     std::deque<Array> arrays;
-    std::deque<SharedArray> shared;
     std::vector<std::pair<std::string, Location>> refusals;
     uint32_t sums = 0;
     bool bounds_errors = false;
