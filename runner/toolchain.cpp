@@ -59,7 +59,7 @@ std::span<const Toolchain> all_toolchains() {
          .compiler_variable = "CC",
          .flags_variable = "CFLAGS",
          .compilers = {"cc", "gcc", "clang"},
-         .flags = {"-O2", "-march=native", "-fopenmp", "-shared", "-fPIC"},
+         .flags = {"-O2", "-march=native", "-fopenmp", "-shared", "-fPIC", "-D_DEFAULT_SOURCE"},
          .libraries = {"-lm"}},
         {.target = "gap",
          .driver = "gap_messages.h",

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
+#include "codegen/passes/lanes.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
@@ -72,12 +73,13 @@ std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lan
     constexpr size_t most_squares = 4;
     const VarSet own = changed_variables(body);
     LaneSteps along(band, body), across(lane, body);
-    std::vector<Expr> reads;
+    const auto is_close = [](int64_t step) { return step == -1 || (step > 0 && step <= widest_spacing); };
+ std::vector<Expr> reads;
     const auto collect = [&](const Expr& access) {
         const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
         if (is_buffer(access->variable) && access->variable->layout != Layout::Aosoa &&
             !changing.contains(access->variable) && access->access.unproved == 0 &&
-            std::ranges::all_of(access->indices(), is_known) && std::abs(along.step(access).value_or(0)) == 1 &&
+            std::ranges::all_of(access->indices(), is_known) && is_close(along.step(access).value_or(0)) &&
             !across.step(access) && reads.size() < most_squares &&
             std::ranges::none_of(reads, [&](const Expr& other) { return same(other, access); }))
             reads.push_back(access);
@@ -87,6 +89,13 @@ std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lan
         if (stmt.is<Declare>() || stmt.is<Store>() || stmt.is<If>())
             for (const Expr* expr : expressions_of(stmt)) find_certain(*expr, collect);
     return reads;
+}
+
+bool is_transpose(const Foreach& stage) {
+    const VarSet written = written_variables(stage.body);
+    return std::ranges::any_of(stage.axes, [&](const Axis& axis) {
+        return !crossed_reads(stage.body, axis.index, stage.axes.back().index, written).empty();
+    });
 }
 
 Stmt prefetch(const Expr& place, bool soon) { return Evaluate{intrinsic(soon ? "prefetch_soon" : "prefetch", Type::Void, {unary(Op::Address, place)})}; }

@@ -30,6 +30,9 @@ inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer
 std::vector<ir::Expr> crossed_reads(ir::Statements body, const ir::Var& band, const ir::Var& lane,
                                     const ir::VarSet& changing);
 
+/// Whether a stage has such reads across its last axis.
+bool is_transpose(const ir::Foreach& stage);
+
 /// Visits the parts of an expression that are always evaluated, parents first, until `is_found` accepts one.
 ir::Expr find_certain(const ir::Expr& expr, ir::Callback<bool(const ir::Expr&)> is_found);
 

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/gather_combines.hpp"
 #include "backends/cpu/keep_terms.hpp"
+#include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/tasks.hpp"
@@ -15,6 +16,7 @@
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/simplify.hpp"
+#include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 #include "parser/text.hpp"
 
@@ -35,8 +37,14 @@ bool has_long_loops(const Foreach& stage) {
 
 Foreach shaped(Foreach stage) {
     gather_combines(stage);
-    if (!has_long_loops(stage)) sink_short_axes(stage);
-    return stage;
+    if (has_long_loops(stage)) return stage;
+    sink_short_axes(stage);
+    // Each field of a transposed record needs a square of its own.
+    constexpr int64_t costliest_unrolled = 64;
+    if (stage.axes.size() < 2 || cost_of(stage.body) > costliest_unrolled) return stage;
+    Foreach unrolled = stage;
+    unroll_short_loops(unrolled.body, widest_spacing);
+    return !is_transpose(stage) && is_transpose(unrolled) ? unrolled : stage;
 }
 
 /// One long row has no ragged ends. It is worth a second copy of a stage that is bound by memory.
