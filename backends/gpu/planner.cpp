@@ -158,8 +158,11 @@ private:
                                                                      : Schedule::Teams;
         Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
         constexpr int64_t turns = 4;
-        const Tiling& tiling = plan.ranges.begin()->second;
-        plan.threshold = turns * tiling.points() * tiling.repeats * (along_ranges ? plan.group : 1);
+        // The costliest range has the smallest tiles, and decides.
+        plan.threshold = largest_size;
+        for (const auto& [first, tiling] : plan.ranges)
+            plan.threshold =
+                std::min(plan.threshold, turns * tiling.points() * tiling.repeats * (along_ranges ? plan.group : 1));
         const bool may_be_long = contains_stmt(stage.body, [&](const Stmt& stmt) {
             return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) >= plan.threshold &&
                    (stage.axes.empty() || !along_ranges || is_known(axes_of(stmt), changing));
@@ -178,6 +181,7 @@ private:
         plan_few_points(along_ranges);
         if (choice != Choice::All) return;
         if (!along_ranges) {
+            if (stage.axes.size() > 1) add(Schedule::Points).narrow = true;
             add(Schedule::Points);
             return;
         }

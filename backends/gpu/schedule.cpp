@@ -64,10 +64,10 @@ private:
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
-        if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage));
+        if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
-        const Expr is_long = at_least(longest_range(stage), plan.threshold);
+        const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);
         if (stage.axes.empty()) return is_long;
         return both(less(threads, device_threads()), is_long);
     }

@@ -198,9 +198,10 @@ const Tiling& widest_tiling(const Plan& plan) {
 
 } // namespace
 
-Expr longest_range(const Foreach& stage) {
-    // One point's range is worth the whole device; many points' ranges are mostly short.
-    const int64_t guess = stage.axes.empty() ? int64_t{1} << 24 : 16;
+Expr longest_range(const Foreach& stage, const Plan& plan) {
+    // One point's range is worth the whole device. Ranges through memory, such as a sparse matrix's rows, are mostly
+    // short, and those that only compute are longer.
+    const int64_t guess = stage.axes.empty() ? int64_t{1} << 24 : plan.along_ranges ? 16 : 256;
     const VarSet changing = changing_in(stage);
     std::vector<Expr> lengths;
     visit_stmts(stage.body, [&](const Stmt& stmt) {
@@ -216,9 +217,10 @@ Expr longest_range(const Foreach& stage) {
 
 Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
-    const Expr bits = c::handle_call("lane_bits", Type::I64,
-                                     {points_of(stage.axes), divide_up(longest_range(stage), tiling.points()),
-                                      index(tiling.repeats), launch.group_size(), most_lanes(launch)});
+    const Expr bits =
+        c::handle_call("lane_bits", Type::I64,
+                       {points_of(stage.axes), divide_up(longest_range(stage, launch.plan), tiling.points()),
+                        index(tiling.repeats), launch.group_size(), most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 
@@ -230,7 +232,8 @@ Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& laun
     constexpr int64_t most_parts = 16384;
     const Expr lanes = plan.along_ranges ? group : minimum(group, divide_up(device_threads(), points * most_parts));
     const Expr bits = launch.size("lane_bits", TeamWriter::bits_to_count(lanes));
-    const Expr turns = divide_up(longest_range(stage), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
+    const Expr turns =
+        divide_up(longest_range(stage, launch.plan), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
     // A few teams more than whole waves would cost a whole wave.
     const Expr fill = exact(Op::ShiftRight, device_threads() * plan.waves / 4, bits) / points;
     const Axis part{local("part", Type::I64), index(0), launch.size("parts", maximum(minimum(turns, fill), 1))};

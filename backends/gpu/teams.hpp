@@ -10,6 +10,6 @@ Attempt run_teams(const ir::Kernel& kernel, ir::Foreach stage, LaunchWriter& lau
 Attempt run_split(const ir::Kernel& kernel, const ir::Foreach& stage, LaunchWriter& launch, ir::Block& finish);
 
 /// For the launcher: the most points in one of the stage's ranges, with a guess for one that depends on data.
-ir::Expr longest_range(const ir::Foreach& stage);
+ir::Expr longest_range(const ir::Foreach& stage, const Plan& plan);
 
 } // namespace kgenc::gpu

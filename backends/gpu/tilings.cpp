@@ -193,6 +193,21 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     return true;
 }
 
+/// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
+/// threads that read one record run together.
+void share_broadcast(Tiling& tiling, const Pattern& pattern) {
+    constexpr int64_t large_record = 32, block = 32;
+    for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
+        const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
+            return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&
+                   !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
+        });
+        if (!is_shared) continue;
+        tiling.steps[k].block = tiling.steps.back().block = block;
+        return;
+    }
+}
+
 Var buffer_to_align(const Pattern& pattern) {
     for (const Footprint& footprint : pattern.footprints.all()) {
         const Span* row = footprint.row();
@@ -251,6 +266,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const bool starves =
         !is_heavy && in_flight > 0 && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
     tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(wanted / in_flight), most_repeats) : 1);
+    share_broadcast(tiling, pattern);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     return tiling;
 }
