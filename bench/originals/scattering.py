@@ -102,11 +102,17 @@ def original_models(name: str, real: str) -> list[Any]:
     return [on_device] if harness.is_gpu() else [on_device, core.build_model(info, f"{dtype}!", platform="dll")]
 
 
-def compile_original(name: str, real: str) -> None:
-    if name not in NUMPY_MODELS:
-        original_models(name, real)[0].get_function("Iq")
+def compile_original(name: str, real: str) -> bool:
+    """Whether it builds. In f64 its quadrature tables are too large for the constant memory of NVIDIA's GPUs."""
     if real == "f64":
         reference_model(name)
+    try:
+        if name not in NUMPY_MODELS:
+            original_models(name, real)[0].get_function("Iq")
+    except cl.RuntimeError:
+        print(f"Left out: sasmodels cannot build {name} in {real} for this device.", flush=True)
+        return False
+    return True
 
 
 def original_time(model: Any, q: Any, values: Parameters) -> float:
@@ -216,9 +222,10 @@ def main() -> int:
     with harness.processes() as pool:
         modules = dict.fromkeys(module for case in cases for module in (case.module, *[case.poses] * case.oriented))
         jobs = [pool.submit(module.build, name, options) for name in options.targets for module in modules]
-        jobs += [pool.submit(compile_original, case.model, case.real) for case in cases if not case.oriented]
+        builds = {pair: pool.submit(compile_original, *pair) for pair in {(case.model, case.real) for case in cases}}
         for job in jobs:
             job.result()
+        cases = [case for case in cases if builds[case.model, case.real].result()]
 
     environment = kernelcl.environment()
     queue = cl.CommandQueue(environment.context[generate.F64])
