@@ -238,6 +238,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             }
             if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
                 offered["waves"] = {1, 2, 4, 8, 16, 64};
+            if (plan.tiling.registers != 0) offered["registers"] = {0, 64, 72, 80};
             if (plan.suits == Suits::LongRanges) offered["short"] = {0, 8, 16, 32};
         }
     });

@@ -180,13 +180,16 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
         if (pattern.halo(tiling.steps[k].axis) > 0) sides.push_back(&tiling.steps[k]);
     if (sides.empty()) return false;
     Tiling::Step& fast = tiling.steps.back();
-    // Rows of unknown alignment cost least in runs of 8 bytes.
-    fast.size = knob(knobs, "vector", fast.size > 4 ? longest_side : std::max<int64_t>(fast.size / 2, 1));
-    sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : longest_side);
+    // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
+    const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4;
+    fast.size = knob(knobs, "vector",
+                     is_tall         ? longest_side / 2
+                     : fast.size > 4 ? longest_side
+                                     : std::max<int64_t>(fast.size / 2, 1));
+    sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : is_tall ? longest_side * 2 : longest_side);
     if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 4);
-    // Where tiles overlap much, a group takes several rows of them, and finds the overlap in its cache.
-    const bool shares_rows = sides.size() > 1 || pattern.halo(sides[0]->axis) * 2 >= sides[0]->size;
-    if (const int64_t block = knob(knobs, "block", shares_rows ? 32 : 1); block > 1) {
+    // In three dimensions a group takes several rows of tiles, and finds their overlap in its cache.
+    if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
         fast.block = block;
         sides[0]->block = 256 / block;
     }
@@ -250,7 +253,8 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     if (tile_window(tiling, pattern, knobs)) {
         shrink(tiling, pattern, window_budget);
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
-        if (pattern.is_light(tiling)) tiling.registers = 72;
+        if (pattern.is_light(tiling))
+            tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
         return tiling;
     }
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
