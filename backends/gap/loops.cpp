@@ -112,7 +112,8 @@ Block nest_of(std::span<const Axis> axes, Block point, const VarSet& unstable, c
 
 /// The points of `share` that are not in `interior`.
 Block frame_of(std::vector<Axis> share, std::span<const Axis> interior, Block point) {
-    const Axis row = share.back(), inner = interior.back();
+    const Axis row = share.back();
+    const Axis& inner = interior.back();
     share.pop_back();
     Expr crosses = boolean(true);
     for (const Axis& axis : interior.first(share.size()))
