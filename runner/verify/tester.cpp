@@ -11,7 +11,7 @@ constexpr Budget budget_for_a_case{.steps = 4'000'000, .elements = 200'000};
 /// Agreement on errors is worth checking, but not again at every size.
 constexpr int64_t most_errors = 6;
 /// Oclgrind is a hundred times slower than the interpreter.
-constexpr double most_simulated_elements = 4200;
+constexpr double most_simulated_points = 1200;
 
 /// Cases that are a little simpler.
 std::vector<Case> simpler_than(const Case& failing, const ir::Kernel& kernel, const Inputs& given) {
@@ -30,6 +30,13 @@ std::vector<Case> simpler_than(const Case& failing, const ir::Kernel& kernel, co
     if (recipe.pad != 0) cases.emplace_back(failing).recipe.pad = 0;
     if (recipe.in_place) cases.emplace_back(failing).recipe.in_place.reset();
     return cases;
+}
+
+double product_of_sizes(const ir::Kernel& kernel, const Values& values) {
+    double product = 1;
+    for (const ir::Var& size : kernel.sizes)
+        product *= std::max(1.0, static_cast<double>(values.at(size)[0].integer()));
+    return product;
 }
 
 bool has_elements(const Problem& problem) {
@@ -95,7 +102,7 @@ private:
         if (!result.difference.empty() || !result.unsupported.empty()) return;
         if (is_error && result.errors >= most_errors && trial.tried.recipe.indices != Indices::Stray) return;
         if (device.name().starts_with("Oclgrind") && result.cases > 0 && !all_sizes_are_given() &&
-            largest_buffer(kernel, trial.inputs.values) > most_simulated_elements)
+            product_of_sizes(kernel, trial.inputs.values) > most_simulated_points)
             return;
         const Verdict verdict = judge(device, trial.reference, options.fast_math);
         if (verdict.outcome == KGENC_UNSUPPORTED) {
