@@ -59,6 +59,12 @@ FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::
         result.parameters.push_back(seeds.contains(parameter) ? inner.vector_variable(parameter) : parameter);
     if (needs_mask(*function)) result.parameters.push_back(local("active", words(true)));
     result.body = inner.collect(needs_mask(*function) ? load(result.parameters.back()) : Expr(), [&] {
+        // A write under a mask reads the other lanes.
+        for (const Var& parameter : seeds)
+            if (parameter->direction == Direction::Out && inner.divergence.is_masked(parameter))
+                append(*inner.out, for_each_element(parameter, [&](const std::vector<Expr>& at) {
+                           return Block{Store{load(inner.vectors.at(parameter), at), splat(number(parameter->type, 0))}};
+                       }));
         inner.statements(Statements(body).first(body.size() - (value ? 1 : 0)));
         if (value) inner.out->emplace_back(Return{inner.vector(value)});
     });
