@@ -61,6 +61,7 @@ def test_comments_and_file_names_stay_text_in_generated_code(kgenc, tmp_path):
     sources = [name for name in files if name.endswith(".c")]
     if why_missing("opencl_headers"):
         sources.remove("odd_opencl.c")
+    kgenc("gap-stand-in", "-o", gen)
     run("cc", "-std=c99", "-fopenmp", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *sources, cwd=gen)
 
 

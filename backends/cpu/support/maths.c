@@ -123,48 +123,46 @@ typedef struct {
 } kg_whole_REAL;
 
 /* The one nearest to x * scale: beside a large number no fraction is left. */
-KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, double scale) {
+KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, ITEM scale) {
     const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS);
-    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL((ITEM)scale), large));
+    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL(scale), large));
     return (kg_whole_REAL){sum - large, (kg_BITS)sum - (kg_BITS)large};
 }
 
 //: kg_less_REAL; FLOATS
 /* x - n * part. The parts of a constant have so few digits that the product is exact. */
-KG_INLINE kg_REAL kg_less_REAL(kg_REAL x, kg_REAL n, double part) {
-    return kg_mad_REAL(n, kg_all_REAL((ITEM)-part), x);
-}
+KG_INLINE kg_REAL kg_less_REAL(kg_REAL x, kg_REAL n, ITEM part) { return kg_mad_REAL(n, kg_all_REAL(-part), x); }
 
 //: KG_CONSTANT
 #define KG_CONSTANT static const
 
-//: kg_inverse_factorials
-KG_CONSTANT double kg_inverse_factorials[] = {1.0,
-                                              1.0,
-                                              1.0 / 2,
-                                              1.0 / 6,
-                                              1.0 / 24,
-                                              1.0 / 120,
-                                              1.0 / 720,
-                                              1.0 / 5040,
-                                              1.0 / 40320,
-                                              1.0 / 362880,
-                                              1.0 / 3628800,
-                                              1.0 / 39916800,
-                                              1.0 / 479001600,
-                                              1.0 / 6227020800,
-                                              1.0 / 87178291200,
-                                              1.0 / 1307674368000,
-                                              1.0 / 20922789888000,
-                                              1.0 / 355687428096000};
+//: kg_inverse_factorials_REAL; FLOATS
+KG_CONSTANT ITEM kg_inverse_factorials_REAL[] = {1.0,
+                                                 1.0,
+                                                 1.0 / 2,
+                                                 1.0 / 6,
+                                                 1.0 / 24,
+                                                 1.0 / 120,
+                                                 1.0 / 720,
+                                                 1.0 / 5040,
+                                                 1.0 / 40320,
+                                                 1.0 / 362880,
+                                                 1.0 / 3628800,
+                                                 1.0 / 39916800,
+                                                 1.0 / 479001600,
+                                                 1.0 / 6227020800,
+                                                 1.0 / 87178291200,
+                                                 1.0 / 1307674368000,
+                                                 1.0 / 20922789888000,
+                                                 1.0 / 355687428096000};
 
 //: kg_series_REAL; FLOATS
 /* 1 / first! + x / (first + step)! + ... up to last!. */
 KG_INLINE kg_REAL kg_series_REAL(kg_REAL x, int first, int step, int last) {
-    kg_REAL sum = kg_all_REAL((ITEM)kg_inverse_factorials[last]);
+    kg_REAL sum = kg_all_REAL(kg_inverse_factorials_REAL[last]);
     KG_UNROLL
     for (int k = last - step; k >= first; k -= step)
-        sum = kg_mad_REAL(sum, x, kg_all_REAL((ITEM)kg_inverse_factorials[k]));
+        sum = kg_mad_REAL(sum, x, kg_all_REAL(kg_inverse_factorials_REAL[k]));
     return sum;
 }
 

@@ -203,6 +203,3 @@ static inline void kg_atomic_NAME_SPACE_TAG(SPACE TYPE* place, TYPE value) {
         if (seen == expected) return;
     }
 }
-
-//: kg_abs_TAG; TAG,TYPE=i32,int|i64,long
-static inline TYPE kg_abs_TAG(TYPE x) { return (TYPE)abs(x); }
