@@ -208,7 +208,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "mix": "rows are joined",
         "window": "4 rows of y at once",
         "turn": "transposed in registers",
-"turn_pairs": "transposed in registers",
+        "turn_pairs": "transposed in registers",
         "steps": "take as they come; vectors along",
         "total": "the reduction in parts",
         "columns": "read row by row",

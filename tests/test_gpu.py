@@ -24,7 +24,8 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
     kgenc(PLANS, "-t", "cuda", "-o", tmp_path)
     entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
     for suffix in [
-        "dense", "packed",
+        "dense",
+        "packed",
         "plain",
         "turned",
         "wide",

@@ -74,7 +74,7 @@ std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lan
     const VarSet own = changed_variables(body);
     LaneSteps along(band, body), across(lane, body);
     const auto is_close = [](int64_t step) { return step == -1 || (step > 0 && step <= widest_spacing); };
- std::vector<Expr> reads;
+    std::vector<Expr> reads;
     const auto collect = [&](const Expr& access) {
         const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
         if (is_buffer(access->variable) && access->variable->layout != Layout::Aosoa &&
@@ -98,7 +98,9 @@ bool is_transpose(const Foreach& stage) {
     });
 }
 
-Stmt prefetch(const Expr& place, bool soon) { return Evaluate{intrinsic(soon ? "prefetch_soon" : "prefetch", Type::Void, {unary(Op::Address, place)})}; }
+Stmt prefetch(const Expr& place, bool soon) {
+    return Evaluate{intrinsic(soon ? "prefetch_soon" : "prefetch", Type::Void, {unary(Op::Address, place)})};
+}
 
 bool is_repeatable(Statements body, const VarSet& changing) {
     return !intersect(read_variables(body), changing) && reduce_buffers(body).empty();

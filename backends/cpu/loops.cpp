@@ -138,8 +138,9 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
                                                       : span.axis + plan.band_rows;
             indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
         }
-        append(out, loop_over({{{part, index(0), index(fields)}}},
-                              {prefetch(load(footprint.buffer(), std::move(indices)), fields > 1 && plan.lane_axes.size() == 1)}));
+        append(out,
+               loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),
+                                                                        fields > 1 && plan.lane_axes.size() == 1)}));
     }
     return out;
 }

@@ -50,7 +50,8 @@ private:
     ir::Block points(ir::Foreach loop, size_t lane);
 
     // squares.cpp
-    ir::Block turn_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin, const ir::Expr& count, const ir::Var& step, ir::Block& body) const;
+    ir::Block turn_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
+                         const ir::Expr& count, const ir::Var& step, ir::Block& body) const;
     void turn_loops(ir::Block& body, const ir::Var& row, const ir::Expr& origin) const;
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block body);

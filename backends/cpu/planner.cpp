@@ -223,7 +223,8 @@ Split plan_copies(const Foreach& stage) {
 
 Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     Plan plan{.lane_axes = choose_lanes(stage).lane_axes};
-    if (plan.lane_axes.empty() && local_elements(stage.body) <= most_local_elements && is_transpose(stage)) plan.lane_axes = {stage.axes.back().index};
+    if (plan.lane_axes.empty() && local_elements(stage.body) <= most_local_elements && is_transpose(stage))
+        plan.lane_axes = {stage.axes.back().index};
     choose_band(stage, changing, plan);
     choose_fetches(stage, plan);
     plan.irregular = is_irregular(stage);

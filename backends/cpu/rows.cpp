@@ -111,7 +111,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
     if (plan.turns_loops) turn_loops(body, axis.index, load(origin));
- append(each, whole_vectors(row, load(origin), body));
+    append(each, whole_vectors(row, load(origin), body));
     const bool has_before = !before.empty();
     if (is_constant(overlaps, 0)) {
         before.emplace_back(For{{origin, first, last}, std::move(each), lanes()});

@@ -15,7 +15,8 @@ using namespace ir;
 
 /// Makes each crossed read along its own rows, for the band from `first_row` and the points from `origin`, and turns
 /// that square round. The body then takes row `step` of it. With a `count`, the band has only so many rows.
-Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_row, const Expr& origin, const Expr& count, const Var& step, Block& body) const {
+Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_row, const Expr& origin,
+                             const Expr& count, const Var& step, Block& body) const {
     // A band that is short has no more to ask for, but the next points' has.
     constexpr int64_t bytes_ahead = 128, points_ahead = 96;
     Block out;
@@ -26,9 +27,11 @@ Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_
         const auto element = [&](const Expr& along, int64_t further) {
             return substitute(read, {{band, first_row + along}, {row, origin + across + further}});
         };
-        Block fetch{prefetch(count ? element(index(0), points_ahead) : element(index(bytes_ahead / bytes), 0), bool(count))};
+        Block fetch{
+            prefetch(count ? element(index(0), points_ahead) : element(index(bytes_ahead / bytes), 0), bool(count))};
         const Expr exists = count ? less(setting.lane, count) : boolean(true);
-        fetch.emplace_back(Store{load(array, {load(across)}), select(exists, element(load(setting.lane), 0), number(read->type, 0))});
+        fetch.emplace_back(
+            Store{load(array, {load(across)}), select(exists, element(load(setting.lane), 0), number(read->type, 0))});
         out.emplace_back(Declare{.variable = array, .zeroed = false});
         out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(fetch), .unroll = bytes >= 4});
         out.push_back(transpose_lanes(array));
@@ -42,7 +45,8 @@ void LoopWriter::turn_loops(Block& body, const Var& row, const Expr& origin) con
     Divergence divergence(body, {row});
     rewrite_stmts(body, [&](Stmt stmt, Block& out) {
         auto* loop = stmt.as<For>();
-        if (!loop || loop->step || trip_count(axes_of(stmt)) || divergence.diverges(stmt) || jumps_out(loop->body)) return out.push_back(std::move(stmt));
+        if (!loop || loop->step || trip_count(axes_of(stmt)) || divergence.diverges(stmt) || jumps_out(loop->body))
+            return out.push_back(std::move(stmt));
         const Axis band = loop->axis;
         const Var first = local(band.index->name + "0", Type::I64), step = local("d" + band.index->name, Type::I64);
         Block each, turn{Declare{band.index, first + step}};

@@ -40,7 +40,8 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
                           [&](size_t k) { return !plan.lane_axes.contains(stage.axes[k].index); });
 
     const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
-    Expr wanted = declare_size(host, "tasks", minimum(work / each, plan.band_rows == 0 ? most_transposing_tasks : most_tasks));
+    Expr wanted =
+        declare_size(host, "tasks", minimum(work / each, plan.band_rows == 0 ? most_transposing_tasks : most_tasks));
     std::vector<Expr> lengths(order.size()), counts(order.size());
     for (const size_t k : order) {
         const Axis& axis = stage.axes[k];

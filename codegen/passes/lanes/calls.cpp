@@ -63,8 +63,8 @@ FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::
         for (const Var& parameter : seeds)
             if (parameter->direction == Direction::Out && inner.divergence.is_masked(parameter))
                 append(*inner.out, for_each_element(parameter, [&](const std::vector<Expr>& at) {
-                           return Block{Store{load(inner.vectors.at(parameter), at), splat(number(parameter->type, 0))}};
-                       }));
+                    return Block{Store{load(inner.vectors.at(parameter), at), splat(number(parameter->type, 0))}};
+                }));
         inner.statements(Statements(body).first(body.size() - (value ? 1 : 0)));
         if (value) inner.out->emplace_back(Return{inner.vector(value)});
     });
