@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-RUNS = 15
+RUNS = 9
 SAXPY = "kernel saxpy(f32 a, in f32 x(n), inout f32 y(n)) { y = a * x + y; }\n"
 BLUR = """kernel blur{}(in u8 src(h, w) border(clamp), out u8 dst(h, w)) {{
     foreach (y : h, x : w) dst = u8(sum(i : -2 .. 3, j : -2 .. 3, src(y + i, x + j)) / 25);
