@@ -14,6 +14,8 @@ struct Dialect {
     std::string_view long_suffix = "ll";
     std::string_view float_suffix = "f"; ///< of the maths functions on f32
     std::string_view zeros = "0";        ///< what stands inside the braces of a zeroed array
+    /// False where a driver may define NAN and INFINITY as calls, which a table cannot hold.
+    bool has_constant_infinity = true;
 
     // Each of these is empty or ends in a space.
     std::string_view function = "static inline ";

@@ -81,7 +81,13 @@ std::string Printer::name_of_table(const Var& table) {
     if (const auto found = tables.find(table); found != tables.end()) return found->second;
     const Type stored = table->type == Type::Bool ? Type::U8 : table->type;
     std::vector<std::string> items;
-    for (const Scalar value : table->values) items.push_back(literal(stored, value));
+    for (const Scalar value : table->values) {
+        const double number = is_float(stored) && !is_half(stored) ? to_double(value, stored) : 0;
+        if (dialect.has_constant_infinity || std::isfinite(number))
+            items.push_back(literal(stored, value));
+        else
+            items.emplace_back(std::isnan(number) ? "0.0f / 0.0f" : number < 0 ? "-1.0f / 0.0f" : "1.0f / 0.0f");
+    }
     for (size_t k = table->extents.size(); k-- > 0;) {
         std::vector<std::string> rows;
         for (auto first = items.begin(); first != items.end(); first += table->extents[k])

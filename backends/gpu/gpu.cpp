@@ -3,7 +3,9 @@
 #include "backends/cpu/schedule.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/schedule.hpp"
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/device_maths.hpp"
 #include "codegen/passes/prepare.hpp"
@@ -30,6 +32,33 @@ bool has_several_steps(Statements block) {
         steps++;
     }
     return steps > 1;
+}
+
+/// Adds the buffers that a statement reads after an earlier one has written them.
+void find_read_back(Statements block, VarSet& written, VarSet& found) {
+    for (const Stmt& stmt : block) {
+        if (stmt.is<For>() || stmt.is<While>()) written.merge(buffers_among(written_variables(only(stmt))));
+        if (blocks_of(stmt).empty()) {
+            for (const Var& variable : read_variables(only(stmt)))
+                if (written.contains(variable)) found.insert(variable);
+            written.merge(buffers_among(written_variables(only(stmt))));
+        }
+        for (const Block* inner : blocks_of(stmt)) find_read_back(*inner, written, found);
+    }
+}
+
+/// nvcc 13.0 can join the loads in two arms of a branch into one that goes through the read-only cache, if either is of
+/// a `restrict` input, and so miss what the thread has just written. These are the inputs that it could do that with.
+VarSet inputs_beside_read_back(Block body) {
+    VarSet inputs;
+    for_each_stage(body, [&](Stmt& stage) {
+        VarSet written, read_back;
+        find_read_back(only(stage), written, read_back);
+        for (const Var& input : buffers_among(read_variables(only(stage))))
+            for (const Var& other : read_back)
+                if (!written.contains(input) && bytes_of(input->type) == bytes_of(other->type)) inputs.insert(input);
+    });
+    return inputs;
 }
 
 } // namespace
@@ -76,6 +105,7 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
         }
         hooks.launcher(body);
         device.aliased = c::aliased_buffers(kernel, buffers);
+        for (const Var& input : inputs_beside_read_back(kernel.body)) device.aliased.insert(buffers.of(input).elements);
         const bool rehearse = has_several_steps(body);
         launchers.add(module.kernels[k], std::move(body), buffers, rehearse);
     }

@@ -17,6 +17,7 @@ c::Dialect device_dialect() {
                       "float", "double", "void"},
             .long_suffix = "l",
             .float_suffix = "",
+            .has_constant_infinity = false,
             .inlined_function = "static inline __attribute__((always_inline)) ",
             .entry = "kernel ",
             .table = "constant ",

@@ -185,6 +185,7 @@ TEST_CASE("safety: buffers that may be the same memory") {
     CHECK(in_place("kernel k(in f32 x(n)[3], out f32 y(n)[3]) { for (c : 3) y[c] = x[2 - c]; }") == "");
     CHECK(in_place("kernel k(in f32 x(n)[3] soa, out f32 y(n)[3]) { y = x; }") == "");
     CHECK(in_place("kernel k(bool a, out f32 p(n), out f32 q(n)) { if (a) p = 1; else q = 2; }") == "");
+    CHECK(in_place("kernel k(in i32 x(n), out i32 y(n)) { foreach (i : n, j : x(0)) if (j == 0) y(i) = 1; }") == "");
     CHECK(in_place("kernel k(in f32 a(m, n), out f32 b(n, m)) { b = a; }") == "");
     CHECK(in_place("kernel k(in f32 x(n) border(clamp), out f32 y(n)) { foreach (i : n) y = x(i - 1) + x; }") == "");
     CHECK(in_place("kernel k(in u32 x(n), out u32 y(n) reduce(sum)) { foreach (i : n) y(i) += x; }") == "");

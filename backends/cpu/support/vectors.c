@@ -203,7 +203,12 @@ KG_INLINE __m128i kg_low_TAG(kg_TAG x) {
     long long words[2] = {0, 0};
     __m128i whole = {0, 0};
     memcpy(sizeof x == 16 ? (void*)&whole : (void*)words, &x, sizeof x);
-    return sizeof x == 16 ? whole : sizeof x == 8 ? _mm_cvtsi64_si128(words[0]) : _mm_cvtsi32_si128((int)words[0]);
+    if (sizeof x < 16) whole = sizeof x == 8 ? _mm_cvtsi64_si128(words[0]) : _mm_cvtsi32_si128((int)words[0]);
+#if KG_X86 == 512 && !defined(__clang__)
+    /* gcc 12 can crash if it folds this load into a masked widening. */
+    if (sizeof x == 8) __asm__("" : "+v"(whole));
+#endif
+    return whole;
 }
 #endif
 

@@ -1,3 +1,4 @@
+#include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/prover/walker.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -150,17 +151,27 @@ Formula Walker::either(const Formula& condition, const Formula& then, const Form
 
 void Walker::run_loop(const ir::Stmt& stmt, const ir::Block& body) {
     const Knowledge* before = known;
-    Loop& loop = model.loops.emplace_back(
-        Loop{.parallel = stmt.is<ir::Foreach>(), .location = stmt.location, .boundary = terms.next()});
+    const size_t depth = loops.size();
+    const auto new_loop = [&] {
+        return &model.loops.emplace_back(
+            Loop{.parallel = stmt.is<ir::Foreach>(), .location = stmt.location, .boundary = terms.next()});
+    };
+    const auto enter = [&](Loop* entered) {
+        entered->known = known;
+        loops.push_back(entered);
+    };
+    Loop* loop = new_loop();
     for (const ir::Axis& axis : ir::axes_of(stmt)) {
+        // A later range's bounds are read for each of the earlier indices, while other points run.
+        if (!loop->indices.empty() && (ir::touches_buffers(axis.begin) || ir::touches_buffers(axis.end)))
+            enter(std::exchange(loop, new_loop()));
         const Linear first = value(axis.begin), last = value(axis.end) - 1;
-        if (loop.indices.empty()) loop.boundary = terms.next();
-        const Linear index = Linear::of(loop.indices.emplace_back(terms.index(axis.index->name, first, last)));
+        if (loop->indices.empty()) loop->boundary = terms.next();
+        const Linear index = Linear::of(loop->indices.emplace_back(terms.index(axis.index->name, first, last)));
         declare(axis.index, index);
         learn(between(index, first, last));
     }
-    loop.known = known;
-    loops.push_back(&loop);
+    enter(loop);
     const ir::VarSet changed = ir::written_variables(body);
     Repetition* const outer = std::exchange(repetition, nullptr);
     if (const auto* repeat = stmt.as<ir::While>()) {
@@ -173,7 +184,7 @@ void Walker::run_loop(const ir::Stmt& stmt, const ir::Block& body) {
     }
     repetition = outer;
     forget(changed);
-    loops.pop_back();
+    loops.resize(depth);
     known = before;
 }
 
