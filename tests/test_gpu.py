@@ -61,3 +61,19 @@ def test_no_warnings(kgenc, tmp_path, module):
     run("c++", "-std=c++11", *STRICT, "-fsyntax-only", "-xc++", *files, cwd=tmp_path)
     require("nvcc")
     run("nvcc", "-c", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", "m_cuda.cu", cwd=tmp_path)
+
+
+def test_a_written_buffer_is_never_read_through_the_read_only_cache(kgenc, tmp_path):
+    require("nvcc")
+    (tmp_path / "m.kg").write_text(
+        """kernel k(bool original, inout f64 total(n), in f64 x(n)[1], in i32 at(n), out f64 y(n) unique unchecked) {
+            foreach (i : n) {
+                total += f64(i8(x[0]));
+                y(at) = original ? x[0] : total;
+            }
+        }"""
+    )
+    kgenc("m.kg", "-t", "cuda", cwd=tmp_path)
+    run("nvcc", "-ptx", "m_cuda.cu", cwd=tmp_path)
+    after_the_write = (tmp_path / "m_cuda.ptx").read_text().split("st.global.f64", 1)[1]
+    assert "ld.global.nc.f64" not in after_the_write

@@ -5,10 +5,11 @@
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/device_maths.hpp"
 #include "codegen/passes/prepare.hpp"
+
+#include <algorithm>
 
 namespace kgenc::gpu {
 
@@ -34,31 +35,48 @@ bool has_several_steps(Statements block) {
     return steps > 1;
 }
 
-/// Adds the buffers that a statement reads after an earlier one has written them.
-void find_read_back(Statements block, VarSet& written, VarSet& found) {
-    for (const Stmt& stmt : block) {
-        if (stmt.is<For>() || stmt.is<While>()) written.merge(buffers_among(written_variables(only(stmt))));
-        if (blocks_of(stmt).empty()) {
-            for (const Var& variable : read_variables(only(stmt)))
-                if (written.contains(variable)) found.insert(variable);
-            written.merge(buffers_among(written_variables(only(stmt))));
-        }
-        for (const Block* inner : blocks_of(stmt)) find_read_back(*inner, written, found);
-    }
+/// Not those that are only stored to or asked for an address.
+VarSet loaded_buffers(Statements body) {
+    std::map<Var, int> loads;
+    visit_accesses(body, [&](const Expr& access, bool written) {
+        loads[access->variable] += !written && access->op == Op::Load ? 1 : 0;
+    });
+    visit_exprs(body, [&](const Expr& expr) {
+        if (takes_place(expr->op)) loads[expr->operands[0]->variable]--;
+    });
+    VarSet loaded;
+    for (const auto& [variable, count] : loads)
+        if (count > 0 && is_buffer(variable)) loaded.insert(variable);
+    return loaded;
 }
 
-/// nvcc 13.0 can join the loads in two arms of a branch into one that goes through the read-only cache, if either is of
-/// a `restrict` input, and so miss what the thread has just written. These are the inputs that it could do that with.
-VarSet inputs_beside_read_back(Block body) {
-    VarSet inputs;
-    for_each_stage(body, [&](Stmt& stage) {
-        VarSet written, read_back;
-        find_read_back(only(stage), written, read_back);
-        for (const Var& input : buffers_among(read_variables(only(stage))))
-            for (const Var& other : read_back)
-                if (!written.contains(input) && bytes_of(input->type) == bytes_of(other->type)) inputs.insert(input);
+/// Where a thread reads either a `restrict` buffer that it never writes or one that it does, nvcc 13.0 may pick the
+/// address first and read it through the read-only cache, and so miss the write. These buffers could meet so.
+VarSet unsafe_to_restrict(Statements launcher, const VarSet& aliased, bool mixes_types) {
+    const auto kind = [&](const Var& buffer) {
+        return std::pair(bytes_of(buffer->type), !mixes_types && is_float(buffer->type) && !is_half(buffer->type));
+    };
+    VarSet unsafe;
+    visit_stmts(launcher, [&](const Stmt& stmt) {
+        if (!stmt.is<Launch>()) return;
+        const Block& body = stmt.as<Launch>()->kernel->body;
+        const VarSet read = loaded_buffers(body);
+        const VarSet written = written_variables(body);
+        for (const Var& changing : read) {
+            if (!written.contains(changing) && !aliased.contains(changing)) continue;
+            for (const Var& other : read)
+                if (!written.contains(other) && kind(other) == kind(changing)) unsafe.insert({other, changing});
+        }
     });
-    return inputs;
+    return unsafe;
+}
+
+bool has_bitcasts(const Kernel& kernel) {
+    const auto is_bitcast = [](const Expr& expr) { return expr->op == Op::Bitcast; };
+    const std::vector<FunctionRef> functions = called_functions(kernel.body);
+    return contains_expr(kernel.body, is_bitcast) ||
+           std::any_of(functions.begin(), functions.end(),
+                       [&](const FunctionRef& function) { return contains_expr(function->body, is_bitcast); });
 }
 
 } // namespace
@@ -105,7 +123,7 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
         }
         hooks.launcher(body);
         device.aliased = c::aliased_buffers(kernel, buffers);
-        for (const Var& input : inputs_beside_read_back(kernel.body)) device.aliased.insert(buffers.of(input).elements);
+        device.aliased.merge(unsafe_to_restrict(body, device.aliased, has_bitcasts(kernel)));
         const bool rehearse = has_several_steps(body);
         launchers.add(module.kernels[k], std::move(body), buffers, rehearse);
     }
