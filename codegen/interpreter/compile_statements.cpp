@@ -3,6 +3,7 @@
 // Where rounding could have changed a branch or a trip count, a correct target may have run other statements than we
 // did. Such a decision sets the flag of its region: the smallest statement that no jump leaves, or else the function.
 // When a flagged region ends, everything that it could have written becomes unknown, whether or not we wrote it.
+#include "codegen/analysis/effects.hpp"
 #include "codegen/interpreter/compiler.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
@@ -198,10 +199,16 @@ void Compiler::compile(const Return& node) {
 }
 
 void Compiler::compile(const Foreach& node, Register flag) {
+    // A later range's bounds are read by a point of the earlier ranges, before the points inside it start.
+    const auto reads = [](const Axis& axis) { return touches_buffers(axis.begin) || touches_buffers(axis.end); };
+    const auto later = std::find_if(node.axes.begin() + (node.axes.empty() ? 0 : 1), node.axes.end(), reads);
     emit({.code = Code::EnterForeach});
-    loop(node.axes, {}, flag, [&] {
+    loop(std::span(node.axes.begin(), later), {}, flag, [&] {
         emit({.code = Code::StartPoint});
-        compile(node.body);
+        if (later == node.axes.end())
+            compile(node.body);
+        else
+            compile(Foreach{{later, node.axes.end()}, node.body}, flag);
     });
     emit({.code = Code::LeaveForeach});
 }

@@ -1,5 +1,6 @@
 #include "codegen/passes/guard.hpp"
 
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/ir/traverse.hpp"
@@ -24,6 +25,11 @@ Guarded guard(const Expr& access) {
     node.operands.resize(shape.size());
     node.access = {.unique = how.unique, .unchecked = how.unchecked};
     for (size_t k = 0; k < shape.size(); k++) {
+        // An index reports its own fault even where the border's value stands in for the element.
+        if (how.border == Border::Value && can_fault(node.operands[k])) {
+            const Expr fits = binary(Op::Inside, node.operands[k], shape[k]);
+            guarded.in_range = both(guarded.in_range, either(fits, negation(fits)));
+        }
         if ((how.unproved >> k & 1) == 0) continue;
         const Border border = k < array.dimensions.size() ? how.border : Border::None;
         const Expr inside = binary(Op::Inside, node.operands[k], shape[k]);

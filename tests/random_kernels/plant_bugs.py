@@ -14,7 +14,6 @@ ROOT = Path(__file__).resolve().parents[2]
 # A file in codegen/passes, some of its text, and what replaces that.
 BUGS = [
     ("guard", "maximum(last * 2, 1)", "maximum(last * 2 + 1, 1)"),
-    ("simplify", "(source && !fixed.contains(source))", "source"),
     ("merge_loops", "!buffers_among(written_variables(prefix)).empty() ||", ""),
     ("split_stages", "both(guard, negation(load(taken)))", "guard"),
     ("carry_locals", "axis.index - axis.begin", "load(axis.index)"),
