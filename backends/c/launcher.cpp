@@ -155,7 +155,8 @@ void LauncherWriter::add(const Kernel& kernel, Block body, FlatBuffers& buffers,
         most_strides = std::max(most_strides, storage_map(*field->variable).strided.size());
 
     Block checks{statement(fmt::format("const {0}* args = (const {0}*)given", args))};
-    if (!contains<Launch>(body)) checks.insert(checks.end(), {statement("(void)args"), statement("(void)handle")});
+    if (!contains<Launch>(body))
+        checks.insert(checks.end(), {statement("if (!args) return"), statement("(void)handle")});
     append(checks, read_values(interface));
     append(checks, check_sizes(kernel, interface));
     if (!regions.empty()) {
