@@ -52,7 +52,8 @@ Text Generator::subscript(int64_t extent) {
     return fmt::format("[{}]", random.below(extent));
 }
 
-Text Generator::fit(const Text& text, const Form& from, const Form& to) {
+// By value, since making a subscript may add to the scope that the arguments lie in.
+Text Generator::fit(Text text, Form from, const Form& to) {
     if (from.extents == to.extents) return from.type == to.type ? text : convert(to.type, text);
     if (from.extents.size() <= to.extents.size() && !to.extents.empty())
         return list(to, [&] { return fit(text, from, {to.type}); });

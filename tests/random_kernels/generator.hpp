@@ -145,7 +145,7 @@ private:
     Text list(const Form& form, ir::Callback<Text()> element, size_t axis = 0);
     Text second_operand(const Form& form, int levels);
     Text leaf(const Form& form);
-    Text fit(const Text& text, const Form& from, const Form& to);
+    Text fit(Text text, Form from, const Form& to);
     Text subscript(int64_t extent);
     Text table_read(const Form& form);
     Text by_value(const Form& form);
