@@ -63,7 +63,7 @@ bool has_records(const Variable& buffer) {
 
 Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {
     if (is_found(expr)) return expr;
-    const bool is_lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+    const bool is_lazy = short_circuits(expr->op);
     for (const Expr& operand : std::span(expr->operands).first(is_lazy ? 1 : expr->operands.size()))
         if (Expr found = find_certain(operand, is_found)) return found;
     return {};

@@ -122,7 +122,7 @@ void Footprints::collect(Statements block, bool certain, std::vector<Use>& uses)
     struct Walk {
         std::vector<Use>& uses;
         void operator()(const Expr& expr, bool certain) const {
-            const bool lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+            const bool lazy = short_circuits(expr->op);
             for (size_t k = 0; k < expr->operands.size(); k++) (*this)(expr->operands[k], certain && !(lazy && k > 0));
             if (is_buffer(expr->variable)) uses.push_back({.access = expr, .certain = certain});
         }

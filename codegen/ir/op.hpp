@@ -75,6 +75,8 @@ constexpr bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::Greate
 /// Whether the operand is a Load that names a place and reads nothing. The place need not exist.
 constexpr bool takes_place(Op op) { return op >= Op::Misalignment && op <= Op::Address; }
 constexpr bool is_division(Op op) { return op >= Op::Divide && op <= Op::Modulo; }
+/// Whether only the first operand is sure to be evaluated.
+constexpr bool short_circuits(Op op) { return op == Op::Select || op == Op::And || op == Op::Or; }
 
 /// One of C's maths functions, or `rsqrt`. Operands and result are all F32 or all F64, except that the second operand
 /// of `ldexp` and the result of `ilogb` are I32.

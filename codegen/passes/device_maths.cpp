@@ -11,7 +11,7 @@ bool is_math(const Expr& expr, std::string_view name) { return expr->op == Op::M
 
 /// Visits what is evaluated whenever the expression is.
 void visit_certain(const Expr& expr, Callback<void(const Expr&)> visitor) {
-    const bool is_lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+    const bool is_lazy = short_circuits(expr->op);
     for (size_t k = 0; k < (is_lazy ? 1 : expr->operands.size()); k++) visit_certain(expr->operands[k], visitor);
     visitor(expr);
 }

@@ -84,7 +84,7 @@ private:
         // The target's compiler does well enough with indices.
         if (is_steady(expr)) return expr->type == Type::I64 && !touches_buffers(expr) ? expr : name(expr);
         if (expr->op == Op::Multiply && is_integer(expr->type) && expr->type != Type::I64) expr = regroup(expr);
-        const bool lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+        const bool lazy = short_circuits(expr->op);
         std::vector<Expr> operands = expr->operands;
         for (size_t k = 0; k < (lazy ? 1 : operands.size()); k++) operands[k] = extract(operands[k]);
         return with_operands(expr, std::move(operands));

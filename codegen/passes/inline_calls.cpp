@@ -16,7 +16,7 @@ bool is_simple(const Function& function, int64_t costliest) {
 }
 
 Expr expand(const Expr& expr, int64_t costliest, Block& out) {
-    const bool lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+    const bool lazy = short_circuits(expr->op);
     std::vector<Expr> operands = expr->operands;
     bool changed = false;
     for (size_t k = 0; k < (lazy ? 1 : operands.size()); k++) {

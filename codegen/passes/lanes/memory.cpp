@@ -36,7 +36,7 @@ Expr Vectoriser::at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
 Expr Vectoriser::operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
     if (expr->op == Op::Reference || expr->op == Op::Shuffle) throw TooWide{};
     if (expr->op == Op::Intrinsic && expr->text == "each_lane") return at_lane(expr->operands[0], lane, is_certain);
-    const bool is_lazy = expr->op == Op::Select || expr->op == Op::And || expr->op == Op::Or;
+    const bool is_lazy = short_circuits(expr->op);
     std::vector<Expr> operands;
     for (const Expr& part : expr->operands)
         operands.push_back(at_lane(part, lane, is_certain && (!is_lazy || operands.empty())));
