@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT, require, run, target_named
 
 PLANS = ROOT / "tests" / "gpu" / "plans.kg"
+PAIRS = PLANS.with_name("pairs.kg")
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 
 
@@ -18,6 +19,16 @@ def test_each_plan_agrees_with_the_interpreter(name, plan, request):
     sizes = ["rows=18", "n=44"] if name == "oclgrind" else []
     kernels = ["turn"] if plan == 4 else []
     target_named(name).kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
+
+
+@pytest.mark.parametrize("name", ["cuda", "opencl"])
+def test_two_points_in_a_word_agree_with_the_interpreter(kgenc, name, request, tmp_path):
+    if name not in (request.config.getoption("--targets") or name).split(","):
+        pytest.skip("not among --targets")
+    kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
+    for routine in ["small_max", "distance", "differs", "select"]:
+        assert f"kg_pair_{routine}" in (tmp_path / "pairs_cuda.cu").read_text()
+    target_named(name).kgenc("test", PAIRS, "h=40", "w=50", "--knob", "rows=2")
 
 
 def test_the_kernels_reach_every_plan(kgenc, tmp_path):

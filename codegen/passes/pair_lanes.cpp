@@ -4,6 +4,7 @@
 #include "codegen/analysis/variable_ranges.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/inline_calls.hpp"
+#include "codegen/passes/pair_arithmetic.hpp"
 #include "codegen/passes/routines.hpp"
 
 #include <algorithm>
@@ -11,15 +12,18 @@
 namespace kgenc::ir {
 namespace {
 
-constexpr Range half_word{0, UINT16_MAX};
-constexpr int64_t both_halves = 0x10001;
-
 /// A variable of the body is the same for both points, or is packed, or has a copy for each.
 class LanePairer {
 public:
     LanePairer(const Block& body, Var step, const VarSet& rows)
         : step(std::move(step)), rows(rows), ranges(variable_ranges(body, {})), varying(changed_variables(body)) {
         varying.insert(this->step);
+        const auto has = [&](Op op) {
+            return contains_expr(body, [&](const Expr& expr) {
+                return expr->op == op || (expr->op == Op::Select && extreme_of(expr) == op);
+            });
+        };
+        sorts = has(Op::Min) && has(Op::Max);
         find_shared(body, written_variables(body));
         for (const Var& variable : declared_variables(body)) {
             if (!varying.contains(variable)) continue;
@@ -53,13 +57,20 @@ public:
                 out.push_back(stmt);
             } else if (declaration && packed.contains(declaration->variable)) {
                 out.emplace_back(Declare{packed.at(declaration->variable),
-                                         declaration->value ? pack(declaration->value) : Expr(), declaration->zeroed});
+                                         declaration->value ? pack(declaration->value).word : Expr(),
+                                         declaration->zeroed});
                 shared += operations * trips;
             } else if (const std::optional<Store> joined = store ? pair_store(*store) : std::nullopt) {
                 out.emplace_back(*joined);
                 shared += operations * trips;
             } else {
-                for (const int lane : {0, 1}) append(out, in_lane(stmt, lane));
+                Stmt rest = stmt;
+                if (Expr* value = store         ? &rest.as<Store>()->value
+                                  : declaration ? &rest.as<Declare>()->value
+                                                : nullptr;
+                    value && *value)
+                    *value = set_aside_pairs(*value, trips, out);
+                for (const int lane : {0, 1}) append(out, in_lane(rest, lane));
             }
         }
         return out;
@@ -72,8 +83,11 @@ private:
     VarSet varying;
     Renaming packed, seconds;
     int64_t operations = 0;
+    bool sorts = false; ///< so the units that compare would be the busiest
 
-    bool fits(const Expr& expr) { return is_integer(expr->type) && ranges.of(expr).within(half_word); }
+    bool fits(const Expr& expr) {
+        return !is_float(expr->type) && expr->type != Type::Void && fits_in_pair(ranges.of(expr));
+    }
 
     static bool is_shared_loop(const Stmt& stmt) {
         return stmt.is<For>() && trip_count(axes_of(stmt)) && !stmt.as<For>()->step && !jumps_out(stmt.as<For>()->body);
@@ -125,61 +139,100 @@ private:
     }
 
     Expr pack_operation(Op op, const Expr& a, const Expr& b) {
-        const bool is_extreme = op == Op::Min || op == Op::Max, is_shift = op == Op::ShiftLeft || op == Op::ShiftRight;
         if (op == Op::Multiply && !mentions(a, varying) && mentions(b, varying)) return pack_operation(op, b, a);
-        const bool scales = (op == Op::Multiply && !mentions(b, varying) && fits(b)) ||
-                            (is_shift && constant_value(b) >= 0 && constant_value(b) < 16);
-        const bool is_lanewise =
-            is_extreme || op == Op::Add || op == Op::Subtract || (op >= Op::BitAnd && op <= Op::BitXor);
-        const Expr left = scales || is_lanewise ? pack(a) : Expr();
-        const Expr right = !left ? Expr() : scales ? cast(Type::U32, b) : pack(b);
+        const Pair left = pack(a), right = left ? pack(b) : Pair();
         if (!right) return {};
-        operations++;
-        if (is_extreme) return routine(op == Op::Min ? "pair_min" : "pair_max", Type::U16, Type::U32, {left, right});
-        const Expr result = binary(op, left, right);
-        return op == Op::ShiftRight ? exact(Op::BitAnd, result, (UINT16_MAX >> *constant_value(b)) * both_halves)
-                                    : result;
+        if (op == Op::Multiply) return mentions(b, varying) ? Expr() : binary(op, left.word, cast(Type::U32, b));
+        return op == Op::Max && sorts ? pair_max_by_adding(left, right) : pair_operation(op, left, right);
     }
 
-    /// Null unless the halves can be computed together.
-    Expr pack(const Expr& expr) {
-        if (!fits(expr)) return {};
-        if (!mentions(expr, varying))
-            return binary(Op::Multiply, cast(Type::U32, expr), number(Type::U32, both_halves));
+    Expr pack_unary(const Expr& expr) {
+        const Pair value = pack(expr->operands[0]);
+        if (!value) return {};
+        switch (expr->op) {
+        case Op::Cast:
+            if (value.range.fits(expr->type)) return value.word;
+            if (expr->type == Type::Bool) return pair_operation(Op::NotEqual, value, pair_of(0));
+            return expr->type == Type::U8 ? pair_bytes(value) : Expr();
+        case Op::Saturate: return pair_clamp(value, range_of(expr->type));
+        case Op::Negate: return pair_operation(Op::Subtract, pair_of(0), value);
+        case Op::Not: return pair_operation(Op::BitXor, value, pair_of(1));
+        case Op::Abs: return pair_abs(value);
+        default: return {};
+        }
+    }
+
+    Expr pack_varying(const Expr& expr) {
         const std::vector<Expr>& operands = expr->operands;
         switch (expr->op) {
         case Op::Load:
             return packed.contains(expr->variable) && has_shared_subscripts(expr)
                        ? load(packed.at(expr->variable), operands)
                        : Expr();
-        case Op::Cast: {
-            const Expr value = pack(operands[0]);
-            if (!value || ranges.of(operands[0]).fits(expr->type)) return value;
-            return expr->type == Type::U8 ? exact(Op::BitAnd, value, UINT8_MAX * both_halves) : Expr();
-        }
         case Op::Intrinsic:
             if (expr->text != "part_u8" || !rows.contains(operands[0]->variable)) return {};
             return routine("pair", Type::U8, Type::U32, {operands[0], next(operands[0]), operands[1]});
-        case Op::Select: {
-            const auto extreme = extreme_of(expr);
-            return extreme ? pack_operation(*extreme, operands[1], operands[2]) : Expr();
+        case Op::Call: return {};
+        default: break;
         }
-        default:
-            return operands.size() == 2 && !expr->function ? pack_operation(expr->op, operands[0], operands[1])
-                                                           : Expr();
+        operations += expr->op == Op::Cast ? 0 : 1;
+        if (operands.size() == 1) return pack_unary(expr);
+        if (expr->op != Op::Select)
+            return operands.size() == 2 && !hides_accesses(expr) ? pack_operation(expr->op, operands[0], operands[1])
+                                                                 : Expr();
+        if (const auto extreme = extreme_of(expr)) return pack_operation(*extreme, operands[1], operands[2]);
+        if (hides_accesses(expr)) return {};
+        const Pair condition = pack(operands[0]), then = pack(operands[1]), otherwise = pack(operands[2]);
+        return condition && then && otherwise ? pair_select(condition, then, otherwise) : Expr();
+    }
+
+    /// Whether an operand is safe to evaluate only where the first allows.
+    bool hides_accesses(const Expr& expr) const {
+        const auto is_guarded = [&](const Expr& part) {
+            if (part->op == Op::Load) return !part->operands.empty() && !rows.contains(part->variable);
+            return part->op == Op::Call || (is_division(part->op) && constant_value(part->operands[1]) <= 0);
+        };
+        return short_circuits(expr->op) && std::any_of(expr->operands.begin() + 1, expr->operands.end(),
+                                                       [&](const Expr& lazy) { return contains(lazy, is_guarded); });
+    }
+
+    /// Null unless the halves can be computed together.
+    Pair pack(const Expr& expr) {
+        if (!fits(expr)) return {};
+        return mentions(expr, varying) ? Pair{pack_varying(expr), ranges.of(expr)} : pair_of(expr, ranges.of(expr));
+    }
+
+    /// Declares the largest parts of a value that are worth computing as pairs, and gives what is left for each point.
+    Expr set_aside_pairs(const Expr& value, int64_t trips, Block& out) {
+        constexpr int64_t worth_splitting = 2;
+        if (value->op == Op::Load || !mentions(value, varying)) return value;
+        operations = 0;
+        if (const Pair pair = pack(value); pair && operations >= worth_splitting) {
+            const Var part = local("part", value->type);
+            ranges.assume(part, pair.range);
+            out.emplace_back(Declare{packed[part] = local("pair", Type::U32), pair.word});
+            shared += operations * trips;
+            return load(part);
         }
+        std::vector<Expr> operands = value->operands;
+        for (Expr& operand : std::span(operands).first(short_circuits(value->op) ? 1 : operands.size()))
+            operand = set_aside_pairs(operand, trips, out);
+        return with_operands(value, std::move(operands));
     }
 
     /// Nothing if each point must make the store for itself.
     std::optional<Store> pair_store(const Store& store) {
         const Var& variable = store.target->variable;
         if (packed.contains(variable))
-            return Store{load(packed.at(variable), store.target->operands), pack(store.value)};
+            return Store{load(packed.at(variable), store.target->operands), pack(store.value).word};
         if (!rows.contains(variable) || store.value->text != "with_byte_u32") return {};
         const std::vector<Expr>& operands = store.value->operands;
-        const Expr pair = pack(operands[2]);
+        // Only the low byte is stored, which a conversion leaves as it is.
+        const Pair pair = pack(operands[2]->op == Op::Cast ? operands[2]->operands[0] : operands[2]);
         if (!pair) return {};
-        return Store{store.target, routine("with_pair", Type::U8, Type::U32, {operands[0], operands[1], pair})};
+        return Store{store.target,
+                     routine("with_pair", Type::U8, Type::U32,
+                             {operands[0], operands[1], pair.range.low < 0 ? pair_bytes(pair) : pair.word})};
     }
 
     Block in_lane(const Stmt& stmt, int lane) {
@@ -189,16 +242,18 @@ private:
             if (expr->op != Op::Load) return expr;
             if (expr->variable == step) return expr + lane;
             if (!packed.contains(expr->variable)) return expr;
-            const Expr word = load(packed.at(expr->variable), expr->operands);
-            const Expr half =
-                cast(expr->type, lane == 0 ? exact(Op::BitAnd, word, UINT16_MAX) : exact(Op::ShiftRight, word, 16));
-            if (!expr->operands.empty()) return half;
-            // A variable carries the range, which the word has lost.
-            const Var named({.name = expr->variable->name + "_half",
-                             .type = expr->type,
-                             .limit = static_cast<int64_t>(ranges.of(expr).high)});
-            halves.emplace_back(Declare{named, half});
-            return load(named);
+            const Range range = ranges.of(expr);
+            const int64_t bias = bias_of(range);
+            Expr half = cast(Type::I32, biased_half({load(packed.at(expr->variable), expr->operands), range}, lane));
+            if (expr->operands.empty()) {
+                // A variable carries the range, which the word has lost.
+                const Var named({.name = expr->variable->name + "_half",
+                                 .type = Type::I32,
+                                 .limit = static_cast<int64_t>(range.high + bias)});
+                halves.emplace_back(Declare{named, half});
+                half = load(named);
+            }
+            return cast(expr->type, half - bias);
         });
         append(halves, std::move(block));
         if (lane == 1) rename(halves, seconds);

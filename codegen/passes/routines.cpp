@@ -130,6 +130,15 @@ Expr of_halves(Draft& d, Op op) {
     return bit_or(half(0xffff), half(0xffff0000));
 }
 
+Expr on_pairs(std::string_view family, const Expr& a, const Expr& b) {
+    return routine(family, Type::U16, Type::U32, {a, b});
+}
+
+Expr select_halves(Draft& d) {
+    const Expr mask = d.let("mask", d.in[2] * UINT16_MAX);
+    return bit_or(binary(Op::BitAnd, d.in[0], mask), binary(Op::BitAnd, d.in[1], unary(Op::Complement, mask)));
+}
+
 Expr popcount(Draft& d) {
     const auto pattern = [&](uint64_t bits) { return number(d.type(), static_cast<int64_t>(bits)); };
     const Expr pairs = d.let("pairs", d.in[0] - bit_and(right(d.in[0], 1), pattern(UINT64_MAX / 3)));
@@ -189,6 +198,14 @@ constexpr Family families[] = {
     {"with_pair", {"word", "k", "pair"}, with_pair},
     {"pair_min", {"a", "b"}, [](Draft& d) { return of_halves(d, Op::Min); }},
     {"pair_max", {"a", "b"}, [](Draft& d) { return of_halves(d, Op::Max); }},
+    {"pair_small_max", {"a", "b"}, [](Draft& d) { return on_pairs("pair_max", d.in[0], d.in[1]); }},
+    {"pair_distance",
+     {"a", "b"},
+     [](Draft& d) { return on_pairs("pair_max", d.in[0], d.in[1]) - on_pairs("pair_min", d.in[0], d.in[1]); }},
+    {"pair_differs",
+     {"a", "b"},
+     [](Draft& d) { return on_pairs("pair_min", binary(Op::BitXor, d.in[0], d.in[1]), number(Type::U32, 0x10001)); }},
+    {"pair_select", {"then", "otherwise", "condition"}, select_halves},
     {"funnel",
      {"low", "high", "shift"},
      [](Draft& d) {

@@ -68,30 +68,38 @@ Text Generator::pixel_value(int levels) {
     if (levels == 0 || --fuel < 0) return part("i32 ", tap(), "i32(1)");
     return part(
         "i32 ",
-        choose({{6, [&] { return both("({} + {})"); }},
-                {6,
-                 [&] {
-                     return both(pick({"min({}, {})", "max({}, {})"}));
-                 }},
-                {3, window},
-                {2,
-                 [&] {
-                     return fmt::format("({} * {})", inner(), pick({"2", "3", "6", "77", "257"}));
-                 }},
-                {2,
-                 [&] {
-                     return fmt::format("({} {} {})", inner(), pick({">>", ">>", "<<", "/"}), between(1, 8));
-                 }},
-                {2,
-                 [&] {
-                     return both(pick({"({} & {})", "({} | {})", "({} ^ {})", "abs({} - {})", "({} + 255 - {})"}));
-                 }},
-                {1,
-                 [&] {
-                     return fmt::format(fmt::runtime(pick({"i32(u8({}))", "i32(saturate(u8, {}))", "i32(u16({}))"})),
-                                        inner());
-                 }},
-                {1, [&] { return fmt::format(fmt::runtime("({0} < {1} ? {0} : {1})"), tap(), tap()); }}}),
+        choose(
+            {{6, [&] { return both("({} + {})"); }},
+             {6,
+              [&] {
+                  return both(pick({"min({}, {})", "max({}, {})"}));
+              }},
+             {3, window},
+             {2,
+              [&] {
+                  return fmt::format("({} * {})", inner(), pick({"2", "3", "6", "77", "257"}));
+              }},
+             {2,
+              [&] {
+                  return fmt::format("({} {} {})", inner(), pick({">>", ">>", "<<", "/"}), between(1, 8));
+              }},
+             {2,
+              [&] {
+                  return both(pick({"({} & {})", "({} | {})", "({} ^ {})", "abs({} - {})", "({} - {})", "({} - {})"}));
+              }},
+             {2,
+              [&] {
+                  const Text test =
+                      both(pick({"{} < {}", "{} >= {}", "{} == {}", "{} > 99 && !{}", "{} <= 7 || {} != 0"}));
+                  return one_in(2) ? "i32(" + test + ")" : "(" + test + both(" ? {} : {})");
+              }},
+             {1,
+              [&] {
+                  return fmt::format(fmt::runtime(pick({"i32(u8({}))", "i32(saturate(u8, {}))", "i32(u16({}))",
+                                                        "(-({}))", "round_shift({}, 3)"})),
+                                     inner());
+              }},
+             {1, [&] { return fmt::format(fmt::runtime("({0} < {1} ? {0} : {1})"), tap(), tap()); }}}),
         "i32(1)");
 }
 

@@ -99,6 +99,18 @@ static __device__ inline uint32_t kg_with_pair_u8(uint32_t word, int32_t k, uint
 //: kg_pair_NAME_u16; NAME=min|max
 static __device__ inline uint32_t kg_pair_NAME_u16(uint32_t a, uint32_t b) { return __vNAMEu2(a, b); }
 
+//: kg_pair_small_max_u16
+/* Below 2048, halves add as integers do. The adders are idle while minima are found. */
+static __device__ inline uint32_t kg_pair_small_max_u16(uint32_t a, uint32_t b) {
+#if __CUDA_ARCH__ >= 800
+    asm("fma.rn.relu.f16x2 %0, %1, %2, %0;" : "+r"(a) : "r"(b), "r"(0xbc00bc00u));
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    return __vmaxu2(a, b);
+#endif
+}
+
 //: kg_store_u16x1
 static __device__ inline void kg_store_u16x1(void* to, const uint16_t* from) { *(uint16_t*)to = *from; }
 

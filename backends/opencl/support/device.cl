@@ -102,6 +102,18 @@ static inline uint kg_pair_NAME_u16(uint a, uint b) {
 #endif
 }
 
+//: kg_pair_small_max_u16
+/* Below 2048, halves add as integers do. The adders are idle while minima are found. */
+static inline uint kg_pair_small_max_u16(uint a, uint b) {
+#if KG_PTX >= 8
+    asm("fma.rn.relu.f16x2 %0, %1, %2, %0;" : "+r"(a) : "r"(b), "r"(0xbc00bc00u));
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    return kg_pair_max_u16(a, b);
+#endif
+}
+
 //: kg_store_u16x1
 static inline void kg_store_u16x1(global void* to, const ushort* from) { *(global kg_any_ushort*)to = *from; }
 
