@@ -114,6 +114,9 @@ private:
             all.uses_values = all.uses_values || one.uses_values;
             all.takes_any_input = all.takes_any_input && one.takes_any_input;
             if (!one.input) continue;
+            // The look-up reads its input whatever the condition, which may be all that keeps the read in range.
+            if (short_circuits(expr->op) && !all.input && &operand != expr->operands.data() && !scalar_of(one.input))
+                return {Source::Many};
             all.kind = Source::One;
             all.input = one.input;
             all.cost = std::min(all.cost + one.cost, most_steps);
