@@ -122,8 +122,15 @@ static void task(void* unused) {
     show(m_gap_set_scratch(&handle, scratch, sizeof scratch));
     show(m_flip_twice_gap(&handle, &args));
     printf("%g\n", y[17]);
+    for (int cycle = 0; cycle < 500; cycle++)
+        if (m_gap_open(&handle, l1, m_gap_least_l1) || m_gap_set_scratch(&handle, scratch, sizeof scratch) ||
+            m_flip_twice_gap(&handle, &args))
+            puts(m_gap_error(&handle));
     args.n = (int64_t)1 << 32;
     show(m_flip_twice_gap(&handle, &args));
+    m_fill_gap_args rows = m_fill_gap_init(3, 2);
+    rows.y = y, rows.y_stride[0] = ((int64_t)1 << 31) + 1;
+    show(m_fill_gap(&handle, &rows));
 }
 int main(void) {
     struct pi_device cluster;
@@ -138,16 +145,19 @@ int main(void) {
 """
 
 
-def test_a_handle_says_what_memory_it_lacks(kgenc, stand_in, tmp_path):
+def test_a_handle_allocates_nothing_and_says_what_memory_it_lacks(kgenc, stand_in, tmp_path):
     (tmp_path / "m.kg").write_text("""
         kernel flip_twice(in f32 x(n), out f32 y(n)) {
             temp f32 flipped(n);
             foreach (i : n) flipped = x(n - 1 - i);
             foreach (i : n) y = flipped(n - 1 - i);
-        }""")
+        }
+        kernel fill(out f32 y(h, w)) { y = 1; }""")
     (tmp_path / "main.c").write_text(FIRMWARE)
     kgenc("m.kg", "-t", "gap", cwd=tmp_path)
-    run("cc", *stand_in, "main.c", "m_gap.c", cwd=tmp_path)
+    run("cc", *stand_in[:-2], "-c", "m_gap.c", cwd=tmp_path)
+    assert "alloc" not in run("nm", "--undefined-only", "m_gap.o", cwd=tmp_path).stdout
+    run("cc", *stand_in, "main.c", "m_gap.o", cwd=tmp_path)
     run("c++", "-fsyntax-only", "-Wall", "-Werror", "-xc++", "m_gap.h", cwd=tmp_path)
     lines = [line.strip() for line in run(tmp_path / "a.out").stdout.splitlines()]
     assert re.fullmatch(r"4 the L1 block has \d+ bytes, and needs \d+", lines[0])
@@ -160,6 +170,7 @@ def test_a_handle_says_what_memory_it_lacks(kgenc, stand_in, tmp_path):
         "0",
         "5",
         "1 flip_twice: n is 4294967296, which is too large",
+        "1 fill: y is too large",
     ]
 
 

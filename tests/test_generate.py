@@ -121,7 +121,7 @@ def test_the_listed_outputs_are_those_written_wherever_it_runs(kgenc, project):
     assert not (project / "a").exists()
     kgenc("blas.kg", *options, "-o", "a/b")
     assert sorted(listed) == sorted(f"a/b/{path.name}" for path in (project / "a/b").iterdir())
-    kgenc(project / "blas.kg", *options, "--verify", cwd=project / "a/b", env={"LC_ALL": "de_DE.UTF-8"})
+    kgenc(project / "blas.kg", *options, "--verify", cwd=project / "a/b")
 
 
 def test_options_reach_the_generated_code(kgenc, project):

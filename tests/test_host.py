@@ -12,9 +12,10 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-function"]
 def build(folder, target, program, *flags):
     require("nvcc" if target == "cuda" else "opencl_headers" if target == "opencl" else "cpu")
     run_kgenc(HOST / "m.kg", "-t", target, "-o", folder)
-    names = [f"-DTARGET={target}", f'-DHEADER="m_{target}.h"', f'-DDRIVER="runner/support/{target}_driver.h"']
-    names += ["-DSCRATCH=" + ("(cl_mem)" if target == "opencl" else ""), "-I.", f"-I{ROOT}"]
-    sources = [HOST / program] + ([] if program == "opencl.c" else list(folder.glob("m_*.c*")))
+    launcher = next(folder.glob("m_*.c*"))
+    names = [f"-DTARGET={target}", f'-DHEADER="m_{target}.h"', f'-DSOURCE="{launcher.name}"', "-I.", f"-I{ROOT}"]
+    names += [f'-DDRIVER="runner/support/{target}_driver.h"', "-DSCRATCH=" + ("(cl_mem)" if target == "opencl" else "")]
+    sources = [HOST / program] + ([] if program in ("opencl.c", "leaks.c") else [launcher])
     if target == "cuda":
         run("nvcc", "-x", "cu", "-diag-suppress=177", *names, *sources, "-o", "host", cwd=folder)
     else:
@@ -24,16 +25,25 @@ def build(folder, target, program, *flags):
     return folder / "host"
 
 
+def sanitizers(target):
+    """The CPU's launcher shares most of its code with the others, and has no driver whose leaks would be reported."""
+    return ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if target == "cpu" else []
+
+
 def passes(*command, **options):
     return run(*command, **options).stdout.endswith("passed\n")
 
 
 @pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])
 def test_interface(name, tmp_path):
-    # The CPU's launcher shares most of its code with the others, and has no driver whose own leaks would be reported.
-    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if name == "cpu" else []
-    cycles = 5 if name == "opencl" else 500
-    assert passes(build(tmp_path, name, "interface.c", *checks), cycles)
+    assert passes(build(tmp_path, name, "interface.c", *sanitizers(name)))
+
+
+@pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])
+def test_cycles_of_open_launch_and_close_leak_nothing(name, tmp_path):
+    # OpenCL builds a program in every cycle. `make -f Makefile.ci test-leaks` runs them all.
+    cycles = os.environ.get("KGENC_OPENCL_CYCLES", "6") if name == "opencl" else 500
+    assert passes(build(tmp_path, name, "leaks.c", *sanitizers(name)), cycles)
 
 
 @pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])

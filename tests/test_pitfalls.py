@@ -1,8 +1,12 @@
 """Kinds of fault that other kernel generators have shipped. Many share a kernel, since each run builds one."""
 
+import re
+
 import numpy as np
 import pytest
 from arrays import run_arrays
+from conftest import generated_targets
+from conftest import run as run_program
 
 f16, f32, f64, i32, u8 = np.float16, np.float32, np.float64, np.int32, np.uint8
 
@@ -88,14 +92,24 @@ def test_literals_and_rounding_to_half(run):
     assert halves.view(np.uint16).tolist() == [0x3C00, 0x3C02, 0x7BFF, 0x7C00, 0x0001, 0x3C01]
 
 
-def test_f32_kernel_has_no_f64(kgenc, tmp_path):
+def test_literals_are_printed_alike_in_a_locale_with_a_decimal_comma(kgenc, tmp_path):
+    run_program("localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE")
+    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE"}
+    assert run_program("printf", "%.1f", "1", env=german).stdout == "1,0"
+    (tmp_path / "m.kg").write_text(LITERALS)
+    words = ["m.kg", "-t", ",".join(generated_targets())]
+    kgenc(*words, cwd=tmp_path, env={"LC_ALL": "C"})
+    kgenc(*words, "--verify", cwd=tmp_path, env=german)
+
+
+@pytest.mark.parametrize("name", ["single.cl", "single_cuda.cu", "single_cpu.c", "single_gap.c"])
+def test_f32_kernel_has_no_f64(kgenc, tmp_path, name):
     source = tmp_path / "single.kg"
     source.write_text("kernel k(in f32 x(n), int i, out f32 y(n)) { y = x * 0.05 + pow(x, i); }")
-    kgenc(source, "-t", "opencl,cuda", "-o", tmp_path)
-    for name in ("single.cl", "single_cuda.cu"):
-        text = (tmp_path / name).read_text()
-        assert "0.05f" in text
-        assert "double" not in text
+    kgenc(source, "-t", ",".join(generated_targets()), "-o", tmp_path)
+    text = (tmp_path / name).read_text()
+    assert "0.05f" in text
+    assert "double" not in text
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (3, 0)])
@@ -105,7 +119,12 @@ def test_empty_launch(run, shape):
     assert total.tolist() == [0] * shape[0]
 
 
-def test_odd_sizes_and_addresses(run):
+def test_odd_sizes_and_addresses(run, target, monkeypatch):
+    """`run` reports a write to padding. Oclgrind and AddressSanitizer report any access outside a buffer."""
+    if target.name in ("cpu", "gap"):
+        monkeypatch.setenv("CFLAGS", "-O1 -fsanitize=address")
+        monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+        monkeypatch.setenv("LD_PRELOAD", run_program("cc", "-print-file-name=libasan.so").stdout.strip())
     source = """kernel main(in f16 h(p), out f16 h2(p), in u8 b(rows, q), out u8 b2(rows, q),
                             in f32 v(r)[2] aosoa(64), out f32 v2(r)[2] aosoa(64)) {
         foreach (i : p) h2 = h;
@@ -190,6 +209,29 @@ def test_transpose_in_place_is_refused(target, tmp_path):
     words = [f"source={square}", f"flipped={square}", "--save", f"flipped={saved}"]
     assert "flipped" in target.kgenc("run", source, "flip", *words, status=1).stderr
     assert not saved.exists()
+
+
+def test_an_edited_import_is_not_served_from_the_cache(run, tmp_path):
+    for factor in (2, 3):
+        (tmp_path / "step.kg").write_text(f"int step(int x) {{ return x * {factor}; }}")
+        assert run('import "step.kg"; kernel main(int x, out int y()) { y = step(x); }', {"x": 5}, "y") == [5 * factor]
+
+
+@pytest.mark.parametrize("device_target", ["opencl", "cuda"], indirect=True)
+def test_tuning_leaves_live_data_and_an_oversized_group_is_not_used(device_target, tmp_path):
+    (tmp_path / "m.kg").write_text("""kernel bump(inout f32 x(n), out f32 total()) {
+        foreach (i : n) x += 1;
+        total = sum(k : n, x);
+    }""")
+    np.save(tmp_path / "x.npy", np.zeros(1000, f32))
+    words = ["m.kg", "bump", "x=x.npy", "--tuning", "plans.yaml"]
+    device_target.kgenc("tune", *words, "--seconds", 1, cwd=tmp_path)
+    plans = tmp_path / "plans.yaml"
+    for text in (plans.read_text(), re.sub("knobs: .*", "knobs: {group: 8192}", plans.read_text())):
+        plans.write_text(text)
+        result = device_target.kgenc("run", *words, "--save", "x=ones.npy", "--save", "total=total.npy", cwd=tmp_path)
+        assert (np.load(tmp_path / "ones.npy").tolist(), np.load(tmp_path / "total.npy")) == ([1] * 1000, 1000)
+    assert "is 8192, which is not one of" in result.stderr
 
 
 @pytest.mark.parametrize(

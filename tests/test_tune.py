@@ -98,16 +98,20 @@ def test_tuning_again_replaces_only_its_own_entry(kgenc, folder, search):
     assert re.findall(r"warning: the plan for 'bump' on (.*) is not", generated(kgenc, folder)[0]) == ["other"]
 
 
-def test_a_wrong_candidate_is_rejected(kgenc, folder):
+@pytest.mark.parametrize("device_target", ["opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize(("spoil", "shown"), [("s/7777/7778/g", "is 7778"), ("s/= 7777/+= 0/g", "7777")])
+def test_a_wrong_candidate_or_one_that_leaves_a_gap_is_rejected(device_target, folder, spoil, shown):
+    variable, real = ("NVCC", "nvcc") if device_target.name == "cuda" else ("CC", "cc")
     # The first build, which is the default plan's, is left alone.
-    compiler = folder / "spoiling-cc"
+    compiler = folder / "spoiling-compiler"
     compiler.write_text(
-        f'#!/bin/sh\n[ -e "{folder}/once" ] && sed -i s/7777/7778/g *_opencl.c\ntouch "{folder}/once"\nexec cc "$@"\n'
+        f'#!/bin/sh\n[ -e "{folder}/once" ] && sed -i "{spoil}" m_*.c*\ntouch "{folder}/once"\nexec {real} "$@"\n'
     )
     compiler.chmod(0o755)
-    env = {"CC": str(compiler), "XDG_CACHE_HOME": str(folder)}
-    lines = kgenc("tune", "m.kg", "fill", *TUNE[3:-1], "3", env=env).stdout.splitlines()
-    assert len(lines) > 2 and all("rejected" in line and "7778" in line for line in lines[1:-1])
+    env = {variable: str(compiler), "XDG_CACHE_HOME": str(folder)}
+    result = device_target.kgenc("tune", "m.kg", "fill", "n=5000", "--tuning", "plans.yaml", "--seconds", 1, env=env)
+    lines = result.stdout.splitlines()
+    assert len(lines) > 2 and all("rejected" in line and shown in line for line in lines[1:-1])
     assert "knobs: {}" in (folder / "plans.yaml").read_text()
 
 

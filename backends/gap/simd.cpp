@@ -30,7 +30,7 @@ public:
 
     void rewrite(Block& out) {
         const std::optional<Stmt> step = is_buffer(store.target->variable) ? lane_wise() : dot_product();
-        if (!step) return out.emplace_back(loop), void();
+        if (!step) return out.push_back(loop);
         const Axis& axis = loop.axis;
         const int64_t lanes = 4 / bytes_of(rows[0]->type);
         Expr aligned = intrinsic("has_simd", Type::Bool);

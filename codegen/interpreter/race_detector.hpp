@@ -14,7 +14,6 @@ public:
 
     /// Records an access, and gives one by another point that conflicts with it, or null.
     const Site* touch(const std::byte* address, int bytes, const Site& site, bool writes);
-    void forget(const std::byte* address, int bytes) { histories.at(address, bytes) = {}; }
 
 private:
     struct Level {

@@ -90,18 +90,6 @@ static void reports_a_fault_once(void) {
     kgenc_release(x), kgenc_release(at), kgenc_release(y);
 }
 
-static void reopens(int cycles) {
-    void* x = counting(2);
-    ARGS(reverse, 2);
-    BIND(x, x, 0, 4);
-    for (int k = 0; k < cycles; k++) {
-        HANDLE(_close)(handle);
-        CHECK(HANDLE(_open)(&handle, kgenc_queue) == KG_OK && LAUNCH(reverse) == KG_OK);
-    }
-    CHECK(element(x, 0) == cycles % 2);
-    kgenc_release(x);
-}
-
 static int64_t matches(void* memory, int64_t offset, int64_t length, uint8_t value) {
     void* total = counting(2);
     int64_t found = 0;
@@ -133,7 +121,7 @@ static void counts_past_32_bits(void) {
     kgenc_release(memory);
 }
 
-/* Takes the cycles of opening to make, or "large". */
+/* Takes "large", or nothing. */
 int main(int count, char** words) {
     start();
     if (count > 1 && strcmp(words[1], "large") == 0) {
@@ -145,7 +133,6 @@ int main(int count, char** words) {
         pads_and_aligns();
         uses_the_callers_scratch();
         reports_a_fault_once();
-        reopens(atoi(words[1]));
     }
     stop();
     puts("passed");

@@ -50,6 +50,7 @@ Text Generator::statement() {
     };
     return part("statement", choose({{12, [&] { return declaration(); }},
                                      {5, [&] { return assignment(); }},
+                                     {1, [&] { return old_value(); }},
                                      {4 * compound, branch},
                                      {4 * compound,
                                       [&] {
@@ -94,6 +95,17 @@ Text Generator::assignment() {
         target.form.extents.erase(target.form.extents.begin());
     }
     return assignment(target.name, target.form);
+}
+
+/// Copies a variable into an array, changes it, and then uses both, which a pass that forwards the copy gets wrong.
+Text Generator::old_value() {
+    const Form form{computing_type(integer_type())};
+    const Text variable = fresh("v"), copy = fresh("v");
+    Text text = fmt::format("{} = {};\n", form.declare(variable), value(form));
+    text += fmt::format("{} = {{{}}};\n", Form{form.type, {1}}.declare(copy), variable);
+    text += assignment(variable, form);
+    scope.locals.push_back({variable, form, true});
+    return text + fmt::format("{} ^= {}[0];\n", variable, copy);
 }
 
 Text Generator::jump() {

@@ -126,6 +126,7 @@ private:
     Text declaration();
     Text assignment(const Text& place, const Form& form);
     Text assignment();
+    Text old_value();
     Text jump();
     Text loop(ir::Callback<Text()> body);
     Text foreach_statement();

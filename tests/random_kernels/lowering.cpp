@@ -6,21 +6,28 @@
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/guard.hpp"
+#include "codegen/passes/hoist.hpp"
+#include "codegen/passes/inline_calls.hpp"
 #include "codegen/passes/legalise.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"
 #include "codegen/passes/split_stages.hpp"
+#include "codegen/passes/tabulate.hpp"
 #include "codegen/passes/tile.hpp"
+#include "codegen/passes/unroll.hpp"
 #include "runner/verify/random.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kgenc::fuzz {
 
 using namespace ir;
 
 namespace {
+
+constexpr int64_t costliest_inlined = 200, longest_unrolled = 4;
 
 void split_some_stages(Block& host, Random& random) {
     Block out;
@@ -54,6 +61,22 @@ void tile_stage(Foreach& stage, Random& random) {
     stage = std::move(tiles);
 }
 
+VarSet unstable_in(const Foreach& stage, const Kernel& kernel) {
+    return with_aliases(buffers_among(written_variables(stage.body)), kernel);
+}
+
+/// Makes the last axis a loop in each point, and hoists from that.
+void hoist_from_row(Foreach& stage, const Kernel& kernel) {
+    if (stage.axes.empty()) return;
+    const Axis row = stage.axes.back();
+    if (touches_buffers(row.begin) || touches_buffers(row.end)) return;
+    const VarSet unstable = unstable_in(stage, kernel);
+    Block loop = loop_over({&row, 1}, std::exchange(stage.body, {}));
+    hoist_from_points(loop, {row.index}, unstable);
+    append_if(stage.body, less(row.begin, row.end), std::move(loop));
+    stage.axes.pop_back();
+}
+
 } // namespace
 
 void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer) {
@@ -72,9 +95,20 @@ void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer
 
     step("split_stage", [&](Block& host) { split_some_stages(host, random); });
     step_each("serialise", [](Foreach& stage) { serialise(stage.body); });
-    step_each("tile", [&](Foreach& stage) { tile_stage(stage, random); });
+    // A target either shares out tiles, or works on the loops of each point.
+    const bool tiles = random.below(3) != 0;
+    if (tiles) {
+        step_each("tile", [&](Foreach& stage) { tile_stage(stage, random); });
+    } else {
+        step_each("inline_calls", [](Foreach& stage) { inline_calls(stage.body, costliest_inlined); });
+        step_each("tabulate", [&](Foreach& stage) {
+            tabulate(stage.body, indices_of(stage.axes), unstable_in(stage, kernel), nullptr);
+        });
+    }
     step_each("guard_accesses", [](Foreach& stage) { guard_accesses(stage.body); });
+    if (!tiles) step_each("unroll", [](Foreach& stage) { unroll_short_loops(stage.body, longest_unrolled); });
     step_each("simplify", [](Foreach& stage) { simplify(stage.body); });
+    if (!tiles) step_each("hoist", [&](Foreach& stage) { hoist_from_row(stage, kernel); });
     step_each("narrow", [](Foreach& stage) { narrow(stage.body); });
     step_each("remove_dead_code", [](Foreach& stage) { remove_dead_code(stage.body); });
     step("legalise", [&](Block& host) {
