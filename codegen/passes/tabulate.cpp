@@ -131,12 +131,17 @@ private:
 
     /// Stores the result for the input `at` in `table`.
     Block entry_of(const Var& table, const Var& at, const Expr& expr, const Expr& input) const {
-        Block body{Store{load(table, {load(at)}), expr}};
+        const auto for_entry = [&](Block block) {
+            rewrite_exprs(block,
+                          [&](const Expr& part) { return same(part, input) ? cast(input->type, load(at)) : part; });
+            return block;
+        };
+        // The input goes first, so that what only its indices need is left out.
+        Block body = for_entry({Store{load(table, {load(at)}), expr}});
         for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition)
             if (free_variables(body).contains(definition->as<Declare>()->variable))
-                body.insert(body.begin(), *definition);
+                body.insert(body.begin(), for_entry({*definition})[0]);
         rewrite_exprs(body, [&](const Expr& part) {
-            if (same(part, input)) return cast(input->type, load(at));
             if (part->op != Op::Load || part->variable->storage != Storage::Table) return part;
             // Its proof held only for the inputs that can occur.
             ExprNode node = *part;

@@ -24,7 +24,7 @@ BUGS = {
     "reduce": ("minimum(first + span, share.items.end)", "minimum(first + span - 1, share.items.end)"),
     "tile": ("!is_harmless(body)", "false"),
     "box_moves": ("skew * 8", "skew / 2 * 16"),
-    "pair_lanes": ("(UINT16_MAX >> *constant_value(b))", "UINT16_MAX"),
+    "pair_lanes": ("next(operands[0])", "operands[0]"),
     "tabulate": ("cast(input->type, load(at))", "cast(input->type, minimum(load(at), 254))"),
     "unroll": ("loop.axis.begin + turn", "number(loop.axis.begin->type, turn)"),
     "simplify": ("!fixed.contains(source)", "true"),
