@@ -68,6 +68,18 @@ def plan_calls():
         call("best", {"h": 2, "w": n}, {"x": np.full((2, n), -128, "i1")}, at=make("i8", 2)),
         call("best", {"h": 203, "w": 13}, {"x": make("i1", 203, 13)}, at=make("i8", 203)),
         call("softmax", plane, {"x": make("f4", h, w)}, y=make("f4", h, w)),
+        *(
+            call("softmax", {"h": 203, "w": short}, {"x": make("f4", 203, short)}, y=make("f4", 203, short))
+            for short in (2, 3, 4, 10)
+        ),
+        *(
+            call("planes", {"h": a, "w": b}, {"x": make("i1", a, b), "gain": make("i1", b)}, y=make("i2", b, a))
+            for a, b in ((203, 3), (203, 16), (3, 203), (7, 203))
+        ),
+        call("colours", plane, {"src": make("u1", h, w + 1, 3)}, dst=make("u1", h, w, 3)),
+        call("tables", line, {"x": make("u1", n), "curve": make("u1", 256)}, y=make("u1", 3 * n), z=make("i2", n)),
+        call("scan", {"h": 35, "w": n}, {"x": make("i4", 35, n)}, y=make("i4", 35, n), last=make("i4", n)),
+        call("below_best", plane, {"x": make("i1", h, w)}, y=make("i4", h, w)),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -212,7 +224,11 @@ def test_each_pattern_gets_its_plan(kgenc):
         "steps": "take as they come; vectors along",
         "total": "the reduction in parts",
         "columns": "read row by row",
-        "best": "when rows are short",
+        "best": "keeps its rows, when w is at most 16",
+        "planes": "keeps its rows, when h is at most 16",
+        "colours": "last dimensions are records",
+        "scan": "strips of columns",
+        "below_best": "a stage for each loop",
         "softmax": "inside each point",
         "bins": "a copy of each reduce buffer",
     }

@@ -61,6 +61,11 @@ bool has_records(const Variable& buffer) {
            buffer.elements() > 1 && buffer.elements() <= most_fields;
 }
 
+bool uses_records(Statements body) {
+    return contains_expr(body,
+                         [](const Expr& expr) { return is_buffer(expr->variable) && has_records(*expr->variable); });
+}
+
 Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {
     if (is_found(expr)) return expr;
     const bool is_lazy = short_circuits(expr->op);

@@ -23,6 +23,8 @@ private:
 /// Whether the extents of such a buffer's points can be moved as whole vectors and shuffled apart.
 bool has_records(const ir::Variable& buffer);
 
+bool uses_records(ir::Statements body);
+
 /// Of a record; 1 for any other buffer.
 inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer) ? buffer.elements() : 1; }
 

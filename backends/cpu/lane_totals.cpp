@@ -1,6 +1,7 @@
 // Reductions along the lanes.
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/positions.hpp"
 #include "codegen/analysis/divergence.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -19,40 +20,6 @@ namespace {
 constexpr int64_t costliest_interleaved = 48;
 constexpr int64_t interleaved_totals = 4;
 
-bool is_earlier(const Expr& test, const Accumulator& position) {
-    return test->op == Op::Less && scalar_of(test->operands[0]) == position.term &&
-           scalar_of(test->operands[1]) == position.total;
-}
-
-/// The accumulators that hold where an `argmin` or `argmax` found its value, and prefer an earlier index in a tie.
-std::vector<size_t> positions_in(const Reduction& loop) {
-    std::vector<size_t> found;
-    for (size_t k = 0; k < loop.accumulators.size(); k++) {
-        const Accumulator& accumulator = loop.accumulators[k];
-        const auto is_the_index = [&](const Stmt& stmt) {
-            const auto* term = stmt.as<Declare>();
-            return term && term->variable == accumulator.term && term->value &&
-                   scalar_of(term->value) == loop.axes[0].index;
-        };
-        if (accumulator.kind == Combine::None && std::any_of(loop.body.begin(), loop.body.end(), is_the_index) &&
-            contains_expr(loop.combine, [&](const Expr& test) { return is_earlier(test, accumulator); }))
-            found.push_back(k);
-    }
-    return found;
-}
-
-/// A lane meets its indices in order, so once a position starts at the first of them, no tie need be broken.
-void start_positions(Reduction& loop, const std::vector<size_t>& positions, const Expr& any, const Expr& first) {
-    for (const size_t k : positions) {
-        const Accumulator& position = loop.accumulators[k];
-        loop.start.emplace_back(Store{load(position.total), select(any, first, load(position.total))});
-        rewrite_exprs(loop.combine, [&](const Expr& test) {
-            if (is_earlier(test, position)) return boolean(false);
-            return test->op == Op::And && is_constant(test->operands[1], 0) ? boolean(false) : test;
-        });
-    }
-}
-
 } // namespace
 
 /// Gives each lane a total of its own, over one axis. Each run of a few vectors has its own too, so that runs overlap
@@ -68,8 +35,9 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
     };
     const int64_t vectors = cost_of(loop.body) <= costliest_interleaved ? interleaved_totals : 1;
     const Expr run = lanes() * vectors;
-    const Expr last =
-        declare(out, axis.index->name + "_last", axis.begin + whole_multiples(axis.end - axis.begin, run));
+    const Expr last = declare(
+        out, axis.index->name + "_last",
+        axis.begin + whole_multiples(is_constant(axis.begin, 0) ? axis.end : maximum(axis.end - axis.begin, 0), run));
     const Var start = new_origin(axis, is_aligned);
     const std::vector<size_t> positions = positions_in(loop);
     const auto index_at = [&](const Expr& origin) { return minimum(origin + setting.lane, axis.end); };

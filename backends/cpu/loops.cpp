@@ -1,7 +1,9 @@
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/channels.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/records.hpp"
+#include "backends/cpu/short_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
@@ -40,8 +42,11 @@ Var LoopWriter::bounded_index(const Axis& axis) {
 /// A copy of the body for the points from `origin` on, and before `end` if that is given.
 Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end, const Block& body) {
     const Axis& whole = ranges.try_emplace(axis.index, axis).first->second;
+    if (auto mingled = end ? std::nullopt : mingle_channels(body, axis.index, origin, setting))
+        return std::move(*mingled);
     Block point{Declare{axis.index, origin + setting.lane}}, rest = body, out;
     stage_records(rest, whole, changing);
+    stage_rows(rest, plan.kept_rows);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {
         if (auto* store = stmt.as<Store>(); store && store->combine != Combine::None)
@@ -106,49 +111,20 @@ Expr LoopWriter::lead_in(const Expr& store, const Expr& unit) {
 
 /// Streams the stores that follow if the stage is large and they suit it. Gives whether they do.
 Expr LoopWriter::stream_if(const Expr& suits, Block& out) const {
-    if (!is_large) return boolean(false);
+    if (!setting.streams) return boolean(false);
     out.emplace_back(Store{setting.streams, both(is_large, suits)});
     return setting.streams;
 }
 
 /// A large stage that does not stream asks ahead for the lines that it will store to.
 Expr LoopWriter::fetches_for_stores() const {
-    return is_large ? both(is_large, negation(setting.streams)) : boolean(false);
-}
-
-/// Asks for what the plan says that vectors further on will read.
-Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
-    constexpr int64_t near_bytes = 2048, far_bytes = 32768;
-    Block out;
-    if (axis.index != plan.fetching_axis) return out;
-    const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
-    std::vector<Axis> axes{whole};
-    if (plan.band_axis) axes.push_back(ranges.at(plan.band_axis));
-    const Footprints footprints(axes, body);
-    for (const Footprint& footprint : footprints.all()) {
-        if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index) continue;
-        const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
-        const Expr distance = plan.lane_axes.size() > 1 ? minimum(whole.end - whole.begin, far_bytes / bytes)
-                                                        : index(plan.band_axis ? 0 : near_bytes / bytes);
-        const Var part = local("part", Type::I64);
-        std::vector<Expr> indices;
-        for (const Span& span : footprint.spans) {
-            const Expr at = !span.axis                ? index(0)
-                            : span.axis == axis.index ? origin + distance + part * lanes() / fields
-                                                      : span.axis + plan.band_rows;
-            indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
-        }
-        append(out,
-               loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),
-                                                                        fields > 1 && plan.lane_axes.size() == 1)}));
-    }
-    return out;
+    return setting.streams ? both(is_large, negation(setting.streams)) : is_large;
 }
 
 void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     for (const Axis& axis : whole) ranges.emplace(axis.index, axis);
     values = variable_ranges(task, setting.assumed);
-    if (is_large = setting.streams; is_large) {
+    if (!setting.streamed.empty()) {
         // It is assigned to, so that no pass takes it for a copy.
         setting.streams = load(local("streams", Type::Bool));
         task.insert(task.begin(), {Declare{setting.streams->variable}, Store{setting.streams, is_large}});

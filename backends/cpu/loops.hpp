@@ -7,9 +7,10 @@ namespace kgenc::cpu {
 
 class LoopWriter {
 public:
-    /// `changing` are the buffers that the stage may write, under any name.
-    LoopWriter(const Plan& plan, const ir::VarSet& changing, ir::LaneSetting& setting)
-        : plan(plan), changing(changing), setting(setting) {}
+    /// `changing` are the buffers that the stage may write, under any name. `is_large` says whether what it writes
+    /// outgrows the cache.
+    LoopWriter(const Plan& plan, const ir::VarSet& changing, ir::Expr is_large, ir::LaneSetting& setting)
+        : plan(plan), changing(changing), is_large(std::move(is_large)), setting(setting) {}
 
     /// `whole` are the stage's axes, of which the task has parts.
     void run(ir::Block& task, std::span<const ir::Axis> whole);
@@ -22,10 +23,10 @@ private:
 
     const Plan& plan;
     const ir::VarSet& changing;
+    ir::Expr is_large;
     ir::LaneSetting& setting;
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
-    ir::Expr is_large; ///< null if nothing may be streamed
 
     // loops.cpp
     ir::Expr lanes() const;
@@ -40,7 +41,11 @@ private:
     static ir::Expr lead_in(const ir::Expr& store, const ir::Expr& unit);
     ir::Expr stream_if(const ir::Expr& suits, ir::Block& out) const;
     ir::Expr fetches_for_stores() const;
+
+    // fetches.cpp
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
+    ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
+    void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body) const;
 
     // rows.cpp
     ir::Block whole_vectors(const Row& row, const ir::Expr& origin, const ir::Block& body);
@@ -51,11 +56,9 @@ private:
 
     // squares.cpp
     ir::Block turn_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
-                         const ir::Expr& count, const ir::Var& step, ir::Block& body) const;
-    void turn_loops(ir::Block& body, const ir::Var& row, const ir::Expr& origin) const;
+                         const ir::Var& step, ir::Block& body) const;
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block body);
-
     ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp

@@ -2,9 +2,15 @@
 // How a CPU runs one stage. A plan is data: planner.cpp chooses it, and the other files here carry it out.
 #include "codegen/ir/traverse.hpp"
 
-#include <optional>
-
 namespace kgenc::cpu {
+
+/// A loop down no more rows than this leaves them all in the cache for the next vector.
+constexpr int64_t few_rows = 32;
+
+struct KeptRow {
+    ir::Expr first; ///< element
+    bool loads = false, stores = false;
+};
 
 struct Plan {
     /// The axes, of the stage or of loops inside it, along which neighbours share a vector. No two are nested.
@@ -14,18 +20,20 @@ struct Plan {
     /// ...so many, to share the loads of a window. With 0, as many as there are lanes, to transpose reads that run
     /// along it.
     int64_t band_rows = 1;
-    /// Serial loops that read along memory read a square at a time, and turn it round.
-    bool turns_loops = false;
+    /// Rows that are short enough for a point to keep.
+    std::vector<KeptRow> kept_rows;
+    /// If not 0, a task takes no more than about so many points of a row, so that what the rows share stays in the
+    /// cache.
+    int64_t strip = 0;
+    /// Whether a large stage stores past the cache, which is slower where several rows are written at once.
+    bool may_stream = true;
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
+    /// The axis of the stage that goes from one row of vectors to the next, if any.
+    ir::Var row_axis;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
-};
-
-struct ShortRows {
-    Plan plan;
-    ir::Expr condition; ///< for the launcher
 };
 
 /// How a stage is first split into others.
@@ -34,11 +42,13 @@ struct Split {
         None,
         Chunks, ///< parts of a reduction's range go to different threads
         Sweeps, ///< likewise, and each part is read a few rows at a time, in the order of memory
+        Strips, ///< serial loops down columns take a strip of them a few rows at a time
+        Stages, ///< each long range that goes down columns becomes a stage
         Copies, ///< each task combines into a copy of its own of the `reduce` buffers
     };
     Kind kind = Kind::None;
     size_t reduction = 0; ///< its place in the stage's body
-    ir::Var lane_axis;    ///< of Sweeps
+    ir::Var lane_axis;    ///< of Sweeps and Strips
     int64_t ways = 1;     ///< of Copies: neighbouring points take turns among so many
     ir::Expr condition;   ///< for the launcher; where it fails the stage stays whole
     std::string reason;   ///< the condition in words
@@ -46,11 +56,12 @@ struct Split {
 
 /// `changing` are the buffers that the stage may write, under any name.
 Plan plan_stage(const ir::Foreach& stage, const ir::VarSet& changing);
-/// For a point whose one reduction reads along rows that may be shorter than a vector; null for any other.
-std::optional<ShortRows> plan_short_rows(const ir::Foreach& stage, const Plan& plan, const ir::VarSet& changing);
+/// With lanes along one of the stage's axes, come what may.
+Plan plan_along(const ir::Foreach& stage, const ir::Var& lane);
+/// The axis of the stage itself that has lanes; null if there is none.
+ir::Var lane_axis_of(const ir::Foreach& stage, const Plan& plan);
+/// Whether there is room for each element of the body's arrays to become a vector.
+bool fits_the_stack(ir::Statements body);
 Split plan_split(const ir::Foreach& stage, const Plan& plan);
-
-std::string describe(const Plan& plan, const ir::Foreach& stage);
-std::string describe(const Split& split);
 
 } // namespace kgenc::cpu

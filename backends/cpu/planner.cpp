@@ -1,6 +1,8 @@
 // Chooses plans from a stage's accesses and a rough count of its operations.
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/plan.hpp"
+#include "backends/cpu/positions.hpp"
+#include "backends/cpu/strips.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -22,8 +24,6 @@ constexpr double usual_lanes = 8, unknown_trips = 64;
 constexpr double gather_cost = 1.5, scatter_cost = 2, shuffled_cost = 0.4;
 /// Setting up a loop over vectors, and folding the lanes of a total together.
 constexpr double loop_cost = 4, fold_cost = 8;
-/// Every element of a point's arrays becomes a vector on the stack.
-constexpr int64_t most_local_elements = 2048;
 
 double trips_of(const Stmt& stmt) {
     double trips = stmt.is<While>() ? unknown_trips : 1;
@@ -55,6 +55,7 @@ double surcharge(const Expr& expr, bool is_written, LaneSteps& steps) {
     if (expr->op != Op::Load) return has_vector_form(expr) ? 0 : static_cast<double>(cost_of(Block{Evaluate{expr}}));
     if (expr->variable->rank() == 0) return 0;
     const auto step = steps.step(expr);
+    if (!is_written && is_small_table(*expr->variable)) return shuffled_cost;
     if (step == 0 || (is_buffer(expr->variable) && (step == 1 || step == -1))) return 0;
     const bool shuffles = is_buffer(expr->variable) && step > 0 &&
                           ((step <= widest_spacing && !is_written) ||
@@ -95,7 +96,7 @@ Choice choose_lanes(const Stmt& stmt) {
         best.lane_axes.merge(part.lane_axes);
     }
     const std::span<const Axis> axes = axes_of(stmt);
-    if (stmt.is<For>() || axes.empty() || local_elements(body) > most_local_elements) return best;
+    if (stmt.is<For>() || axes.empty() || !fits_the_stack(body)) return best;
     for (size_t k = axes.size(); k-- > 0;) {
         const Var& index = axes[k].index;
         if (std::any_of(axes.begin(), axes.end(), [&](const Axis& other) {
@@ -111,12 +112,6 @@ Choice choose_lanes(const Stmt& stmt) {
         if (cost < best.cost) best = {cost, {index}};
     }
     return best;
-}
-
-Var lane_axis_of(const Foreach& stage, const Plan& plan) {
-    for (const Axis& axis : stage.axes)
-        if (plan.lane_axes.contains(axis.index)) return axis.index;
-    return {};
 }
 
 /// How often one point reads a buffer.
@@ -153,7 +148,8 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             plan = {plan.lane_axes, axis->index, 0};
         else if (std::ranges::any_of(footprints.all(), is_window) && cost_of(stage.body) <= costliest_window &&
                  is_repeatable(stage.body, changing))
-            plan = {plan.lane_axes, axis->index, window_rows};
+            plan = {
+                .lane_axes = plan.lane_axes, .band_axis = axis->index, .band_rows = window_rows, .may_stream = false};
     }
 }
 
@@ -181,6 +177,25 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
             plan.fetched.insert(access->variable);
     });
     if (plan.fetched.size() > most_streams) plan.fetched.clear();
+    for (const Axis& axis : stage.axes)
+        if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
+}
+
+/// Where every row of points reads the same row of a buffer.
+void choose_strip(const Foreach& stage, Plan& plan) {
+    constexpr int64_t cached_bytes = 128 << 10, least_strip = 512;
+    const Var lane = lane_axis_of(stage, plan);
+    if (!lane || !plan.row_axis || plan.band_rows == 0) return;
+    const IndexForms forms(indices_of(stage.axes), stage.body);
+    VarSet shared;
+    visit_exprs(stage.body, [&](const Expr& access) {
+        if (is_buffer(access->variable) && access->variable->dimensions.size() == 1 && access->op == Op::Load &&
+            forms.axes_in(access->operands[0]) == VarSet{lane})
+            shared.insert(access->variable);
+    });
+    int64_t bytes = 0;
+    for (const Var& buffer : shared) bytes += buffer->elements() * bytes_of(buffer->type);
+    if (bytes > 0) plan.strip = std::max(cached_bytes / bytes, least_strip);
 }
 
 bool is_irregular(const Foreach& stage) {
@@ -188,7 +203,7 @@ bool is_irregular(const Foreach& stage) {
     const auto may_run_long = [&](const Stmt& stmt) {
         const std::span<const Axis> axes = axes_of(stmt);
         return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes) && jumps_out(stmt.as<For>()->body)) ||
-               std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) { return !is_known_range(axis, own); });
+               !is_known(axes, own);
     };
     const std::vector<FunctionRef> functions = called_functions(stage.body);
     return contains_stmt(stage.body, may_run_long) ||
@@ -196,14 +211,42 @@ bool is_irregular(const Foreach& stage) {
                        [](const FunctionRef& function) { return contains<While>(function->body); });
 }
 
-/// Whether a reduction walks down the rows of a buffer that no two points share.
-bool reads_columns(const Reduction& reduction, const Foreach& stage, const Var& lane) {
+/// Whether a loop walks down the rows of a buffer that no two points share.
+bool walks_columns(const Stmt& loop, const Foreach& stage, const Var& lane) {
     LaneSteps steps(lane, stage.body);
-    return contains_expr(reduction.body, [&](const Expr& access) {
+    const IndexForms forms({axes_of(loop)[0].index}, *blocks_of(loop)[loop.is<Reduction>() ? 1 : 0]);
+    return contains_expr(only(loop), [&](const Expr& access) {
         const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
-        return is_buffer(access->variable) && steps.step(access) > 0 && is_used(reduction.axes[0]) &&
-               std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
+        return is_buffer(access->variable) && access->op == Op::Load && steps.step(access) > 0 &&
+               std::ranges::any_of(access->operands, [&](const Expr& at) { return !forms.axes_in(at).empty(); }) &&
+               std::ranges::all_of(stage.axes, is_used);
     });
+}
+
+Split down_many_rows(Split split, const Axis& rows) {
+    split.condition = less(few_rows, length_of(rows));
+    split.reason = fmt::format("{} has more than {} values", rows.index->name, few_rows);
+    return split;
+}
+
+/// For points that go down their columns more than once, or in order.
+Split plan_columns(const Foreach& stage, const Var& lane) {
+    constexpr int64_t most_carried = 16, widest_kept = 64, costliest_row = 64 * 200;
+    const VarSet own = changed_variables(Block{stage});
+    const auto is_wide = [&](const Stmt& stmt) {
+        return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) > widest_kept &&
+               is_known(axes_of(stmt), own);
+    };
+    const bool has_stages = std::ranges::count_if(stage.body, is_wide) > 1;
+    if (local_elements(stage.body) > most_carried) return {};
+    for (const Stmt& stmt : stage.body) {
+        if (!(has_stages ? is_wide(stmt) : is_long_walk(stmt, own)) || cost_of(only(stmt)) > costliest_row ||
+            !walks_columns(stmt, stage, lane))
+            continue;
+        return down_many_rows({.kind = has_stages ? Split::Kind::Stages : Split::Kind::Strips, .lane_axis = lane},
+                              axes_of(stmt)[0]);
+    }
+    return {};
 }
 
 Split plan_copies(const Foreach& stage) {
@@ -221,41 +264,44 @@ Split plan_copies(const Foreach& stage) {
 
 } // namespace
 
+Var lane_axis_of(const Foreach& stage, const Plan& plan) {
+    for (const Axis& axis : stage.axes)
+        if (plan.lane_axes.contains(axis.index)) return axis.index;
+    return {};
+}
+
+bool fits_the_stack(Statements body) {
+    constexpr int64_t most_local_elements = 2048;
+    return local_elements(body) <= most_local_elements;
+}
+
 Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     Plan plan{.lane_axes = choose_lanes(stage).lane_axes};
-    if (plan.lane_axes.empty() && local_elements(stage.body) <= most_local_elements && is_transpose(stage))
+    if (plan.lane_axes.empty() && fits_the_stack(stage.body) && is_transpose(stage))
         plan.lane_axes = {stage.axes.back().index};
     choose_band(stage, changing, plan);
     choose_fetches(stage, plan);
+    choose_strip(stage, plan);
     plan.irregular = is_irregular(stage);
     return plan;
 }
 
-std::optional<ShortRows> plan_short_rows(const Foreach& stage, const Plan& plan, const VarSet& changing) {
-    constexpr int64_t longest_row = 16, costliest_term = 8, least_points = 64;
-    const auto is_open = [](const Stmt& stmt) { return !trip_count(axes_of(stmt)); };
-    const auto found = std::ranges::find_if(stage.body, is_open);
-    if (stage.axes.empty() || found == stage.body.end() || !found->is<Reduction>() || plan.lane_axes.size() != 1 ||
-        contains_stmt({found + 1, stage.body.end()}, is_open) || !reduce_buffers(stage.body).empty())
-        return {};
-    const Reduction& reduction = *found->as<Reduction>();
-    const Axis &row = reduction.axes[0], &points = stage.axes.back();
-    if (reduction.axes.size() != 1 || !plan.lane_axes.contains(row.index) || cost_of(reduction.body) > costliest_term ||
-        local_elements(stage.body) > longest_row || !is_known_range(row, changed_variables(Block{stage})) ||
-        crossed_reads(reduction.body, row.index, points.index, changing).empty())
-        return {};
-    return ShortRows{{.lane_axes = {points.index}, .turns_loops = true},
-                     both(at_most(length_of(row), longest_row), at_least(length_of(points), least_points))};
+Plan plan_along(const Foreach& stage, const Var& lane) {
+    Plan plan{.lane_axes = {lane}};
+    choose_fetches(stage, plan);
+    return plan;
 }
 
 Split plan_split(const Foreach& stage, const Plan& plan) {
-    constexpr int64_t few_rows = 32, few_points = 32, long_tasks = 4;
+    constexpr int64_t few_points = 32, long_tasks = 4;
     if (!reduce_buffers(stage.body).empty()) return stage.axes.empty() ? Split{} : plan_copies(stage);
+
+    const Var lane = lane_axis_of(stage, plan);
+    if (Split columns = lane ? plan_columns(stage, lane) : Split{}; columns.kind != Split::Kind::None) return columns;
 
     const VarSet own = changed_variables(Block{stage});
     const auto is_long = [](const Stmt& stmt) {
-        return (stmt.is<Reduction>() || stmt.is<Foreach>()) &&
-               trip_count(axes_of(stmt)).value_or(largest_size) > few_rows;
+        return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) > few_rows;
     };
     const auto found = std::find_if(stage.body.begin(), stage.body.end(), is_long);
     if (found == stage.body.end() || !found->is<Reduction>() || std::any_of(found + 1, stage.body.end(), is_long))
@@ -263,16 +309,17 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
     // Every part repeats what comes before the reduction.
     const Statements prefix(stage.body.begin(), found);
     const Reduction& reduction = *found->as<Reduction>();
-    if (!buffers_among(written_variables(prefix)).empty() || !is_known_range(reduction.axes[0], own) ||
+    if (!buffers_among(written_variables(prefix)).empty() || !is_known(std::span(reduction.axes).first(1), own) ||
         contains_stmt(prefix, is_long))
         return {};
 
     Split split{.kind = Split::Kind::Chunks, .reduction = prefix.size(), .condition = boolean(true)};
-    if (const Var lane = lane_axis_of(stage, plan); lane && reads_columns(reduction, stage, lane)) {
-        split.kind = Split::Kind::Sweeps;
-        split.lane_axis = lane;
-        split.condition = less(few_rows, length_of(reduction.axes[0]));
-        split.reason = fmt::format("{} has more than {} values", reduction.axes[0].index->name, few_rows);
+    if (lane && walks_columns(*found, stage, lane)) {
+        split = down_many_rows({.kind = Split::Kind::Sweeps, .reduction = prefix.size(), .lane_axis = lane},
+                               reduction.axes[0]);
+        if (!positions_in(reduction).empty())
+            split.condition = both(
+                split.condition, both(at_least(reduction.axes[0].begin, 0), at_most(reduction.axes[0].end, INT32_MAX)));
     } else if (trip_count(stage.axes).value_or(largest_size) > few_points) {
         split.condition = at_most(points_of(stage.axes), few_points);
         if (is_constant(split.condition, 0)) return {};
@@ -282,27 +329,6 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
         return {};
     }
     return is_constant(split.condition, 0) ? Split{} : split;
-}
-
-std::string describe(const Plan& plan, const Foreach& stage) {
-    const auto name = [](const Var& axis) { return axis->name; };
-    std::string text = stage.axes.empty() ? "one task"
-                       : plan.irregular   ? "tasks that threads take as they come"
-                                          : "a contiguous run of tasks a thread";
-    if (plan.lane_axes.empty()) return text + "; scalar code";
-    text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
-                        lane_axis_of(stage, plan) ? "" : " inside each point");
-    if (plan.turns_loops || (plan.band_axis && plan.band_rows == 0)) text += "; square tiles, transposed in registers";
-    if (plan.band_axis && plan.band_rows != 0)
-        text += fmt::format("; {} rows of {} at once", plan.band_rows, plan.band_axis->name);
-    return text;
-}
-
-std::string describe(const Split& split) {
-    constexpr std::string_view kinds[] = {"whole", "the reduction in parts, then their totals",
-                                          "the reduction in parts that are read row by row, then their totals",
-                                          "a copy of each reduce buffer a task, then their totals"};
-    return std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
 }
 
 } // namespace kgenc::cpu

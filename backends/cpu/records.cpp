@@ -3,6 +3,7 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/small_arrays.hpp"
 
 #include <algorithm>
 
@@ -66,8 +67,9 @@ void stage_block(Block& block, const Axis& axis, const VarSet& changing, bool is
 } // namespace
 
 void stage_records(Block& body, const Axis& axis, const VarSet& changing) {
-    if (contains_expr(body, [](const Expr& expr) { return is_buffer(expr->variable) && has_records(*expr->variable); }))
-        stage_block(body, axis, changing, true);
+    if (!uses_records(body)) return;
+    stage_block(body, axis, changing, true);
+    unroll_over_small_arrays(body);
 }
 
 } // namespace kgenc::cpu

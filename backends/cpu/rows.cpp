@@ -110,7 +110,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
-    if (plan.turns_loops) turn_loops(body, axis.index, load(origin));
+    fetch_in_loops(axis.index, load(origin), body);
     append(each, whole_vectors(row, load(origin), body));
     const bool has_before = !before.empty();
     if (is_constant(overlaps, 0)) {

@@ -1,23 +1,20 @@
 #include "backends/cpu/schedule.hpp"
 
-#include "backends/cpu/gather_combines.hpp"
 #include "backends/cpu/keep_terms.hpp"
-#include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/loops.hpp"
+#include "backends/cpu/shapes.hpp"
+#include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/split.hpp"
+#include "backends/cpu/strips.hpp"
 #include "backends/cpu/tasks.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
-#include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
-#include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/simplify.hpp"
-#include "codegen/passes/unroll.hpp"
-#include "codegen/passes/widen_reduce.hpp"
+#include "codegen/passes/split_stages.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
@@ -30,30 +27,6 @@ namespace {
 
 /// With sizes up to this, indices and their sums fit 32-bit lanes.
 constexpr int64_t modest_size = int64_t{1} << 30;
-
-bool has_long_loops(const Foreach& stage) {
-    return contains_stmt(stage.body, [](const Stmt& stmt) { return !trip_count(axes_of(stmt)); });
-}
-
-Foreach shaped(Foreach stage) {
-    gather_combines(stage);
-    if (has_long_loops(stage)) return stage;
-    sink_short_axes(stage);
-    // Each field of a transposed record needs a square of its own.
-    constexpr int64_t costliest_unrolled = 64;
-    if (stage.axes.size() < 2 || cost_of(stage.body) > costliest_unrolled) return stage;
-    Foreach unrolled = stage;
-    unroll_short_loops(unrolled.body, widest_spacing);
-    return !is_transpose(stage) && is_transpose(unrolled) ? unrolled : stage;
-}
-
-/// One long row has no ragged ends. It is worth a second copy of a stage that is bound by memory.
-std::optional<FoldedStage> folded_stage(const Foreach& stage) {
-    constexpr int64_t costliest_folded = 100;
-    if (cost_of(stage.body) > costliest_folded || !reduce_buffers(stage.body).empty()) return {};
-    std::optional<FoldedStage> folded = fold_axes(stage);
-    return folded && !folded->divides ? folded : std::nullopt;
-}
 
 Expr total_work(const Foreach& stage) {
     return size_product(points_of(stage.axes), work_of(stage.body, changed_variables(Block{stage})));
@@ -116,7 +89,7 @@ private:
     std::string prefix;
     Callback<void(Block&)> legalise;
     int stages = 0;
-    Renaming originals; ///< of folded buffers
+    Renaming originals; ///< of packed and folded buffers
 
     VarSet flat(const VarSet& shaped) {
         VarSet result;
@@ -144,14 +117,39 @@ private:
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
         const std::string name = fmt::format("{}_stage{}", prefix, ++stages);
         stage = shaped(std::move(stage));
+        const auto packed = packed_stage(stage);
+        if (!packed) return fold_and_launch(name, stage, host);
+        alias(packed->buffers);
+        Block dense, strided;
+        fold_and_launch(name + "_packed", packed->stage, dense);
+        split_and_launch(name, stage, strided);
+        append_if(host, packed->is_dense, std::move(dense), std::move(strided));
+    }
+
+    void alias(const Renaming& others) {
+        buffers.alias(others);
+        for (const auto& [other, buffer] : others) originals[other] = original_of(buffer);
+    }
+
+    void fold_and_launch(const std::string& name, const Foreach& stage, Block& host) {
         const auto folded = folded_stage(stage);
-        if (!folded) return split_and_launch(name, stage, host);
-        buffers.alias(folded->buffers);
-        originals.insert(folded->buffers.begin(), folded->buffers.end());
+        if (!folded) return turn_and_launch(name, stage, host);
+        alias(folded->buffers);
         Block dense = folded->sizes, strided;
         split_and_launch(name + "_dense", folded->stage, dense);
         split_and_launch(name, stage, strided);
         append_if(host, folded->is_dense, std::move(dense), std::move(strided));
+    }
+
+    void turn_and_launch(const std::string& name, const Foreach& stage, Block& host) {
+        Block choice;
+        split_and_launch(name, stage, choice);
+        for (const ShortRows& rows : with_short_rows(stage, changing_in(stage))) {
+            Block across;
+            launch({name + "_short", rows.stage, rows.plan, total_work(stage)}, across);
+            choice = {If{rows.condition, std::move(across), std::move(choice)}};
+        }
+        append(host, std::move(choice));
     }
 
     void split_and_launch(const std::string& name, const Foreach& stage, Block& host) {
@@ -159,31 +157,42 @@ private:
         const Split split = plan_split(stage, plan);
         const Expr splits = split.kind == Split::Kind::None ? boolean(false) : split.condition;
         Block in_parts, whole;
-        if (!is_constant(splits, 0)) {
-            SplitStages two = split_stage(stage, split);
-            in_parts = std::move(two.host);
-            launch({name + "_parts", two.parts, plan_for(two.parts), total_work(stage), two.exclusive}, in_parts);
-            const Plan few_totals;
-            launch({name + "_totals", two.totals, split.kind == Split::Kind::Chunks ? few_totals : plan_for(two.totals),
-                    total_work(two.totals)},
-                   in_parts);
-        }
+        if (!is_constant(splits, 0)) in_parts = launch_parts(name, stage, plan, split);
         if (!is_constant(splits, 1)) {
             Foreach own = stage;
-            if (!intersect(plan.lane_axes, indices_of(stage.axes))) keep_terms(own.body, changing_in(stage));
+            if (!lane_axis_of(stage, plan)) keep_terms(own.body, changing_in(stage));
             launch({name, own, plan_for(own), total_work(own)}, whole);
         }
-        Block usual, turned;
-        append_if(usual, splits, std::move(in_parts), std::move(whole));
-        const auto short_rows = plan_short_rows(stage, plan, changing_in(stage));
-        if (short_rows) launch({name + "_short", stage, short_rows->plan, total_work(stage)}, turned);
-        append_if(host, short_rows ? short_rows->condition : boolean(false), std::move(turned), std::move(usual));
+        append_if(host, splits, std::move(in_parts), std::move(whole));
+    }
+
+    Block launch_parts(const std::string& name, const Foreach& stage, const Plan& whole, const Split& split) {
+        Block host;
+        if (split.kind == Split::Kind::Stages) {
+            host = ir::split_stage(stage);
+            lower_stages(host);
+        } else if (split.kind == Split::Kind::Strips) {
+            const Foreach strips = in_strips(stage, split.lane_axis, host);
+            Plan plan = plan_for(strips);
+            plan.may_stream = false;
+            plan.fetched = buffers_among(free_variables(stage.body));
+            launch({name + "_strips", strips, plan, total_work(stage)}, host);
+        } else {
+            SplitStages two = parts_and_totals(stage, split);
+            host = std::move(two.host);
+            Plan plan = plan_for(two.parts);
+            if (split.kind == Split::Kind::Sweeps) plan.fetched = whole.fetched;
+            launch({name + "_parts", two.parts, plan, total_work(stage), two.exclusive}, host);
+            plan = split.kind == Split::Kind::Chunks ? Plan{} : plan_for(two.totals);
+            launch({name + "_totals", two.totals, plan, total_work(two.totals)}, host);
+        }
+        return host;
     }
 
     /// Null if the plan's vectors cannot be had.
-    std::optional<LaneCode> write_task(const Job& job, Block task, LaneSetting setting) {
+    std::optional<LaneCode> write_task(const Job& job, Block task, const Expr& is_large, LaneSetting setting) {
         const VarSet changing = changing_in(job.stage);
-        LoopWriter loops(job.plan, changing, setting);
+        LoopWriter loops(job.plan, changing, is_large, setting);
         loops.run(task, job.stage.axes);
         guard_accesses(task);
         simplify(task);
@@ -197,7 +206,7 @@ private:
     }
 
     Block scalar_task(const Job& job, const Block& task) {
-        return write_task({job.name, job.stage, Plan{}}, task, {})->block;
+        return write_task({job.name, job.stage, Plan{}}, task, boolean(false), {})->block;
     }
 
     Stmt launch_of(const std::string& name, const Job& job, Block task, const Expr& count) {
@@ -211,22 +220,37 @@ private:
         return launch;
     }
 
-    void launch(const Job& job, Block& host) {
-        const Tasks tasks = cut_into_tasks(job.stage, job.plan, job.work, host);
-        LaneSetting setting;
-        VarSet streamed = buffers_among(written_variables(job.stage.body));
-        const VarSet read = read_variables(job.stage.body);
-        std::erase_if(streamed, [&](const Var& buffer) {
-            return std::ranges::count(kernel.arguments, original_of(buffer)) +
-                           std::ranges::count(kernel.temps, original_of(buffer)) ==
-                       0 ||
+    /// The kernel's own buffers that the stage only writes.
+    VarSet results_of(const Foreach& stage) const {
+        VarSet results = buffers_among(written_variables(stage.body));
+        const VarSet read = read_variables(stage.body);
+        std::erase_if(results, [&](const Var& buffer) {
+            const Var original = original_of(buffer);
+            return std::ranges::count(kernel.arguments, original) + std::ranges::count(kernel.temps, original) == 0 ||
                    read.contains(buffer) || buffer->dimensions.empty();
         });
-        setting.streamed = flat(streamed);
-        setting.streams_narrow = !job.plan.band_axis;
-        if (!streamed.empty()) setting.streams = declare(host, "is_large", outgrows_cache(job.stage));
+        return results;
+    }
 
-        std::optional<LaneCode> code = write_task(job, tasks.body, setting), narrower;
+    LaneSetting setting_for(const Job& job, const VarSet& results) {
+        LaneSetting setting;
+        if (job.plan.may_stream) setting.streamed = flat(results);
+        setting.streams_narrow = !job.plan.band_axis;
+        for (const KeptRow& row : job.plan.kept_rows) {
+            const FlatBuffer& buffer = buffers.of(row.first->variable);
+            setting.rows[buffer.elements] = {row.first->variable->dimensions.back(), load(buffer.strides.back())};
+        }
+        for (const Var& buffer : buffers_among(free_variables(job.stage.body)))
+            if (is_small_table(*buffer)) setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
+        return setting;
+    }
+
+    void launch(const Job& job, Block& host) {
+        const Tasks tasks = cut_into_tasks(job.stage, job.plan, job.work, host);
+        const VarSet results = results_of(job.stage);
+        const Expr is_large = results.empty() ? boolean(false) : declare(host, "is_large", outgrows_cache(job.stage));
+        LaneSetting setting = setting_for(job, results);
+        std::optional<LaneCode> code = write_task(job, tasks.body, is_large, setting), narrower;
         Expr is_modest = boolean(true);
         const auto is_double = [](const Expr& expr) { return expr->type == Type::F64; };
         if (!code || (code->lane_bytes == 8 && !contains_expr(job.stage.body, is_double))) {
@@ -235,7 +259,7 @@ private:
                 setting.assumed[size] = {0, modest_size};
                 is_modest = both(is_modest, at_most(size, modest_size));
             }
-            if (!is_constant(is_modest, 1)) narrower = write_task(job, tasks.body, setting);
+            if (!is_constant(is_modest, 1)) narrower = write_task(job, tasks.body, is_large, setting);
         }
         if (narrower && (!code || narrower->lane_bytes < code->lane_bytes))
             append_if(host, is_modest, {launch_of(job.name, job, std::move(narrower->block), tasks.count)},
@@ -253,30 +277,8 @@ Block Scheduler::lower(const Kernel& kernel, const std::string& prefix, FlatBuff
     append(host, kernel.body);
     KernelLowerer(*this, kernel, buffers, prefix, legalise).lower_stages(host);
     guard_accesses(host);
-
     buffers.flatten(host);
     return host;
-}
-
-std::string explain_plans(const Kernel& kernel) {
-    std::string text;
-    int number = 0;
-    Block host = kernel.body;
-    for_each_stage(host, [&](const Stmt& stmt) {
-        const Foreach stage = shaped(*stmt.as<Foreach>());
-        const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
-        text += fmt::format("stage {}, {}:\n", ++number, axes.empty() ? "one point" : "over " + axes);
-        if (folded_stage(stage)) text += "  dense buffers' rows are joined into one\n";
-        const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
-        const Plan plan = plan_stage(stage, changing);
-        if (const auto short_rows = plan_short_rows(stage, plan, changing))
-            text += fmt::format("  {}, when rows are short\n", describe(short_rows->plan, stage));
-        const Split split = plan_split(stage, plan);
-        if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));
-        if (split.kind == Split::Kind::None || !is_constant(split.condition, 1))
-            text += fmt::format("  {}{}\n", split.kind == Split::Kind::None ? "" : "otherwise ", describe(plan, stage));
-    });
-    return text.empty() ? "nothing to run\n" : text;
 }
 
 } // namespace kgenc::cpu

@@ -19,7 +19,4 @@ private:
     ir::LaneFunctions lane_functions;
 };
 
-/// The stages of a prepared kernel and their plans, as lines of text.
-std::string explain_plans(const ir::Kernel& kernel);
-
 } // namespace kgenc::cpu

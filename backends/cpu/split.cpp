@@ -1,5 +1,6 @@
 #include "backends/cpu/split.hpp"
 
+#include "backends/cpu/positions.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -64,8 +65,11 @@ private:
         for (const Axis& axis : stage.axes) dimensions.push_back(length_of(axis));
         for (const Accumulator& accumulator : reduction.accumulators) {
             const Variable& total = *accumulator.total;
+            // A wide position would halve the lanes. The plan's condition sees that it fits.
+            const bool is_narrow =
+                split.kind == Split::Kind::Sweeps && std::ranges::count(positions_in(reduction), partials.size()) != 0;
             partials[accumulator.total] = declare_buffer(result.host, {.name = total.name + "_parts",
-                                                                       .type = total.type,
+                                                                       .type = is_narrow ? Type::I32 : total.type,
                                                                        .extents = total.extents,
                                                                        .dimensions = dimensions,
                                                                        .layout = Layout::Soa});
@@ -78,6 +82,7 @@ private:
         for (const Axis& axis : stage.axes) point.push_back(axis.index - axis.begin);
         return load(partials.at(total->variable), followed_by(std::move(point), total->operands));
     }
+    Expr partial_value(const Expr& total) const { return cast(total->type, partial(total)); }
 
     /// A point's share of the work over `range`, added to what is there if `continues`.
     Block share(const Axis& range, const Expr& continues) const {
@@ -85,11 +90,11 @@ private:
         Reduction part = reduction;
         part.axes[0] = range;
         block.emplace_back(std::move(part));
-        append_if(block, continues, merge_totals(reduction, [&](const Expr& total) { return partial(total); }));
+        append_if(block, continues, merge_totals(reduction, [&](const Expr& total) { return partial_value(total); }));
         for (const Accumulator& accumulator : reduction.accumulators)
             append(block, for_each_element(accumulator.total, [&](const std::vector<Expr>& at) {
                        const Expr total = load(accumulator.total, at);
-                       return Block{Store{partial(total), total}};
+                       return Block{Store{partial(total), cast(partial(total)->type, total)}};
                    }));
         return block;
     }
@@ -105,7 +110,9 @@ private:
         cut(part);
         Foreach out{.axes = stage.axes};
         out.axes.insert(out.axes.begin(), parts);
-        const Axis own = part_of(range, load(parts.index), part, out.body);
+        Axis own = part_of(range, load(parts.index), part, out.body);
+        // This shows that the indices are no larger than the range's, so that lanes may be narrow.
+        own.begin = minimum(own.begin, own.end);
         append(out.body, share(own, boolean(false)));
         return out;
     }
@@ -141,10 +148,10 @@ private:
         for (const Accumulator& accumulator : reduction.accumulators) {
             const Var& term = accumulator.term;
             const bool is_scalar = term->extents.empty();
-            merged.body.emplace_back(Declare{term, is_scalar ? partial(load(accumulator.total)) : Expr(), false});
+            merged.body.emplace_back(Declare{term, is_scalar ? partial_value(load(accumulator.total)) : Expr(), false});
             if (is_scalar) continue;
             append(merged.body, for_each_element(term, [&](const std::vector<Expr>& at) {
-                       return Block{Store{load(term, at), partial(load(accumulator.total, at))}};
+                       return Block{Store{load(term, at), partial_value(load(accumulator.total, at))}};
                    }));
         }
         remove_dead_code(out.body);
@@ -273,7 +280,7 @@ SplitStages use_copies(const Foreach& stage, int64_t ways) {
 
 } // namespace
 
-SplitStages split_stage(const Foreach& stage, const Split& split) {
+SplitStages parts_and_totals(const Foreach& stage, const Split& split) {
     return split.kind == Split::Kind::Copies ? use_copies(stage, split.ways) : ReductionSplitter(stage, split).run();
 }
 

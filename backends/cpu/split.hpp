@@ -10,6 +10,6 @@ struct SplitStages {
     ir::VarSet exclusive; ///< buffers that `parts` combines into, in which no two tasks meet
 };
 
-SplitStages split_stage(const ir::Foreach& stage, const Split& split);
+SplitStages parts_and_totals(const ir::Foreach& stage, const Split& split);
 
 } // namespace kgenc::cpu

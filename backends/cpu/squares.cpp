@@ -14,24 +14,20 @@ namespace kgenc::cpu {
 using namespace ir;
 
 /// Makes each crossed read along its own rows, for the band from `first_row` and the points from `origin`, and turns
-/// that square round. The body then takes row `step` of it. With a `count`, the band has only so many rows.
+/// that square round. The body then takes row `step` of it.
 Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_row, const Expr& origin,
-                             const Expr& count, const Var& step, Block& body) const {
-    // A band that is short has no more to ask for, but the next points' has.
-    constexpr int64_t bytes_ahead = 128, points_ahead = 96;
+                             const Var& step, Block& body) const {
+    constexpr int64_t bytes_ahead = 128;
     Block out;
     for (const Expr& read : crossed_reads(body, band, row, changing)) {
         const int bytes = bytes_of(read->type);
         const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
         const Var across = local("d" + row->name, Type::I64);
-        const auto element = [&](const Expr& along, int64_t further) {
-            return substitute(read, {{band, first_row + along}, {row, origin + across + further}});
+        const auto element = [&](const Expr& along) {
+            return substitute(read, {{band, first_row + along}, {row, origin + across}});
         };
-        Block fetch{
-            prefetch(count ? element(index(0), points_ahead) : element(index(bytes_ahead / bytes), 0), bool(count))};
-        const Expr exists = count ? less(setting.lane, count) : boolean(true);
-        fetch.emplace_back(
-            Store{load(array, {load(across)}), select(exists, element(load(setting.lane), 0), number(read->type, 0))});
+        Block fetch{prefetch(element(index(bytes_ahead / bytes))),
+                    Store{load(array, {load(across)}), element(load(setting.lane))}};
         out.emplace_back(Declare{.variable = array, .zeroed = false});
         out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(fetch), .unroll = bytes >= 4});
         out.push_back(transpose_lanes(array));
@@ -40,27 +36,9 @@ Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_
     return out;
 }
 
-/// The same for each serial loop of a whole vector's body, whose index is then the band.
-void LoopWriter::turn_loops(Block& body, const Var& row, const Expr& origin) const {
-    Divergence divergence(body, {row});
-    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
-        auto* loop = stmt.as<For>();
-        if (!loop || loop->step || trip_count(axes_of(stmt)) || divergence.diverges(stmt) || jumps_out(loop->body))
-            return out.push_back(std::move(stmt));
-        const Axis band = loop->axis;
-        const Var first = local(band.index->name + "0", Type::I64), step = local("d" + band.index->name, Type::I64);
-        Block each, turn{Declare{band.index, first + step}};
-        const Expr count = declare(each, "count", maximum(minimum(band.end - first, lanes()), 1));
-        append(each, turn_reads(band.index, row, load(first), origin, count, step, loop->body));
-        append(turn, std::move(loop->body));
-        each.emplace_back(For{{step, index(0), count}, std::move(turn)});
-        out.emplace_back(For{{first, band.begin, band.end}, std::move(each), lanes()});
-    });
-}
-
 Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block body) {
     const Var step = local("d" + band.index->name, Type::I64);
-    Block out = turn_reads(band.index, row.index, first_row, origin, {}, step, body);
+    Block out = turn_reads(band.index, row.index, first_row, origin, step, body);
     Block each{Declare{band.index, first_row + step}};
     if (const Expr store = first_store({row.index, origin + lanes() - 1}, {{band.index, band.index + lanes()}}, body))
         append_if(each, fetches_for_stores(), {prefetch(store)});

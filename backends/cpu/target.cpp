@@ -2,6 +2,7 @@
 
 #include "backends/c/header.hpp"
 #include "backends/c/launcher.hpp"
+#include "backends/cpu/explain.hpp"
 #include "backends/cpu/schedule.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"

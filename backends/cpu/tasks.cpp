@@ -46,13 +46,17 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
     for (const size_t k : order) {
         const Axis& axis = stage.axes[k];
         const Expr length = length_of(axis);
-        lengths[k] = declare_size(host, axis.index->name + "_part",
-                                  part_length(length, length / maximum(wanted, 1), index(granule_of(axis, plan))));
+        Expr least = length / maximum(wanted, 1);
+        if (plan.strip != 0 && k == order.back()) least = minimum(least, plan.strip);
+        lengths[k] =
+            declare_size(host, axis.index->name + "_part", part_length(length, least, index(granule_of(axis, plan))));
         counts[k] = declare_size(host, axis.index->name + "_parts", divide_up(length, lengths[k]));
         tasks.count = tasks.count * counts[k];
         wanted = wanted / maximum(counts[k], 1);
     }
 
+    // Tasks that follow one another go down a strip.
+    if (plan.strip != 0) std::rotate(order.begin(), order.end() - 1, order.end());
     Foreach own = stage;
     Expr number = declare(tasks.body, "task", cast(Type::I64, make({.op = Op::GroupIndex, .type = Type::U32})));
     for (size_t place = order.size(); place-- > 0;) {

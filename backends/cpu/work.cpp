@@ -32,11 +32,6 @@ Expr elements_of(const Variable& buffer) {
     return elements;
 }
 
-bool is_known_range(const Axis& axis, const VarSet& own) {
-    return is_invariant(axis.begin, own) && is_invariant(axis.end, own) && !needs_device(axis.begin) &&
-           !needs_device(axis.end);
-}
-
 Expr work_of(Statements block, const VarSet& own) {
     constexpr int64_t unknown_trips = 64;
     int64_t fixed = 1;
@@ -50,7 +45,7 @@ Expr work_of(Statements block, const VarSet& own) {
         }
         Expr trips = index(stmt.is<While>() ? unknown_trips : 1);
         for (const Axis& axis : axes_of(stmt))
-            trips = size_product(trips, is_known_range(axis, own) ? length_of(axis) : index(unknown_trips));
+            trips = size_product(trips, is_known({&axis, 1}, own) ? length_of(axis) : index(unknown_trips));
         Block inside;
         for (const Block* inner : blocks_of(stmt)) append(inside, *inner);
         work = work + size_product(trips, work_of(inside, own));

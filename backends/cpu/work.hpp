@@ -16,9 +16,6 @@ ir::Expr length_of(const ir::Axis& axis);
 ir::Expr points_of(std::span<const ir::Axis> axes);
 ir::Expr elements_of(const ir::Variable& buffer);
 
-/// Whether the launcher can work out the bounds, given the variables that a stage declares or writes.
-bool is_known_range(const ir::Axis& axis, const ir::VarSet& own);
-
 /// The operations of one run of the block; at least 1.
 ir::Expr work_of(ir::Statements block, const ir::VarSet& own);
 

@@ -5,6 +5,18 @@
 
 namespace kgenc::ir {
 
+int64_t table_length(const Variable& variable) {
+    if (variable.rank() != 1 || variable.layout != Layout::Aos || variable.storage == Storage::Local) return 0;
+    return variable.extents.empty() ? constant_value(variable.dimensions[0]).value_or(0) : variable.extents[0];
+}
+
+bool is_small_table(const Variable& variable) {
+    constexpr int64_t most_elements = 256, most_bytes = 512;
+    const int64_t length = table_length(variable);
+    return length > 0 && length <= most_elements && length * bytes_of(variable.type) <= most_bytes &&
+           variable.type != Type::Bool && variable.direction == Direction::In;
+}
+
 LaneSetting::LaneSetting()
     : lane(Variable{.name = "lane", .type = Type::I64, .limit = widest_register - 1}),
       count(Variable{.name = "lanes", .type = Type::I64, .limit = widest_register}),

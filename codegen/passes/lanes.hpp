@@ -21,17 +21,29 @@ constexpr int64_t widest_spacing = 4;
 /// False for an operation that is done a lane at a time.
 bool has_vector_form(const Expr& expr);
 
+/// The elements of a buffer or table with one index, if their number is a constant; else 0.
+int64_t table_length(const Variable& variable);
+/// Whether it fits a few registers, in which lanes can look it up.
+bool is_small_table(const Variable& variable);
+
 /// What the code for one lane can use, and what is known of it.
 struct LaneSetting {
     LaneSetting();
 
-    Var lane, count;            ///< the lane's index, and the number of lanes
-    VarSet aligned;             ///< multiples of `count`
-    VarSet changing;            ///< the buffers that may be written meanwhile, under any name
-    VarSet streamed;            ///< buffers whose stores go past the cache where...
-    Expr streams;               ///< ...this holds
-    bool streams_narrow = true; ///< false where vectors that are part of a line would go to too many lines at once
-    RangeMap assumed;           ///< of variables from outside
+    Var lane, count;               ///< the lane's index, and the number of lanes
+    VarSet aligned;                ///< multiples of `count`
+    VarSet changing;               ///< the buffers that may be written meanwhile, under any name
+    VarSet streamed;               ///< buffers whose stores go past the cache where...
+    Expr streams;                  ///< ...this holds
+    bool streams_narrow = true;    ///< false where vectors that are part of a line would go to too many lines at once
+    RangeMap assumed;              ///< of variables from outside
+    std::map<Var, int64_t> tables; ///< the lengths of the flat buffers that are small tables
+
+    /// A Transfer moves just `length` elements of such a buffer, and each lane's are `stride` after the last lane's.
+    struct Row {
+        Expr length, stride;
+    };
+    std::map<Var, Row> rows;
 };
 
 /// The value, as one that each lane has for itself: to combine it into a buffer counts once for every lane.

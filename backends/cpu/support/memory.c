@@ -115,6 +115,60 @@ KG_INLINE kg_TAG kg_load_spaced_TAG(const KG_GLOBAL void* from, int gap) {
     return (kg_TAG)x;
 }
 
+//: kg_load_repeated_TAG; PACKED
+/* Each element `times` over, but for the first `skipped` lanes of them. */
+KG_INLINE kg_TAG kg_load_repeated_TAG(const KG_GLOBAL void* from, int skipped, int times) {
+    const intWIDTH_t last = (intWIDTH_t)((kg_lanes_WIDTH() - 1 + skipped) / times);
+    const kg_BITS x = kg_load_some_BITS(from, (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() <= last));
+    return (kg_TAG)kg_pick_BITS(x, x, (kg_indices_BITS() + (uintSMALL_t)skipped) / (uintSMALL_t)times);
+}
+
+//: kg_looks_up_uWIDTHv kg_look_up_uWIDTHv; WIDTH=8|16|32|64
+/* In a table of a few registers, on a machine that can. Any index is harmless. */
+#if KG_X86 == 512 && (WIDTH > 8 || defined(__AVX512VBMI__))
+#define kg_looks_up_uWIDTHv() true
+KG_INLINE kg_uWIDTHv kg_table_part_uWIDTHv(const void* table, int first, int length) {
+    const int rest = length - first;
+    if (rest <= 0) return kg_all_uWIDTHv(0);
+    const uintWIDTH_t* const from = (const uintWIDTH_t*)table + first;
+    return (kg_uWIDTHv)(rest >= kg_lanes_WIDTH() ? _mm512_loadu_si512(from)
+                                                 : _mm512_maskz_loadu_epiWIDTH((1ull << (rest & 63)) - 1, from));
+}
+
+KG_INLINE kg_uWIDTHv kg_look_up_uWIDTHv(const void* table, int length, kg_uWIDTHv at) {
+    kg_uWIDTHv found = at;
+    KG_UNROLL
+    for (int first = 0; first < length; first += 2 * kg_lanes_WIDTH()) {
+        const kg_uWIDTHv here = (kg_uWIDTHv)_mm512_permutex2var_epiWIDTH(
+            (kg_register)kg_table_part_uWIDTHv(table, first, length), (kg_register)at,
+            (kg_register)kg_table_part_uWIDTHv(table, first + kg_lanes_WIDTH(), length));
+        found = kg_select_uWIDTHv((kg_iWIDTHv)(at >= (uintWIDTH_t)first), here, found);
+    }
+    return found;
+}
+#elif KG_X86 >= 256 && WIDTH == 8
+#define kg_looks_up_uWIDTHv() true
+KG_INLINE kg_uWIDTHv kg_look_up_uWIDTHv(const void* table, int length, kg_uWIDTHv at) {
+    kg_uWIDTHv found = kg_all_uWIDTHv(0);
+    KG_UNROLL
+    for (int first = 0; first < length; first += 16) {
+        __m128i part = {0, 0};
+        memcpy(&part, (const char*)table + first, length - first < 16 ? (size_t)(length - first) : 16);
+        /* An index outside this part gets its top bit set, and so gives 0. */
+        const kg_register within = KG_MM(adds_epu8)((kg_register)(at - (uint8_t)first), KG_MM(set1_epi8)(0x70));
+#if KG_X86 == 512
+        found |= (kg_uWIDTHv)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(part), within);
+#else
+        found |= (kg_uWIDTHv)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), within);
+#endif
+    }
+    return found;
+}
+#else
+#define kg_looks_up_uWIDTHv() false
+#define kg_look_up_uWIDTHv(table, length, at) (at)
+#endif
+
 //: kg_element_at
 /* The sum may wrap, since only an active lane's is in the buffer. */
 KG_INLINE KG_GLOBAL void* kg_element_at(const KG_GLOBAL void* buffer, uint64_t offset, unsigned bytes_each) {
@@ -304,6 +358,98 @@ static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, i
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         for (int field = 0; active[k] && field < count; field++)
             ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
+}
+
+//: kg_word_uWIDTHv; WIDTH=8|16|32|64
+typedef kg_uWIDTHv kg_word_uWIDTHv __attribute__((may_alias));
+
+//: kg_load_rows_TAG; UNSIGNED
+KG_INLINE void kg_load_dense_rows_TAG(const KG_GLOBAL kg_item_SMALL* from, kg_word_uWIDTHv* columns, int count) {
+    kg_TAG fields[4];
+    kg_load_fields_TAG(from, fields, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(from + k * kg_lanes_WIDTH() + 16384 / SMALL);
+        columns[k] = kg_to_uWIDTHv_TAG(fields[k]);
+    }
+}
+
+/* A row of up to 16 elements for each lane, as a vector for each column. */
+static void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_WIDTH(), KEPT = LANES < 16 ? LANES : 16 };
+    const KG_GLOBAL kg_item_SMALL* const from = (const KG_GLOBAL kg_item_SMALL*)place;
+    kg_word_uWIDTHv* const columns = (kg_word_uWIDTHv*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_load_dense_rows_TAG(from, columns, 2); return;
+    case 3: kg_load_dense_rows_TAG(from, columns, 3); return;
+    case 4: kg_load_dense_rows_TAG(from, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
+        kg_uWIDTHv square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch_soon(from + (k + 64) * stride + first);
+            square[k] = kg_to_uWIDTHv_TAG(kg_load_some_TAG(from + k * stride + first, exists));
+        }
+        kg_transpose_uWIDTHv(square);
+        KG_UNROLL
+        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
+    }
+}
+
+//: kg_store_rows_TAG; UNSIGNED
+KG_INLINE void kg_store_dense_rows_TAG(KG_GLOBAL kg_item_SMALL* to, kg_word_uWIDTHv* columns, int count) {
+    kg_TAG fields[4];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(to + k * kg_lanes_WIDTH() + 16384 / SMALL);
+        fields[k] = kg_to_TAG_uWIDTHv(columns[k]);
+    }
+    kg_store_fields_TAG(to, fields, count, false);
+}
+
+static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_WIDTH() };
+    KG_GLOBAL kg_item_SMALL* const to = (KG_GLOBAL kg_item_SMALL*)place;
+    kg_word_uWIDTHv* const columns = (kg_word_uWIDTHv*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_store_dense_rows_TAG(to, columns, 2); return;
+    case 3: kg_store_dense_rows_TAG(to, columns, 3); return;
+    case 4: kg_store_dense_rows_TAG(to, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
+        kg_uWIDTHv square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) square[k] = columns[k < 16 && first + k < count ? first + k : 0];
+        kg_transpose_uWIDTHv(square);
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch(to + (k + 64) * stride + first);
+            kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
+        }
+    }
+}
+
+//: kg_load_some_rows_TAG; UNSIGNED
+static void kg_load_some_rows_TAG(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,
+                                  kg_iWIDTHv active) {
+    for (int column = 0; column < count; column++) {
+        kg_uWIDTHv x = {KG_ZEROS};
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * stride + column];
+        ((kg_word_uWIDTHv*)vectors)[column] = x;
+    }
+}
+
+//: kg_store_some_rows_TAG; UNSIGNED
+static void kg_store_some_rows_TAG(KG_GLOBAL void* to, int64_t stride, void* vectors, int count, kg_iWIDTHv active) {
+    for (int column = 0; column < count; column++) {
+        const kg_uWIDTHv x = ((kg_word_uWIDTHv*)vectors)[column];
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) ((KG_GLOBAL kg_item_SMALL*)to)[k * stride + column] = (uintSMALL_t)x[k];
+    }
 }
 
 //: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3

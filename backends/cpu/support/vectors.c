@@ -242,6 +242,9 @@ KG_INLINE kg_uSMALLPART kg_to_uSMALLPART_uWIDTHv(kg_uWIDTHv x) {
 #endif
 }
 
+//: kg_to_uWIDTHv_uWIDTHv; WIDTH=8|16|32|64
+KG_INLINE kg_uWIDTHv kg_to_uWIDTHv_uWIDTHv(kg_uWIDTHv x) { return x; }
+
 //: kg_to_INTO_FROM; INTO,FROM=f32v,i32v|f32v,u32v|f64v,i64v|f64v,u64v|f32h,i64v|f32h,u64v
 KG_INLINE kg_INTO kg_to_INTO_FROM(kg_FROM x) { return __builtin_convertvector(x, kg_INTO); }
 

@@ -70,6 +70,8 @@ Expr Vectoriser::read(const Expr& access) {
     const Var& variable = access->variable;
     if (variable == setting.lane) return lane_indices();
     if (is_buffer(variable)) return read_buffer(access);
+    if (is_small_table(*variable) && bytes_of(access->type) <= bytes)
+        return unpack(access->type, look_up(access, reference(variable), table_length(*variable)));
     std::vector<Expr> indices;
     for (const Expr& at : access->operands) {
         if (varies(at)) return lane_by_lane(access);
@@ -92,7 +94,51 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     return routine("load_spaced", type, type, {address_of(access, form.base), number(Type::I32, form.stride)});
 }
 
+/// Null unless each element serves a few neighbouring lanes, as in upsampling.
+Expr Vectoriser::read_repeated(const Expr& access, const Form& form) {
+    constexpr int64_t most_repeats = 16;
+    if (mask || !form.rest || form.stride != 0) return {};
+    Expr quotient = form.rest;
+    while (quotient->op == Op::Cast && is_integer(quotient->operands[0]->type) &&
+           ranges.of(quotient->operands[0]).fits(quotient->type))
+        quotient = Expr(quotient->operands[0]);
+    if (quotient->op != Op::Divide && quotient->op != Op::FloorDivide && quotient->op != Op::ShiftRight) return {};
+    const int64_t by = std::clamp<int64_t>(constant_value(quotient->operands[1]).value_or(0), 0, most_repeats + 1);
+    const int64_t repeats = quotient->op == Op::ShiftRight ? int64_t{1} << by : by;
+    const Form dividend = form_of(quotient->operands[0]);
+    if (repeats < 2 || repeats > most_repeats || dividend.rest || dividend.stride != 1 ||
+        ranges.of(quotient->operands[0]).low < 0)
+        return {};
+    const Type type = packed(access->type);
+    return routine("load_repeated", type, type,
+                   {address_of(access, form.base + dividend.base / repeats), cast(Type::I32, dividend.base % repeats),
+                    number(Type::I32, repeats)});
+}
+
+/// The packed `value` where the condition holds, and otherwise what the lanes read one at a time.
+Expr Vectoriser::either_way(const Expr& access, const Expr& condition, const Expr& value) {
+    const Var place = local(access->variable->name + "_lanes", value->type);
+    out->emplace_back(Declare{.variable = place, .zeroed = false});
+    Block otherwise = collect(mask, [&] {
+        out->emplace_back(Store{load(place), pack(access->type, lane_by_lane(access))});
+    });
+    append_if(*out, condition, {Store{load(place), value}}, std::move(otherwise));
+    return load(place);
+}
+
+/// An element is looked up by the low bytes of its lane, whatever the rest hold.
+Expr Vectoriser::look_up(const Expr& access, const Expr& table, int64_t length) {
+    const Type elements = VectorOps(bytes_of(access->type)).words(false);
+    const Expr found = routine("look_up", elements, elements,
+                               {table, number(Type::I32, length), as(elements, vector(access->operands[0]))});
+    return either_way(access, routine("looks_up", elements, Type::Bool),
+                      pack(access->type, as(held(access->type), found)));
+}
+
 Expr Vectoriser::read_scattered(const Expr& access, const Form& form) {
+    if (const auto table = setting.tables.find(access->variable); table != setting.tables.end())
+        return look_up(access, address_of(access, index(0)), table->second);
+    if (Expr repeated = read_repeated(access, form)) return repeated;
     const Expr offsets = varying_part(form);
     if (!form.rest || bytes < 4 || !ranges.of(offsets).fits(word(true)))
         return pack(access->type, lane_by_lane(access));
@@ -108,15 +154,7 @@ Expr Vectoriser::read_buffer(const Expr& access) {
     Expr condition = boolean(true);
     const Form likely = form_of(access->operands[0], &condition);
     Expr value = read_run(access, likely);
-    if (value && !is_constant(condition, 1)) {
-        const Var place = local(access->variable->name + "_lanes", value->type);
-        out->emplace_back(Declare{.variable = place, .zeroed = false});
-        Block otherwise = collect(mask, [&] {
-            out->emplace_back(Store{load(place), pack(access->type, lane_by_lane(access))});
-        });
-        append_if(*out, condition, {Store{load(place), value}}, std::move(otherwise));
-        value = load(place);
-    }
+    if (value && !is_constant(condition, 1)) value = either_way(access, condition, value);
     if (!value) value = read_scattered(access, form_of(access->operands[0]));
     value = unpack(access->type, name(access->variable->name + "_lanes", value));
     if (is_stable(access)) loaded.emplace_back(access, value);
@@ -173,6 +211,7 @@ void Vectoriser::write_buffer(const Store& stmt) {
 void Vectoriser::transfer(const Transfer& stmt) {
     const bool loads = is_buffer(stmt.from->variable);
     const Expr &there = loads ? stmt.from : stmt.to, &here = loads ? stmt.to : stmt.from;
+    if (setting.rows.contains(there->variable)) return transfer_row(stmt, loads);
     const Form form = form_of(there->operands[0]);
     const Var field = local("e", Type::I64);
     const auto for_each_field = [&](Callback<void()> action) {
@@ -195,6 +234,23 @@ void Vectoriser::transfer(const Transfer& stmt) {
     if (!loads) for_each_field([&] { out->emplace_back(Store{packed_field, pack(there->type, vector(own))}); });
     out->emplace_back(Evaluate{routine(family, type, Type::Void, std::move(operands))});
     if (loads) for_each_field([&] { out->emplace_back(Store{read(own), unpack(there->type, packed_field)}); });
+}
+
+/// The routines hold each element in the low bytes of its lane.
+void Vectoriser::transfer_row(const Transfer& stmt, bool loads) {
+    const Expr &there = loads ? stmt.from : stmt.to, &here = loads ? stmt.to : stmt.from;
+    const auto& [length, stride] = setting.rows.at(there->variable);
+    const Var& array = vectors.at(here->variable);
+    const Type bits = packed(integer_type(bytes_of(there->type), false));
+    std::vector<Expr> operands{address_of(there, at_lane(there->operands[0], index(0), true)), stride, reference(array),
+                               cast(Type::I32, length)};
+    if (mask) operands.push_back(mask);
+    const std::string family = std::string(loads ? "load" : "store") + (mask ? "_some_rows" : "_rows");
+    out->emplace_back(Evaluate{routine(family, bits, Type::Void, std::move(operands))});
+    if (!loads || !is_signed(there->type) || bytes_of(there->type) == bytes) return;
+    const Var field = local("e", Type::I64);
+    const Expr element = load(array, {load(field)});
+    out->emplace_back(For{{field, index(0), length}, {Store{element, wrap(there->type, element)}}});
 }
 
 } // namespace kgenc::ir

@@ -110,11 +110,15 @@ private:
     Expr read(const Expr& access);
     Expr read_buffer(const Expr& access);
     Expr read_run(const Expr& access, const Form& form);
+    Expr read_repeated(const Expr& access, const Form& form);
+    Expr look_up(const Expr& access, const Expr& table, int64_t length);
+    Expr either_way(const Expr& access, const Expr& condition, const Expr& value);
     Expr read_scattered(const Expr& access, const Form& form);
     bool streams(const Var& buffer);
     void write_buffer(const Store& stmt);
     void write_lanes(const Store& stmt);
     void transfer(const Transfer& stmt);
+    void transfer_row(const Transfer& stmt, bool loads);
 };
 
 } // namespace kgenc::ir

@@ -1,0 +1,67 @@
+#include "backends/cpu/explain.hpp"
+
+#include "backends/cpu/shapes.hpp"
+#include "backends/cpu/short_rows.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/carry_locals.hpp"
+#include "parser/text.hpp"
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+std::string describe(const Plan& plan, const Foreach& stage) {
+    const auto name = [](const Var& axis) { return axis->name; };
+    std::string text = stage.axes.empty() ? "one task"
+                       : plan.irregular   ? "tasks that threads take as they come"
+                                          : "a contiguous run of tasks a thread";
+    if (plan.lane_axes.empty()) return text + "; scalar code";
+    text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
+                        lane_axis_of(stage, plan) ? "" : " inside each point");
+    if (!plan.kept_rows.empty()) text += "; each point keeps its rows";
+    if (plan.band_axis && plan.band_rows == 0) text += "; square tiles, transposed in registers";
+    if (plan.band_axis && plan.band_rows != 0)
+        text += fmt::format("; {} rows of {} at once", plan.band_rows, plan.band_axis->name);
+    return text;
+}
+
+std::string describe(const Split& split) {
+    constexpr std::string_view kinds[] = {"whole",
+                                          "the reduction in parts, then their totals",
+                                          "the reduction in parts that are read row by row, then their totals",
+                                          "strips of columns, a few rows at a time",
+                                          "a stage for each loop down the columns",
+                                          "a copy of each reduce buffer a task, then their totals"};
+    return std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
+}
+
+} // namespace
+
+std::string explain_plans(const Kernel& kernel) {
+    std::string text;
+    int number = 0;
+    Block host = kernel.body;
+    for_each_stage(host, [&](const Stmt& stmt) {
+        const Foreach stage = shaped(*stmt.as<Foreach>());
+        const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
+        text += fmt::format("stage {}, {}:\n", ++number, axes.empty() ? "one point" : "over " + axes);
+        const auto packed = packed_stage(stage);
+        if (packed) text += "  dense buffers' short last dimensions are records\n";
+        const bool is_folded = folded_stage(packed ? packed->stage : stage).has_value();
+        if (is_folded) text += "  dense buffers' rows are joined into one\n";
+        const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
+        const Plan plan = plan_stage(stage, changing);
+        for (const ShortRows& rows : is_folded || packed ? std::vector<ShortRows>{} : with_short_rows(stage, changing))
+            text += fmt::format("  {}, when {}\n", describe(rows.plan, stage), rows.reason);
+        const Split split = plan_split(stage, plan);
+        if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));
+        if (split.kind == Split::Kind::None || !is_constant(split.condition, 1))
+            text += fmt::format("  {}{}\n", split.kind == Split::Kind::None ? "" : "otherwise ", describe(plan, stage));
+    });
+    return text.empty() ? "nothing to run\n" : text;
+}
+
+} // namespace kgenc::cpu

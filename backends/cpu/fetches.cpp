@@ -1,0 +1,115 @@
+// Asks ahead for what a loop will need.
+#include "backends/cpu/loops.hpp"
+
+#include "backends/cpu/lane_steps.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/reduce.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+/// Whether an index can be worked out for another point at no risk: it reads nothing that the points change.
+bool is_foreseeable(const Expr& at, const VarSet& changing) {
+    const auto is_risky = [](const Expr& part) {
+        return part->op == Op::Call ||
+               (is_buffer(part->variable) && (part->access.unproved != 0 || bytes_of(part->type) > 4));
+    };
+    return !mentions(at, changing) && !can_fault(at) && !contains(at, is_risky);
+}
+
+} // namespace
+
+/// Along the rows that vectors further on will read.
+Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
+    constexpr int64_t near_bytes = 2048, far_bytes = 32768;
+    Block out;
+    if (axis.index != plan.fetching_axis) return out;
+    const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
+    std::vector<Axis> axes{whole};
+    if (plan.band_axis) axes.push_back(ranges.at(plan.band_axis));
+    const Footprints footprints(axes, body);
+    for (const Footprint& footprint : footprints.all()) {
+        if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index) continue;
+        const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
+        const Expr distance = plan.lane_axes.size() > 1 ? minimum(whole.end - whole.begin, far_bytes / bytes)
+                                                        : index(plan.band_axis ? 0 : near_bytes / bytes);
+        const Var part = local("part", Type::I64);
+        std::vector<Expr> indices;
+        for (const Span& span : footprint.spans) {
+            const Expr at = !span.axis                ? index(0)
+                            : span.axis == axis.index ? origin + distance + part * lanes() / fields
+                                                      : span.axis + plan.band_rows;
+            indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
+        }
+        append(out,
+               loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),
+                                                                        fields > 1 && plan.lane_axes.size() == 1)}));
+    }
+    if (plan.row_axis && !plan.band_axis) append(out, fetch_next_rows(axis.index, origin, body));
+    return out;
+}
+
+/// A row that is read backwards, or that data picks, does not follow on from the last one.
+Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Block& body) const {
+    constexpr int64_t picked_ahead = 4;
+    const Axis& rows = ranges.at(plan.row_axis);
+    VarSet unknown = changed_variables(body);
+    unknown.insert(changing.begin(), changing.end());
+    LaneSteps steps(axis, body);
+    Block out;
+    const auto fetch = [&](const Expr& access) {
+        if (!is_buffer(access->variable) || access->op != Op::Load || !mentions(access, {rows.index})) return false;
+        const std::span<const Expr> indices = access->indices();
+        const bool is_picked = std::ranges::any_of(indices, [](const Expr& at) { return touches_buffers(at); });
+        if (steps.step(access) != (is_picked ? 1 : -1) ||
+            !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
+            return false;
+        const Expr row = minimum(rows.index + (is_picked ? picked_ahead : 1), rows.end - 1);
+        const Expr place = load(access->variable, {indices.begin(), indices.end()});
+        out.push_back(prefetch(substitute(place, {{axis, origin}, {rows.index, row}})));
+        return false;
+    };
+    for (const Stmt& stmt : body)
+        if (stmt.is<Declare>() || stmt.is<Store>())
+            for (const Expr* expr : expressions_of(stmt)) find_certain(*expr, fetch);
+    return out;
+}
+
+/// Along each row that an open loop of the body goes down.
+void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body) const {
+    constexpr int64_t bytes_ahead = 1024;
+    if (axis != plan.fetching_axis) return;
+    LaneSteps steps(axis, body);
+    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
+        auto* loop = stmt.as<For>();
+        if (!loop || trip_count(axes_of(stmt)) || steps.divergence.diverges(stmt))
+            return out.push_back(std::move(stmt));
+        VarSet unknown = changed_variables(loop->body), done;
+        Block fetches;
+        visit_exprs(loop->body, [&](const Expr& access) {
+            const Var& buffer = access->variable;
+            if (!plan.fetched.contains(buffer) || access->op != Op::Load) return;
+            const int64_t fields = fields_of(*buffer);
+            std::vector<Expr> indices(buffer->rank(), index(0));
+            std::copy_n(access->operands.begin(), buffer->dimensions.size(), indices.begin());
+            const Var part = local("part", Type::I64);
+            const Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields) + part * lanes() / fields;
+            const Expr place = substitute(load(buffer, indices), {{axis, further}});
+            const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
+            if (steps.step(access) == fields && mentions(place, {loop->axis.index}) &&
+                !steps.divergence.varies(place) && std::ranges::all_of(place->operands, is_known) &&
+                done.insert(buffer).second)
+                append(fetches, loop_over({{{part, index(0), index(fields)}}}, {prefetch(place)}));
+        });
+        loop->body.insert(loop->body.begin(), fetches.begin(), fetches.end());
+        out.push_back(std::move(stmt));
+    });
+}
+
+} // namespace kgenc::cpu

@@ -1,0 +1,47 @@
+#include "backends/cpu/positions.hpp"
+
+#include "codegen/ir/build.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+bool is_earlier(const Expr& test, const Accumulator& position) {
+    return test->op == Op::Less && scalar_of(test->operands[0]) == position.term &&
+           scalar_of(test->operands[1]) == position.total;
+}
+
+} // namespace
+
+std::vector<size_t> positions_in(const Reduction& loop) {
+    std::vector<size_t> found;
+    for (size_t k = 0; k < loop.accumulators.size(); k++) {
+        const Accumulator& accumulator = loop.accumulators[k];
+        const auto is_the_index = [&](const Stmt& stmt) {
+            const auto* term = stmt.as<Declare>();
+            return term && term->variable == accumulator.term && term->value &&
+                   scalar_of(term->value) == loop.axes[0].index;
+        };
+        if (accumulator.kind == Combine::None && std::any_of(loop.body.begin(), loop.body.end(), is_the_index) &&
+            contains_expr(loop.combine, [&](const Expr& test) { return is_earlier(test, accumulator); }))
+            found.push_back(k);
+    }
+    return found;
+}
+
+void start_positions(Reduction& loop, const std::vector<size_t>& positions, const Expr& any, const Expr& first) {
+    for (const size_t k : positions) {
+        const Accumulator& position = loop.accumulators[k];
+        loop.start.emplace_back(Store{load(position.total), select(any, first, load(position.total))});
+        rewrite_exprs(loop.combine, [&](const Expr& test) {
+            if (is_earlier(test, position)) return boolean(false);
+            return test->op == Op::And && is_constant(test->operands[1], 0) ? boolean(false) : test;
+        });
+    }
+}
+
+} // namespace kgenc::cpu
