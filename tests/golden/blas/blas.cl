@@ -122,14 +122,11 @@ static inline void kg_store_f32x4(global void* to, const float* from) {
     *(global kg_any_float4*)to = (float4)(from[0], from[1], from[2], from[3]);
 }
 
-KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }
+typedef kg_u32v kg_word_u32v __attribute__((may_alias));
 
-#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)
-
-/* With ^ and not |, gcc sees a blend. */
-KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {
-    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));
-}
+typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));
+KG_INLINE kg_u32v kg_load_u32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u32v*)from; }
+KG_INLINE void kg_store_u32v(KG_GLOBAL void* to, kg_u32v x) { *(KG_GLOBAL kg_loose_u32v*)to = x; }
 
 /* Elements of a and b, which are numbered in that order. It is quick where `from` is a constant. */
 KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
@@ -142,6 +139,69 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 #else
     return __builtin_shuffle(a, b, from);
 #endif
+}
+
+/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
+KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
+    kg_u32v old[16];
+    KG_UNROLL
+    for (int bit = 0; bit < 4; bit++) {
+        if (1 << bit >= count) continue;
+        const kg_u32v moves = (kg_u32v)((turns & (uint32_t)(1 << bit)) != 0);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) old[k] = vectors[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+    }
+}
+
+/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no
+   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
+KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
+    const kg_u32v lane = kg_indices_u32v();
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            fields[k / 2 + k % 2 * (count / 2)] =
+                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
+        KG_UNROLL
+        for (int k = 0; k < count; k++) records[k] = fields[k];
+    }
+    KG_UNROLL
+    for (int group = 0; group < groups; group++) {
+        kg_u32v mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];
+        kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++)
+            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+    }
+}
+
+KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, int count) {
+    kg_u32v records[16], sorted[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_u32v((const KG_GLOBAL kg_item_32*)from + k * kg_lanes_32());
+    kg_to_fields_u32v(records, sorted, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) fields[k] = (kg_u32v)sorted[k];
+}
+
+KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
+
+#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)
+
+KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
+    kg_u32v x = {KG_ZEROS};
+    if (!kg_any_i32v(~active)) return kg_load_u32v(from);
+    for (int k = 0; k < kg_lanes_32(); k++)
+        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+    return (kg_u32v)x;
 }
 
 KG_INLINE kg_u64v kg_indices_u64v(void) { return (kg_u64v){KG_COUNT(2, 4, 8)}; }
@@ -194,7 +254,41 @@ KG_INLINE void kg_transpose_u32v(void* square) {
     }
 }
 
-KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }
+KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word_u32v* columns, int count) {
+    kg_u32v fields[4];
+    kg_load_fields_u32v(from, fields, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(from + k * kg_lanes_32() + 16384 / 32);
+        columns[k] = kg_to_u32v_u32v(fields[k]);
+    }
+}
+
+/* A row of up to 16 elements for each lane, as a vector for each column. */
+static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };
+    const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;
+    kg_word_u32v* const columns = (kg_word_u32v*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_load_dense_rows_u32v(from, columns, 2); return;
+    case 3: kg_load_dense_rows_u32v(from, columns, 3); return;
+    case 4: kg_load_dense_rows_u32v(from, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
+        kg_u32v square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch_soon(from + (k + 64) * stride + first);
+            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
+        }
+        kg_transpose_u32v(square);
+        KG_UNROLL
+        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
+    }
+}
+
+KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }
 
 /* With `streams`, an aligned vector goes past the cache, and its line is not read first. */
 KG_INLINE void kg_stream_f32v(KG_GLOBAL void* to, kg_f32v x, bool streams) {
@@ -208,17 +302,32 @@ KG_INLINE void kg_stream_f32v(KG_GLOBAL void* to, kg_f32v x, bool streams) {
 #endif
 }
 
-#define kg_lane(vector, k) (vector)[k]
-
-KG_INLINE kg_f32v kg_join_f32v(const float* elements) { return *(const kg_loose_f32v*)elements; }
+static void kg_load_some_rows_u32v(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,
+                                  kg_i32v active) {
+    for (int column = 0; column < count; column++) {
+        kg_u32v x = {KG_ZEROS};
+        for (int k = 0; k < kg_lanes_32(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k * stride + column];
+        ((kg_word_u32v*)vectors)[column] = x;
+    }
+}
 
 KG_INLINE void kg_end_streams(void) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
+/* With ^ and not |, gcc sees a blend. */
+KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {
+    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));
+}
+
+KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }
+
 KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {
     return kg_pick_u32v(x, x, kg_indices_u32v() ^ (uint32_t)distance);
 }
+
+#define kg_lane(vector, k) (vector)[k]
 
 static inline float kg_from_bits_f32(uint bits) { return as_float(bits); }
 
@@ -322,7 +431,7 @@ kernel void run_saxpy(global float* y, long y_offset, global const float* x, lon
 }
 
 kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long total_offset,
-    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long n, long x_stride) {
+    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long x_stride, long n) {
     total += total_offset;
     x += x_offset;
     const long lanes = kg_lanes_32();
@@ -332,66 +441,46 @@ kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long tot
     const long i_begin = task * i_part;
     const long i_end = kg_min_i64(i_begin + i_part, rows);
     const long i_end_2 = kg_max_i64(i_end, i_begin);
-    const bool overlaps = i_end_2 - i_begin >= lanes;
-    const long i_last = i_begin + ((i_end_2 - i_begin) & (0 - lanes));
+    streams = is_large && (i_end_2 - i_begin >= 2048 ||
+        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
+    const long unit = streams ? kg_max_i64(lanes, 16) : lanes;
+    const long lead = i_end_2 - i_begin < unit * 8 ? 0l : (0 - kg_position(total + i_begin, 4)) & (unit - 1);
+    const bool overlaps = !streams && i_end_2 - i_begin >= lanes;
+    const long i_first = i_begin + lead;
+    const long i_last = i_first + ((i_end_2 - i_first) & (0 - unit));
     const long piece_end = overlaps && i_last < i_end_2 ? 3l : 2;
-    for (long piece = 1; piece < piece_end; piece++) {
-        const long from = piece == 1 ? i_begin : i_end_2 - lanes;
+    for (long piece = overlaps && 0 < lead ? 0l : 1; piece < piece_end; piece++) {
+        const long from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;
         const long to = piece == 1 ? i_last : from + 1;
         for (long i0 = from; i0 < to; i0 += lanes) {
             if (is_large && !streams) kg_prefetch(total + i0 + 512);
+            kg_f32v x_row[16];
+            kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);
             kg_f32v total_2 = kg_all_f32v(0.0f);
-            kg_f32v total_error = kg_all_f32v(0.0f);
-            for (long block = 0; block < n; block += 64) {
-                kg_f32v total_part = kg_all_f32v(0.0f);
-                const long k0_end = kg_min_i64(block + 64, n);
-                for (long k0 = block; k0 < k0_end; k0 += lanes) {
-                    const long count = kg_max_i64(kg_min_i64(kg_min_i64(block + 64, n) - k0, lanes), 1);
-                    kg_f32v x_square[16];
-                    #pragma unroll
-                    for (long di = 0; di < lanes; di++) {
-                        kg_prefetch_soon(x + i0 * x_stride + k0 + (di + 96) * x_stride);
-                        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
-                        const kg_f32v x_lanes = kg_load_some_f32v(x + i0 * x_stride + k0 + di * x_stride, holds);
-                        x_square[di] = kg_select_f32v(holds, x_lanes, kg_all_f32v(0.0f));
-                    }
-                    kg_transpose_u32v(x_square);
-                    for (long dk = 0; dk < count; dk++) {
-                        total_part += x_square[dk];
-                    }
-                }
-                const kg_f32v corrected = total_part - total_error;
-                const kg_f32v next = total_2 + corrected;
-                total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected,
-                    kg_all_f32v(0.0f));
-                total_2 = next;
+            const long k_end = kg_min_i64(n, 16);
+            for (long k = 0; k < k_end; k++) {
+                total_2 += x_row[k];
             }
             kg_stream_f32v(total + i0, total_2, streams);
         }
     }
-    for (long i0 = overlaps ? i_end_2 : i_last; i0 < i_end_2; i0 += lanes) {
-        const long count = kg_max_i64(kg_min_i64(i_end_2 - i0, lanes), 1);
-        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
-        kg_f32v total_2 = kg_all_f32v(0.0f);
-        kg_f32v total_error = kg_all_f32v(0.0f);
-        for (long block = 0; block < n; block += 64) {
-            kg_f32v total_part = kg_all_f32v(0.0f);
-            const long k_end = kg_min_i64(block + 64, n);
-            for (long k = block; k < k_end; k++) {
-                float results[16] = {0};
-                const long lane_end = kg_lanes_32();
-                for (long lane = 0; lane < lane_end; lane++) {
-                    if (kg_lane(holds, lane) != 0) results[lane] = x[(i0 + lane) * x_stride + k];
+    if (i_begin < (overlaps ? i_begin : i_first) || (overlaps ? i_end_2 : i_last) < i_end_2) {
+        for (long side = 0; side < 2; side++) {
+            const long from = side == 0 ? i_begin : overlaps ? i_end_2 : i_last;
+            const long to = side == 0 ? (overlaps ? i_begin : i_first) : i_end_2;
+            for (long i0 = from; i0 < to; i0 += lanes) {
+                const long count = kg_max_i64(kg_min_i64(to - i0, lanes), 1);
+                const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
+                kg_f32v x_row[16];
+                kg_load_some_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n, holds);
+                kg_f32v total_2 = kg_all_f32v(0.0f);
+                const long k_end = kg_min_i64(n, 16);
+                for (long k = 0; k < k_end; k++) {
+                    total_2 += x_row[k];
                 }
-                const kg_f32v x_lanes = kg_join_f32v(results);
-                total_part += x_lanes;
+                kg_store_some_f32v(total + i0, total_2, holds);
             }
-            const kg_f32v corrected = total_part - total_error;
-            const kg_f32v next = total_2 + corrected;
-            total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected, kg_all_f32v(0.0f));
-            total_2 = next;
         }
-        kg_store_some_f32v(total + i0, total_2, holds);
     }
     kg_end_streams();
 }
@@ -411,11 +500,12 @@ kernel void run_row_sums_cpu_stage1_parts(global const float* restrict x, long x
         for (long i = i_begin; i < i_end; i++) {
             const long k_begin = part * k_part;
             const long k_end = kg_min_i64(k_begin + k_part, n);
-            const long k_end_2 = kg_max_i64(k_end, k_begin);
-            const long k_last = k_begin + ((k_end_2 - k_begin) & (0 - lanes * 4));
+            const long k_begin_2 = kg_min_i64(k_begin, k_end);
+            const long k_end_2 = kg_max_i64(k_end, k_begin_2);
+            const long k_last = k_begin_2 + (kg_max_i64(k_end_2 - k_begin_2, 0) & (0 - lanes * 4));
             kg_f32v total_lanes = kg_all_f32v(0.0f);
             kg_f32v total_lanes_error = kg_all_f32v(0.0f);
-            for (long block = k_begin; block < k_last; block += lanes * 4 * 64) {
+            for (long block = k_begin_2; block < k_last; block += lanes * 4 * 64) {
                 kg_f32v total_lanes_part = kg_all_f32v(0.0f);
                 const long k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
                 for (long k0 = block; k0 < k0_end; k0 += lanes * 4) {

@@ -513,14 +513,11 @@ static inline void kg_add_axis(kg_region* region, int64_t length, int64_t stride
 #endif
 static inline int64_t kg_cache_bytes(void) { return KG_CACHE_BYTES; }
 
-KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }
+typedef kg_u32v kg_word_u32v __attribute__((may_alias));
 
-#define kg_prefetch_soon(place) __builtin_prefetch(place, 0, 3)
-
-/* With ^ and not |, gcc sees a blend. */
-KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {
-    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));
-}
+typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));
+KG_INLINE kg_u32v kg_load_u32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u32v*)from; }
+KG_INLINE void kg_store_u32v(KG_GLOBAL void* to, kg_u32v x) { *(KG_GLOBAL kg_loose_u32v*)to = x; }
 
 /* Elements of a and b, which are numbered in that order. It is quick where `from` is a constant. */
 KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
@@ -533,6 +530,77 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 #else
     return __builtin_shuffle(a, b, from);
 #endif
+}
+
+/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
+KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
+    kg_u32v old[16];
+    KG_UNROLL
+    for (int bit = 0; bit < 4; bit++) {
+        if (1 << bit >= count) continue;
+        const kg_u32v moves = (kg_u32v)((turns & (uint32_t)(1 << bit)) != 0);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) old[k] = vectors[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+    }
+}
+
+/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no
+   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
+KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
+    const kg_u32v lane = kg_indices_u32v();
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            fields[k / 2 + k % 2 * (count / 2)] =
+                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
+        KG_UNROLL
+        for (int k = 0; k < count; k++) records[k] = fields[k];
+    }
+    KG_UNROLL
+    for (int group = 0; group < groups; group++) {
+        kg_u32v mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];
+        kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++)
+            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+    }
+}
+
+KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, int count) {
+    kg_u32v records[16], sorted[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_u32v((const KG_GLOBAL kg_item_32*)from + k * kg_lanes_32());
+    kg_to_fields_u32v(records, sorted, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) fields[k] = (kg_u32v)sorted[k];
+}
+
+KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
+
+#define kg_prefetch_soon(place) __builtin_prefetch(place, 0, 3)
+
+KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
+    kg_u32v x = {KG_ZEROS};
+#if KG_X86 == 512
+    const __typeof__(KG_MM_OF_u32v(set1_epi8)(0)) loaded =
+        KG_MM_OF_u32v(maskz_loadu_epi32)(_mm512_movepi32_mask((kg_register)active), from);
+    memcpy(&x, &loaded, sizeof x);
+#elif KG_X86 == 256 && 32 == 32 && 32 >= 32
+    x = (kg_u32v)_mm256_maskload_epi32((const int*)from, (kg_register)active);
+#else
+    if (!kg_any_i32v(~active)) return kg_load_u32v(from);
+    for (int k = 0; k < kg_lanes_32(); k++)
+        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+#endif
+    return (kg_u32v)x;
 }
 
 KG_INLINE kg_u64v kg_indices_u64v(void) { return (kg_u64v){KG_COUNT(2, 4, 8)}; }
@@ -585,7 +653,41 @@ KG_INLINE void kg_transpose_u32v(void* square) {
     }
 }
 
-KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }
+KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word_u32v* columns, int count) {
+    kg_u32v fields[4];
+    kg_load_fields_u32v(from, fields, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(from + k * kg_lanes_32() + 16384 / 32);
+        columns[k] = kg_to_u32v_u32v(fields[k]);
+    }
+}
+
+/* A row of up to 16 elements for each lane, as a vector for each column. */
+static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };
+    const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;
+    kg_word_u32v* const columns = (kg_word_u32v*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_load_dense_rows_u32v(from, columns, 2); return;
+    case 3: kg_load_dense_rows_u32v(from, columns, 3); return;
+    case 4: kg_load_dense_rows_u32v(from, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
+        kg_u32v square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch_soon(from + (k + 64) * stride + first);
+            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
+        }
+        kg_transpose_u32v(square);
+        KG_UNROLL
+        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
+    }
+}
+
+KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }
 
 #if KG_X86
 KG_INLINE void kg_stream_bytes(void* to, const void* from, size_t bytes) {
@@ -613,9 +715,15 @@ KG_INLINE void kg_stream_f32v(KG_GLOBAL void* to, kg_f32v x, bool streams) {
 #endif
 }
 
-#define kg_lane(vector, k) (vector)[k]
-
-KG_INLINE kg_f32v kg_join_f32v(const float* elements) { return *(const kg_loose_f32v*)elements; }
+static void kg_load_some_rows_u32v(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,
+                                  kg_i32v active) {
+    for (int column = 0; column < count; column++) {
+        kg_u32v x = {KG_ZEROS};
+        for (int k = 0; k < kg_lanes_32(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k * stride + column];
+        ((kg_word_u32v*)vectors)[column] = x;
+    }
+}
 
 KG_INLINE void kg_end_streams(void) {
 #if KG_X86
@@ -652,9 +760,18 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 
 #define KG_QUEUE_TASKS(handle, count, call) KG_RUN_TASKS(handle, count, dynamic, call)
 
+/* With ^ and not |, gcc sees a blend. */
+KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {
+    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));
+}
+
+KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }
+
 KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {
     return kg_pick_u32v(x, x, kg_indices_u32v() ^ (uint32_t)distance);
 }
+
+#define kg_lane(vector, k) (vector)[k]
 
 static inline void kg_free_scratch(kg_handle* handle, int64_t mark) { handle->context.scratch_used = mark; }
 
@@ -713,7 +830,7 @@ KG_TASK void run_saxpy_stage1(KG_TASK_NUMBER, float* y, const float* x, int64_t 
 }
 
 KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, const float* restrict x, bool is_large,
-    int64_t i_part, int64_t rows, int64_t n, int64_t x_stride) {
+    int64_t i_part, int64_t rows, int64_t x_stride, int64_t n) {
     const int64_t lanes = kg_lanes_32();
     bool streams = false;
     streams = is_large;
@@ -721,66 +838,46 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
     const int64_t i_begin = task * i_part;
     const int64_t i_end = kg_min_i64(i_begin + i_part, rows);
     const int64_t i_end_2 = kg_max_i64(i_end, i_begin);
-    const bool overlaps = i_end_2 - i_begin >= lanes;
-    const int64_t i_last = i_begin + ((i_end_2 - i_begin) & (0 - lanes));
+    streams = is_large && (i_end_2 - i_begin >= 2048 ||
+        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
+    const int64_t unit = streams ? kg_max_i64(lanes, 16) : lanes;
+    const int64_t lead = i_end_2 - i_begin < unit * 8 ? 0ll : (0 - kg_position(total + i_begin, 4)) & (unit - 1);
+    const bool overlaps = !streams && i_end_2 - i_begin >= lanes;
+    const int64_t i_first = i_begin + lead;
+    const int64_t i_last = i_first + ((i_end_2 - i_first) & (0 - unit));
     const int64_t piece_end = overlaps && i_last < i_end_2 ? 3ll : 2;
-    for (int64_t piece = 1; piece < piece_end; piece++) {
-        const int64_t from = piece == 1 ? i_begin : i_end_2 - lanes;
+    for (int64_t piece = overlaps && 0 < lead ? 0ll : 1; piece < piece_end; piece++) {
+        const int64_t from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;
         const int64_t to = piece == 1 ? i_last : from + 1;
         for (int64_t i0 = from; i0 < to; i0 += lanes) {
             if (is_large && !streams) kg_prefetch(total + i0 + 512);
+            kg_f32v x_row[16];
+            kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int32_t)n);
             kg_f32v total_2 = kg_all_f32v(0.0f);
-            kg_f32v total_error = kg_all_f32v(0.0f);
-            for (int64_t block = 0; block < n; block += 64) {
-                kg_f32v total_part = kg_all_f32v(0.0f);
-                const int64_t k0_end = kg_min_i64(block + 64, n);
-                for (int64_t k0 = block; k0 < k0_end; k0 += lanes) {
-                    const int64_t count = kg_max_i64(kg_min_i64(kg_min_i64(block + 64, n) - k0, lanes), 1);
-                    kg_f32v x_square[16];
-                    KG_UNROLL
-                    for (int64_t di = 0; di < lanes; di++) {
-                        kg_prefetch_soon(x + i0 * x_stride + k0 + (di + 96) * x_stride);
-                        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count);
-                        const kg_f32v x_lanes = kg_load_some_f32v(x + i0 * x_stride + k0 + di * x_stride, holds);
-                        x_square[di] = kg_select_f32v(holds, x_lanes, kg_all_f32v(0.0f));
-                    }
-                    kg_transpose_u32v(x_square);
-                    for (int64_t dk = 0; dk < count; dk++) {
-                        total_part += x_square[dk];
-                    }
-                }
-                const kg_f32v corrected = total_part - total_error;
-                const kg_f32v next = total_2 + corrected;
-                total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected,
-                    kg_all_f32v(0.0f));
-                total_2 = next;
+            const int64_t k_end = kg_min_i64(n, 16);
+            for (int64_t k = 0; k < k_end; k++) {
+                total_2 += x_row[k];
             }
             kg_stream_f32v(total + i0, total_2, streams);
         }
     }
-    for (int64_t i0 = overlaps ? i_end_2 : i_last; i0 < i_end_2; i0 += lanes) {
-        const int64_t count = kg_max_i64(kg_min_i64(i_end_2 - i0, lanes), 1);
-        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count);
-        kg_f32v total_2 = kg_all_f32v(0.0f);
-        kg_f32v total_error = kg_all_f32v(0.0f);
-        for (int64_t block = 0; block < n; block += 64) {
-            kg_f32v total_part = kg_all_f32v(0.0f);
-            const int64_t k_end = kg_min_i64(block + 64, n);
-            for (int64_t k = block; k < k_end; k++) {
-                float results[16] = {0};
-                const int64_t lane_end = kg_lanes_32();
-                for (int64_t lane = 0; lane < lane_end; lane++) {
-                    if (kg_lane(holds, lane) != 0) results[lane] = x[(i0 + lane) * x_stride + k];
+    if (i_begin < (overlaps ? i_begin : i_first) || (overlaps ? i_end_2 : i_last) < i_end_2) {
+        for (int64_t side = 0; side < 2; side++) {
+            const int64_t from = side == 0 ? i_begin : overlaps ? i_end_2 : i_last;
+            const int64_t to = side == 0 ? (overlaps ? i_begin : i_first) : i_end_2;
+            for (int64_t i0 = from; i0 < to; i0 += lanes) {
+                const int64_t count = kg_max_i64(kg_min_i64(to - i0, lanes), 1);
+                const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count);
+                kg_f32v x_row[16];
+                kg_load_some_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int32_t)n, holds);
+                kg_f32v total_2 = kg_all_f32v(0.0f);
+                const int64_t k_end = kg_min_i64(n, 16);
+                for (int64_t k = 0; k < k_end; k++) {
+                    total_2 += x_row[k];
                 }
-                const kg_f32v x_lanes = kg_join_f32v(results);
-                total_part += x_lanes;
+                kg_store_some_f32v(total + i0, total_2, holds);
             }
-            const kg_f32v corrected = total_part - total_error;
-            const kg_f32v next = total_2 + corrected;
-            total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected, kg_all_f32v(0.0f));
-            total_2 = next;
         }
-        kg_store_some_f32v(total + i0, total_2, holds);
     }
     kg_end_streams();
 }
@@ -798,11 +895,12 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
         for (int64_t i = i_begin; i < i_end; i++) {
             const int64_t k_begin = part * k_part;
             const int64_t k_end = kg_min_i64(k_begin + k_part, n);
-            const int64_t k_end_2 = kg_max_i64(k_end, k_begin);
-            const int64_t k_last = k_begin + ((k_end_2 - k_begin) & (0 - lanes * 4));
+            const int64_t k_begin_2 = kg_min_i64(k_begin, k_end);
+            const int64_t k_end_2 = kg_max_i64(k_end, k_begin_2);
+            const int64_t k_last = k_begin_2 + (kg_max_i64(k_end_2 - k_begin_2, 0) & (0 - lanes * 4));
             kg_f32v total_lanes = kg_all_f32v(0.0f);
             kg_f32v total_lanes_error = kg_all_f32v(0.0f);
-            for (int64_t block = k_begin; block < k_last; block += lanes * 4 * 64) {
+            for (int64_t block = k_begin_2; block < k_last; block += lanes * 4 * 64) {
                 kg_f32v total_lanes_part = kg_all_f32v(0.0f);
                 const int64_t k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
                 for (int64_t k0 = block; k0 < k0_end; k0 += lanes * 4) {
@@ -994,13 +1092,13 @@ KG_RUNNER void kg_run_row_sums(kg_handle* handle, const void* given) {
     const float* x = (const float*)args->x;
     const int64_t x_stride = regions[0].strides[0];
     float* total = (float*)args->total;
-    if (n <= 16 && rows >= 64) {
+    if (0 < n && n <= 16 && rows >= 16) {
         const int64_t tasks = kg_min_i64(kg_product(rows, kg_product(n, 3) + 2) / kg_task_work(), 512);
         const int64_t i_part = kg_part_length(rows, rows / kg_max_i64(tasks, 1), 64);
         const int64_t i_parts = (rows + (i_part - 1)) / i_part;
         const bool is_large = kg_cache_bytes() < kg_product(rows, n) * 4 + rows * 4;
-        KG_SHARE_TASKS(handle, i_parts, run_row_sums_stage1_short(kg_task, total, x, is_large, i_part, rows, n,
-            x_stride));
+        KG_SHARE_TASKS(handle, i_parts, run_row_sums_stage1_short(kg_task, total, x, is_large, i_part, rows, x_stride,
+            n));
     } else if (rows <= 32 && kg_task_work() * 4 < kg_product(n, 3) + 1) {
         const int64_t mark = handle->context.scratch_used;
         const int64_t k_part = kg_part_length(n, kg_max_i64(kg_task_work() / 3, n >> 8), 256);

@@ -929,19 +929,14 @@ static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment
 
 static const kg_entry kg_entry_run_saxpy = {"run_saxpy", kg_slot_run_saxpy, 0, kg_pieces_run_saxpy};
 
-static const char* const kg_text_kg_all_f32v[] = {
-    "KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }\n",
+static const char* const kg_text_kg_word_u32v[] = {
+    "typedef kg_u32v kg_word_u32v __attribute__((may_alias));\n",
     NULL};
 
-static const char* const kg_text_kg_prefetch_soon[] = {
-    "#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)\n",
-    NULL};
-
-static const char* const kg_text_kg_select_f32v[] = {
-    "/* With ^ and not |, gcc sees a blend. */\n",
-    "KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {\n",
-    "    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));\n",
-    "}\n",
+static const char* const kg_text_kg_load_u32v[] = {
+    "typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));\n",
+    "KG_INLINE kg_u32v kg_load_u32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u32v*)from; }\n",
+    "KG_INLINE void kg_store_u32v(KG_GLOBAL void* to, kg_u32v x) { *(KG_GLOBAL kg_loose_u32v*)to = x; }\n",
     NULL};
 
 static const char* const kg_text_kg_pick_u32v[] = {
@@ -956,6 +951,81 @@ static const char* const kg_text_kg_pick_u32v[] = {
     "#else\n",
     "    return __builtin_shuffle(a, b, from);\n",
     "#endif\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_turn_u32v[] = {
+    "/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */\n",
+    "KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {\n",
+    "    kg_u32v old[16];\n",
+    "    KG_UNROLL\n",
+    "    for (int bit = 0; bit < 4; bit++) {\n",
+    "        if (1 << bit >= count) continue;\n",
+    "        const kg_u32v moves = (kg_u32v)((turns & (uint32_t)(1 << bit)) != 0);\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < count; k++) old[k] = vectors[k];\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < count; k++)\n",
+    "            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);\n",
+    "    }\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_to_fields_u32v[] = {
+    "/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no\n",
+    "   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */\n",
+    "KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {\n",
+    "    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;\n",
+    "    const kg_u32v lane = kg_indices_u32v();\n",
+    "    KG_UNROLL\n",
+    "    for (int round = 0; round < twos; round++) {\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < count; k++)\n",
+    "            fields[k / 2 + k % 2 * (count / 2)] =\n",
+    "                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < count; k++) records[k] = fields[k];\n",
+    "    }\n",
+    "    KG_UNROLL\n",
+    "    for (int group = 0; group < groups; group++) {\n",
+    "        kg_u32v mixed[16];\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];\n",
+    "        kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < odd; k++)\n",
+    "            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);\n",
+    "    }\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_load_fields_u32v[] = {
+    "KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, int count) {\n",
+    "    kg_u32v records[16], sorted[16];\n",
+    "    KG_UNROLL\n",
+    "    for (int k = 0; k < count; k++)\n",
+    "        records[k] = kg_load_u32v((const KG_GLOBAL kg_item_32*)from + k * kg_lanes_32());\n",
+    "    kg_to_fields_u32v(records, sorted, count);\n",
+    "    KG_UNROLL\n",
+    "    for (int k = 0; k < count; k++) fields[k] = (kg_u32v)sorted[k];\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_to_u32v_u32v[] = {
+    "KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
+    NULL};
+
+static const char* const kg_text_kg_prefetch_soon[] = {
+    "#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)\n",
+    NULL};
+
+static const char* const kg_text_kg_load_some_u32v[] = {
+    "KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
+    "    kg_u32v x = {KG_ZEROS};\n",
+    "    if (!kg_any_i32v(~active)) return kg_load_u32v(from);\n",
+    "    for (int k = 0; k < kg_lanes_32(); k++)\n",
+    "        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
+    "    return (kg_u32v)x;\n",
     "}\n",
     NULL};
 
@@ -1015,8 +1085,44 @@ static const char* const kg_text_kg_transpose_u32v[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_fabs_f32v[] = {
-    "KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }\n",
+static const char* const kg_text_kg_load_rows_u32v[] = {
+    "KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word_u32v* columns, int count) {\n",
+    "    kg_u32v fields[4];\n",
+    "    kg_load_fields_u32v(from, fields, count);\n",
+    "    KG_UNROLL\n",
+    "    for (int k = 0; k < count; k++) {\n",
+    "        kg_prefetch(from + k * kg_lanes_32() + 16384 / 32);\n",
+    "        columns[k] = kg_to_u32v_u32v(fields[k]);\n",
+    "    }\n",
+    "}\n",
+    "\n",
+    "/* A row of up to 16 elements for each lane, as a vector for each column. */\n",
+    "static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {\n",
+    "    enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };\n",
+    "    const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;\n",
+    "    kg_word_u32v* const columns = (kg_word_u32v*)vectors;\n",
+    "    switch (stride == count ? count : 0) {\n",
+    "    case 2: kg_load_dense_rows_u32v(from, columns, 2); return;\n",
+    "    case 3: kg_load_dense_rows_u32v(from, columns, 3); return;\n",
+    "    case 4: kg_load_dense_rows_u32v(from, columns, 4); return;\n",
+    "    }\n",
+    "    for (int first = 0; first < count; first += LANES) {\n",
+    "        const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));\n",
+    "        kg_u32v square[LANES];\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < LANES; k++) {\n",
+    "            kg_prefetch_soon(from + (k + 64) * stride + first);\n",
+    "            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));\n",
+    "        }\n",
+    "        kg_transpose_u32v(square);\n",
+    "        KG_UNROLL\n",
+    "        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];\n",
+    "    }\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_all_f32v[] = {
+    "KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }\n",
     NULL};
 
 static const char* const kg_text_kg_stream_f32v[] = {
@@ -1033,12 +1139,16 @@ static const char* const kg_text_kg_stream_f32v[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_lane[] = {
-    "#define kg_lane(vector, k) (vector)[k]\n",
-    NULL};
-
-static const char* const kg_text_kg_join_f32v[] = {
-    "KG_INLINE kg_f32v kg_join_f32v(const float* elements) { return *(const kg_loose_f32v*)elements; }\n",
+static const char* const kg_text_kg_load_some_rows_u32v[] = {
+    "static void kg_load_some_rows_u32v(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,\n",
+    "                                  kg_i32v active) {\n",
+    "    for (int column = 0; column < count; column++) {\n",
+    "        kg_u32v x = {KG_ZEROS};\n",
+    "        for (int k = 0; k < kg_lanes_32(); k++)\n",
+    "            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k * stride + column];\n",
+    "        ((kg_word_u32v*)vectors)[column] = x;\n",
+    "    }\n",
+    "}\n",
     NULL};
 
 static const char* const kg_text_kg_end_streams[] = {
@@ -1049,7 +1159,7 @@ static const char* const kg_text_kg_end_streams[] = {
 
 static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long total_offset,\n",
-    "    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long n, long x_stride) {\n",
+    "    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long x_stride, long n) {\n",
     "    total += total_offset;\n",
     "    x += x_offset;\n",
     "    const long lanes = kg_lanes_32();\n",
@@ -1059,87 +1169,83 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "    const long i_begin = task * i_part;\n",
     "    const long i_end = kg_min_i64(i_begin + i_part, rows);\n",
     "    const long i_end_2 = kg_max_i64(i_end, i_begin);\n",
-    "    const bool overlaps = i_end_2 - i_begin >= lanes;\n",
-    "    const long i_last = i_begin + ((i_end_2 - i_begin) & (0 - lanes));\n",
+    "    streams = is_large && (i_end_2 - i_begin >= 2048 ||\n",
+    "        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);\n",
+    "    const long unit = streams ? kg_max_i64(lanes, 16) : lanes;\n",
+    "    const long lead = i_end_2 - i_begin < unit * 8 ? 0l : (0 - kg_position(total + i_begin, 4)) & (unit - 1);\n",
+    "    const bool overlaps = !streams && i_end_2 - i_begin >= lanes;\n",
+    "    const long i_first = i_begin + lead;\n",
+    "    const long i_last = i_first + ((i_end_2 - i_first) & (0 - unit));\n",
     "    const long piece_end = overlaps && i_last < i_end_2 ? 3l : 2;\n",
-    "    for (long piece = 1; piece < piece_end; piece++) {\n",
-    "        const long from = piece == 1 ? i_begin : i_end_2 - lanes;\n",
+    "    for (long piece = overlaps && 0 < lead ? 0l : 1; piece < piece_end; piece++) {\n",
+    "        const long from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;\n",
     "        const long to = piece == 1 ? i_last : from + 1;\n",
     "        for (long i0 = from; i0 < to; i0 += lanes) {\n",
     "            if (is_large && !streams) kg_prefetch(total + i0 + 512);\n",
+    "            kg_f32v x_row[16];\n",
+    "            kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);\n",
     "            kg_f32v total_2 = kg_all_f32v(0.0f);\n",
-    "            kg_f32v total_error = kg_all_f32v(0.0f);\n",
-    "            for (long block = 0; block < n; block += 64) {\n",
-    "                kg_f32v total_part = kg_all_f32v(0.0f);\n",
-    "                const long k0_end = kg_min_i64(block + 64, n);\n",
-    "                for (long k0 = block; k0 < k0_end; k0 += lanes) {\n",
-    "                    const long count = kg_max_i64(kg_min_i64(kg_min_i64(block + 64, n) - k0, lanes), 1);\n",
-    "                    kg_f32v x_square[16];\n",
-    "                    #pragma unroll\n",
-    "                    for (long di = 0; di < lanes; di++) {\n",
-    "                        kg_prefetch_soon(x + i0 * x_stride + k0 + (di + 96) * x_stride);\n",
-    "                        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);\n",
-    "                        const kg_f32v x_lanes = kg_load_some_f32v(x + i0 * x_stride + k0 + di * x_stride, holds);\n",
-    "                        x_square[di] = kg_select_f32v(holds, x_lanes, kg_all_f32v(0.0f));\n",
-    "                    }\n",
-    "                    kg_transpose_u32v(x_square);\n",
-    "                    for (long dk = 0; dk < count; dk++) {\n",
-    "                        total_part += x_square[dk];\n",
-    "                    }\n",
-    "                }\n",
-    "                const kg_f32v corrected = total_part - total_error;\n",
-    "                const kg_f32v next = total_2 + corrected;\n",
-    "                total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected,\n",
-    "                    kg_all_f32v(0.0f));\n",
-    "                total_2 = next;\n",
+    "            const long k_end = kg_min_i64(n, 16);\n",
+    "            for (long k = 0; k < k_end; k++) {\n",
+    "                total_2 += x_row[k];\n",
     "            }\n",
     "            kg_stream_f32v(total + i0, total_2, streams);\n",
     "        }\n",
     "    }\n",
-    "    for (long i0 = overlaps ? i_end_2 : i_last; i0 < i_end_2; i0 += lanes) {\n",
-    "        const long count = kg_max_i64(kg_min_i64(i_end_2 - i0, lanes), 1);\n",
-    "        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);\n",
-    "        kg_f32v total_2 = kg_all_f32v(0.0f);\n",
-    "        kg_f32v total_error = kg_all_f32v(0.0f);\n",
-    "        for (long block = 0; block < n; block += 64) {\n",
-    "            kg_f32v total_part = kg_all_f32v(0.0f);\n",
-    "            const long k_end = kg_min_i64(block + 64, n);\n",
-    "            for (long k = block; k < k_end; k++) {\n",
-    "                float results[16] = {0};\n",
-    "                const long lane_end = kg_lanes_32();\n",
-    "                for (long lane = 0; lane < lane_end; lane++) {\n",
-    "                    if (kg_lane(holds, lane) != 0) results[lane] = x[(i0 + lane) * x_stride + k];\n",
+    "    if (i_begin < (overlaps ? i_begin : i_first) || (overlaps ? i_end_2 : i_last) < i_end_2) {\n",
+    "        for (long side = 0; side < 2; side++) {\n",
+    "            const long from = side == 0 ? i_begin : overlaps ? i_end_2 : i_last;\n",
+    "            const long to = side == 0 ? (overlaps ? i_begin : i_first) : i_end_2;\n",
+    "            for (long i0 = from; i0 < to; i0 += lanes) {\n",
+    "                const long count = kg_max_i64(kg_min_i64(to - i0, lanes), 1);\n",
+    "                const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);\n",
+    "                kg_f32v x_row[16];\n",
+    "                kg_load_some_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n, holds);\n",
+    "                kg_f32v total_2 = kg_all_f32v(0.0f);\n",
+    "                const long k_end = kg_min_i64(n, 16);\n",
+    "                for (long k = 0; k < k_end; k++) {\n",
+    "                    total_2 += x_row[k];\n",
     "                }\n",
-    "                const kg_f32v x_lanes = kg_join_f32v(results);\n",
-    "                total_part += x_lanes;\n",
+    "                kg_store_some_f32v(total + i0, total_2, holds);\n",
     "            }\n",
-    "            const kg_f32v corrected = total_part - total_error;\n",
-    "            const kg_f32v next = total_2 + corrected;\n",
-    "            total_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_2 - corrected, kg_all_f32v(0.0f));\n",
-    "            total_2 = next;\n",
     "        }\n",
-    "        kg_store_some_f32v(total + i0, total_2, holds);\n",
     "    }\n",
     "    kg_end_streams();\n",
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_kg_prefetch, kg_text_kg_f32v,
-    kg_text_KG_INLINE, kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_prefetch_soon, kg_text_kg_i32v,
-    kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_all_u32v, kg_text_KG_UNROLL,
-    kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_load_f32v, kg_text_kg_item_32,
-    kg_text_kg_load_some_f32v, kg_text_kg_select_f32v, kg_text_kg_pick_u32v, kg_text_kg_indices_u64v,
-    kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_fabs_f32v, kg_text_kg_stream_f32v, kg_text_kg_lane,
-    kg_text_kg_join_f32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_row_sums_cpu_stage1_short, NULL};
+static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
+    kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v, kg_text_kg_word_u32v, kg_text_KG_UNROLL,
+    kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_pick_u32v, kg_text_kg_turn_u32v,
+    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v,
+    kg_text_kg_prefetch_soon, kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v,
+    kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
+    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
     kg_pieces_run_row_sums_cpu_stage1_short};
+
+static const char* const kg_text_kg_select_f32v[] = {
+    "/* With ^ and not |, gcc sees a blend. */\n",
+    "KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {\n",
+    "    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_fabs_f32v[] = {
+    "KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }\n",
+    NULL};
 
 static const char* const kg_text_kg_swap_u32v[] = {
     "KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {\n",
     "    return kg_pick_u32v(x, x, kg_indices_u32v() ^ (uint32_t)distance);\n",
     "}\n",
+    NULL};
+
+static const char* const kg_text_kg_lane[] = {
+    "#define kg_lane(vector, k) (vector)[k]\n",
     NULL};
 
 static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
@@ -1158,11 +1264,12 @@ static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
     "        for (long i = i_begin; i < i_end; i++) {\n",
     "            const long k_begin = part * k_part;\n",
     "            const long k_end = kg_min_i64(k_begin + k_part, n);\n",
-    "            const long k_end_2 = kg_max_i64(k_end, k_begin);\n",
-    "            const long k_last = k_begin + ((k_end_2 - k_begin) & (0 - lanes * 4));\n",
+    "            const long k_begin_2 = kg_min_i64(k_begin, k_end);\n",
+    "            const long k_end_2 = kg_max_i64(k_end, k_begin_2);\n",
+    "            const long k_last = k_begin_2 + (kg_max_i64(k_end_2 - k_begin_2, 0) & (0 - lanes * 4));\n",
     "            kg_f32v total_lanes = kg_all_f32v(0.0f);\n",
     "            kg_f32v total_lanes_error = kg_all_f32v(0.0f);\n",
-    "            for (long block = k_begin; block < k_last; block += lanes * 4 * 64) {\n",
+    "            for (long block = k_begin_2; block < k_last; block += lanes * 4 * 64) {\n",
     "                kg_f32v total_lanes_part = kg_all_f32v(0.0f);\n",
     "                const long k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);\n",
     "                for (long k0 = block; k0 < k0_end; k0 += lanes * 4) {\n",
@@ -1719,7 +1826,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
     const int64_t x_stride = regions[0].strides[0];
     const kg_opencl_buffer total = args->total;
     if (kg_is_cpu(handle)) {
-        if (n <= 16 && rows >= 64) {
+        if (0 < n && n <= 16 && rows >= 16) {
             const int64_t tasks = kg_min_i64(kg_product(rows, kg_product(n, 3) + 2) / kg_task_work(), 512);
             const int64_t i_part = kg_part_length(rows, rows / kg_max_i64(tasks, 1), 64);
             const int64_t i_parts = (rows + (i_part - 1)) / i_part;
@@ -1730,8 +1837,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 kg_give_bool(handle, is_large);
                 kg_give_i64(handle, i_part);
                 kg_give_i64(handle, rows);
-                kg_give_i64(handle, n);
                 kg_give_i64(handle, x_stride);
+                kg_give_i64(handle, n);
                 kg_start(handle);
             }
         } else if (rows <= 32 && kg_task_work() * 4 < kg_product(n, 3) + 1) {
