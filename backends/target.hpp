@@ -22,12 +22,14 @@ struct GeneratedFile {
     std::string text;
 };
 
+class Compilation;
+
 struct Target {
     std::string_view name;
     /// The names of the files that `generate` gives, the header first and then the file to compile.
     std::vector<std::string> (*file_names)(const GenerateOptions& options);
     /// Throws a Diagnostic for a kernel that the target cannot run.
-    std::vector<GeneratedFile> (*generate)(const ir::Module& module, const GenerateOptions& options);
+    std::vector<GeneratedFile> (*generate)(const Compilation& compilation);
     /// The kernel's stages, the plans of each and when each is chosen, as lines of text.
     std::string (*explain)(const ir::Kernel& kernel, const GenerateOptions& options);
     /// What `kgenc tune` may vary. Null for a target that has nothing to tune.

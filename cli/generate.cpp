@@ -46,6 +46,7 @@ public:
             print_outputs();
             return 0;
         }
+        share_out_definitions(jobs);
         std::vector<OutputFile> files = generate();
         if (!verify) add_build_files(files);
         refuse_collisions(files, read);

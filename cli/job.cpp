@@ -1,12 +1,17 @@
 #include "cli/job.hpp"
 
+#include "backends/compilation.hpp"
 #include "backends/python/binding.hpp"
 #include "cli/large_stack.hpp"
 #include "cli/tuning.hpp"
+#include "parser/load.hpp"
+#include "parser/syntax.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
 #include <future>
+#include <map>
+#include <set>
 
 namespace kgenc {
 namespace {
@@ -17,6 +22,18 @@ std::vector<const Target*> targets_of(const Job& job) {
     for (const Target& target : all_targets())
         if (std::ranges::count(job.targets, target.name) > 0) targets.push_back(&target);
     return targets;
+}
+
+/// Null if the module does not parse, which generating will report.
+std::optional<std::set<std::string, std::less<>>> params_of(const Job& job) {
+    SourceFiles files;
+    Diagnostics diagnostics;
+    const syntax::Module tree =
+        load_module({.path = job.source, .include_folders = job.common.include_folders}, files, diagnostics);
+    if (diagnostics.has_errors()) return {};
+    std::set<std::string, std::less<>> names;
+    for (const syntax::Declarator& param : tree.params) names.insert(param.name.text);
+    return names;
 }
 
 } // namespace
@@ -41,6 +58,23 @@ std::string module_name_fault(const std::string& name) {
     return usable == name ? "" : fmt::format("'{}' cannot be part of C names; try '{}'", name, usable);
 }
 
+void share_out_definitions(std::vector<Job>& jobs) {
+    const auto is_first_source = [&](const Job& job) { return job.source == jobs.front().source; };
+    if (std::ranges::all_of(jobs, is_first_source)) return;
+    std::map<const Job*, std::set<std::string>> foreign;
+    std::set<std::string> taken;
+    for (const Job& job : jobs) {
+        if (job.common.definitions.empty()) continue;
+        const auto params = params_of(job);
+        for (const std::string& definition : job.common.definitions)
+            (!params || params->contains(defined_name(definition)) ? taken : foreign[&job]).insert(definition);
+    }
+    for (Job& job : jobs)
+        std::erase_if(job.common.definitions, [&](const std::string& definition) {
+            return foreign[&job].contains(definition) && taken.contains(definition);
+        });
+}
+
 std::vector<std::string> file_names_of(const Job& job) {
     std::vector<std::string> names;
     for (const Target* target : targets_of(job))
@@ -53,9 +87,10 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     GenerateOptions options = job.generate;
     options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
+    const Compilation compilation(module, options);
     const auto generate = [&](const Target* target) {
         std::vector<GeneratedFile> own;
-        on_large_stack([&] { own = target->generate(module, options); });
+        on_large_stack([&] { own = target->generate(compilation); });
         return own;
     };
     // The first target is left to this thread, since reference counts cost less in a program that starts no other.

@@ -20,6 +20,8 @@ std::vector<Option> options_of(Job& job);
 /// Why `name` cannot name a module, or nothing if it can.
 std::string module_name_fault(const std::string& name);
 
+/// Leaves a definition that several jobs have only with those whose modules have its param, if any does.
+void share_out_definitions(std::vector<Job>& jobs);
 /// Found without reading the source.
 std::vector<std::string> file_names_of(const Job& job);
 

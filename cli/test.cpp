@@ -63,7 +63,9 @@ private:
         Job given{.common = common, .targets = target_names(), .tuning = launch.tuning};
         given.generate.fast_math = launch.fast_math;
         given.generate.gap_chip = launch.gap_chip;
-        for (const Job& job : parse_manifest(load_kept(launch.path), given)) {
+        std::vector<Job> jobs = parse_manifest(load_kept(launch.path), given);
+        share_out_definitions(jobs);
+        for (const Job& job : jobs) {
             fmt::print("module {}\n", job.generate.name);
             launch.path = job.source;
             launch.tuning = job.tuning;

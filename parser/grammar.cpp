@@ -109,7 +109,8 @@ struct decimal_real : sor<seq<fraction<digit>, opt<exponent<'e', 'E'>>>, seq<plu
 struct real : seq<sor<hex_real, decimal_real>, opt<one<'f', 'F'>>> {};
 struct integer_suffix : sor<seq<one<'u', 'U'>, rep_opt<2, one<'l', 'L'>>>,
                             seq<rep_min_max<1, 2, one<'l', 'L'>>, opt<one<'u', 'U'>>>, one<'f', 'F'>> {};
-struct integer : seq<sor<seq<hex_prefix, plus<xdigit>>, plus<digit>>, opt<integer_suffix>> {};
+struct binary_integer : seq<one<'0'>, one<'b', 'B'>, plus<one<'0', '1'>>> {};
+struct integer : seq<sor<seq<hex_prefix, plus<xdigit>>, binary_integer, plus<digit>>, opt<integer_suffix>> {};
 struct number_start : seq<opt<one<'.'>>, digit> {};
 struct number : seq<at<number_start>, sor<real, integer>, not_at<sor<identifier_other, point>>> {};
 

@@ -1,6 +1,6 @@
 #pragma once
 // What the parser refuses, so that recursive passes over the tree need no guard of their own against deep input.
-// docs/language.md states the same figures.
+// docs/limits.md states the same figures.
 #include <cstddef>
 
 namespace kgenc::syntax {

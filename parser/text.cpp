@@ -35,8 +35,18 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 } // namespace
 
+std::string concatenate(std::initializer_list<std::string_view> parts) {
+    size_t bytes = 0;
+    for (const std::string_view part : parts) bytes += part.size();
+    std::string text(bytes, ' ');
+    for (char* end = text.data(); const std::string_view part : parts) end = std::copy(part.begin(), part.end(), end);
+    return text;
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-    return fmt::format("{}", fmt::join(parts, separator));
+    std::string text;
+    for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
+    return text;
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {

@@ -9,6 +9,9 @@
 
 namespace kgenc {
 
+/// Several times as fast as fmt::format, for the printer's inner loops.
+std::string concatenate(std::initializer_list<std::string_view> parts);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 /// Joins what `spell` gives for each item.

@@ -1,5 +1,6 @@
 #include "runner/program.hpp"
 
+#include "backends/compilation.hpp"
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
 #include "runner/cluster.hpp"
@@ -27,7 +28,7 @@ Program::Program(const ir::Module& module, const DeviceOptions& options) : targe
     const Target* backend = find_target(target);
     ensure(backend != nullptr, "a toolchain has no target");
     std::vector<std::string> command = compiler_command(toolchain);
-    std::vector<GeneratedFile> files = backend->generate(module, options.generate);
+    std::vector<GeneratedFile> files = backend->generate({module, options.generate});
 
     const std::string shim = fmt::format("kgenc-shim{}", toolchain.source_extension);
     const std::vector<std::string> names = backend->file_names(options.generate);

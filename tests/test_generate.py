@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import KGENC, generated_targets, run
+from conftest import KGENC, ROOT, generated_targets, run
 
 BLAS = """import "scale.kg";
 param type real = f32;
@@ -122,6 +122,20 @@ def test_the_listed_outputs_are_those_written_wherever_it_runs(kgenc, project):
     kgenc("blas.kg", *options, "-o", "a/b")
     assert sorted(listed) == sorted(f"a/b/{path.name}" for path in (project / "a/b").iterdir())
     kgenc(project / "blas.kg", *options, "--verify", cwd=project / "a/b")
+
+
+def test_a_target_is_the_same_alone_and_among_others(kgenc, project):
+    source = ROOT / "samples/tensor/reductions.kg"
+    for target in generated_targets():
+        kgenc(source, "-t", target, "-o", "gen")
+    kgenc(source, "-t", ",".join(generated_targets()), "-o", "gen", "--verify")
+
+
+def test_a_definition_need_be_a_param_of_only_one_module(kgenc, project):
+    (project / "fill.kg").write_text("kernel fill(out u8 y(n)) { y = 1; }")
+    kgenc("fill.kg", *OPENCL, "-D", "real=f64")
+    assert "double a;" in (project / "gen/blas_opencl.h").read_text()
+    assert "no param 'rael'" in kgenc("fill.kg", *OPENCL, "-D", "rael=f64", status=1).stderr
 
 
 def test_options_reach_the_generated_code(kgenc, project):

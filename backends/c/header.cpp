@@ -19,8 +19,7 @@ std::string member(const Field& field, std::string_view buffer_type) {
     if (field.role == Role::Strides)
         return fmt::format("int64_t {}[{}]", field.name, storage_map(variable).strided.size());
     if (field.role != Role::Buffer)
-        return fmt::format("{} {}{}", host_type(variable.type), field.name,
-                           join(variable.extents, "", [](int64_t extent) { return fmt::format("[{}]", extent); }));
+        return fmt::format("{} {}{}", host_type(variable.type), field.name, extents_text(variable.extents));
     if (!buffer_type.empty()) return fmt::format("{} {}", buffer_type, field.name);
     // Programs have many types for these.
     const bool untyped = is_half(variable.type) || variable.type == Type::Bool;

@@ -6,9 +6,9 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
-#include "codegen/passes/simplify.hpp"
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
 
@@ -124,6 +124,11 @@ VarSet aliased_buffers(const Kernel& kernel, FlatBuffers& buffers) {
     return aliased;
 }
 
+bool may_refuse_late(const Block& body) {
+    const auto launch = std::ranges::find_if(body, [](const Stmt& stmt) { return contains<Launch>(only(stmt)); });
+    return contains<Require>({launch, body.end()});
+}
+
 LauncherWriter::LauncherWriter(const GenerateOptions& options, std::string_view target, Printer& printer,
                                FaultSites& sites, Var device_fault)
     : options(options), target(target), handle(handle_name(options.name, target)), printer(printer), sites(sites),
@@ -198,7 +203,7 @@ std::string LauncherWriter::text(std::string_view calls) {
         fmt::format("enum {{ {}, KG_KERNELS }};", join(names, ", ", [](auto& name) { return "kg_kernel_" + name; })),
         0);
     text += wrapped(
-        fmt::format("static const char* const kg_kernel_names[] = {{{}}};", join(names, ", ", string_literal)), 0);
+        fmt::format("static const char* const kg_names_of_kernels[] = {{{}}};", join(names, ", ", string_literal)), 0);
     text += fmt::format("enum {{ KG_MOST_STRIDES = {} }};\n\n", most_strides);
     text += "static const char* kg_fault_text(uint32_t code) {\n    switch (code) {\n";
     for (const auto& [code, reason] : sites.texts())

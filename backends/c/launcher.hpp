@@ -19,6 +19,9 @@ ir::Var make_fault_word(std::string name);
 /// The flat buffers of a kernel that may be the same memory as another.
 ir::VarSet aliased_buffers(const ir::Kernel& kernel, ir::FlatBuffers& buffers);
 
+/// Whether a Require may follow a Launch.
+bool may_refuse_late(const ir::Block& body);
+
 class LauncherWriter {
 public:
     /// `device_fault` is the fault word of the code that is launched.

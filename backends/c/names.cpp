@@ -9,7 +9,7 @@
 namespace kgenc::c {
 namespace {
 
-using Words = std::set<std::string_view>;
+using Words = std::unordered_set<std::string_view>;
 
 Words words_of(std::string_view text) {
     Words words;
@@ -78,7 +78,7 @@ std::string without_doubled_underscores(std::string name) {
 std::string public_name(std::string_view name) { return std::string(name) + (is_reserved(name) ? "_" : ""); }
 
 std::string prefixed(std::string_view prefix, std::string_view name) {
-    std::string result = fmt::format("{}_{}", prefix, name);
+    std::string result = std::string(prefix).append("_").append(name);
     std::replace_if(
         result.begin(), result.end(), [](unsigned char c) { return !std::isalnum(c); }, '_');
     return without_doubled_underscores(std::move(result));
@@ -90,7 +90,12 @@ std::string Scope::claim(std::string_view wanted) {
     std::string name = may_clash(stem) && !stem.ends_with('_') ? stem + "_" : stem;
     if (taken.contains(name)) {
         // Numbers are taken in order, so the first free one is found by doubling and then halving.
-        const auto numbered = [&](size_t number) { return public_name(prefixed(stem, std::to_string(number))); };
+        const std::string start = stem.ends_with('_') ? stem : stem + "_";
+        // If a number gives a reserved name, so does 2.
+        const bool is_plain = !is_reserved(start + "2");
+        const auto numbered = [&](size_t number) {
+            return is_plain ? start + std::to_string(number) : public_name(start + std::to_string(number));
+        };
         size_t used = 1, free = 2;
         while (taken.contains(numbered(free))) used = std::exchange(free, 2 * free);
         for (size_t middle = 0; (middle = (used + free) / 2) != used;)
@@ -112,18 +117,23 @@ void Scope::release(size_t mark) {
 
 std::string string_literal(std::string_view text) {
     std::string literal = "\"";
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        if (c == '\n')
-            literal += "\\n";
-        else if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?')) // two would start a trigraph
-            literal += {'\\', c};
-        else if (byte < ' ' || byte > '~')
-            literal += fmt::format("\\{:03o}", byte);
-        else
+    literal.reserve(text.size() + 2);
+    const auto is_special = [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?'; };
+    for (;;) {
+        const size_t plain = std::ranges::find_if(text, is_special) - text.begin();
+        literal.append(text.substr(0, plain));
+        if (plain == text.size()) break;
+        const char c = text[plain];
+        text.remove_prefix(plain + 1);
+        if (c == '?' && literal.back() != '?') // two would start a trigraph
             literal += c;
+        else if (c == '\n' || c == '"' || c == '\\' || c == '?')
+            literal += {'\\', c == '\n' ? 'n' : c};
+        else
+            literal += fmt::format("\\{:03o}", static_cast<unsigned char>(c));
     }
-    return literal + '"';
+    literal += '"';
+    return literal;
 }
 
 std::string comment(std::string_view text, std::string_view indent) {

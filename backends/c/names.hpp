@@ -1,8 +1,8 @@
 #pragma once
 // Users' names and text, made safe for C, C++, CUDA and OpenCL C at once.
-#include <set>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 namespace kgenc::c {
@@ -22,7 +22,7 @@ public:
     void release(size_t mark);
 
 private:
-    std::set<std::string, std::less<>> taken;
+    std::unordered_set<std::string> taken;
     std::vector<std::string> order;
 };
 

@@ -136,16 +136,23 @@ std::set<std::string, std::less<>> Pieces::routines() const {
     return names;
 }
 
-void Pieces::collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found) {
-    for (std::string_view name; !(name = take_name(text)).empty();) {
-        const auto named = by_name.find(name);
-        if (named == by_name.end() || seen[named->second]) continue;
-        seen[named->second] = true;
-        Entry& entry = entries[named->second];
+std::vector<size_t> Pieces::mentioned_by(std::string_view text) const {
+    std::vector<size_t> numbers;
+    for (std::string_view name; !(name = take_name(text)).empty();)
+        if (const auto named = by_name.find(name); named != by_name.end()) numbers.push_back(named->second);
+    return numbers;
+}
+
+void Pieces::collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found) {
+    for (const size_t number : wanted) {
+        if (seen[number]) continue;
+        seen[number] = true;
+        Entry& entry = entries[number];
         if (entry.piece.text.empty())
             entry.piece.text =
                 replace_all(with_words(without_branches(entry.pattern, false_macros), entry.words), "MODULE", module);
-        collect(entry.piece.text, seen, found);
+        if (!entry.mentions) entry.mentions = mentioned_by(entry.piece.text);
+        collect(*entry.mentions, seen, found);
         found.push_back(&entry.piece);
     }
 }
@@ -153,15 +160,20 @@ void Pieces::collect(std::string_view text, std::vector<bool>& seen, std::vector
 std::vector<const Pieces::Piece*> Pieces::needed_by(std::string_view text) {
     std::vector<bool> seen(entries.size());
     std::vector<const Piece*> found;
-    collect(text, seen, found);
+    collect(mentioned_by(text), seen, found);
     std::stable_partition(found.begin(), found.end(), [](const Piece* piece) { return piece->is_support; });
     return found;
 }
 
 std::string Pieces::complete(std::string_view text) {
+    const std::vector<const Piece*> pieces = needed_by(text);
+    size_t bytes = text.size();
+    for (const Piece* piece : pieces) bytes += piece->text.size() + 1;
     std::string whole;
-    for (const Piece* piece : needed_by(text)) whole += piece->text + "\n";
-    return whole += text;
+    whole.reserve(bytes);
+    for (const Piece* piece : pieces) whole.append(piece->text) += '\n';
+    whole += text;
+    return whole;
 }
 
 } // namespace kgenc::c

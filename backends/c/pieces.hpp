@@ -1,10 +1,12 @@
 #pragma once
 // The definitions that a generated file may need, of which it gets only those that it refers to.
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace kgenc::c {
@@ -40,20 +42,25 @@ public:
 
 private:
     using Words = std::vector<std::pair<std::string_view, std::string_view>>;
+    struct NameHash : std::hash<std::string_view> {
+        using is_transparent = void;
+    };
     struct Entry {
         Piece piece;
         std::string_view pattern; ///< until the text is first needed
         Words words;
+        std::optional<std::vector<size_t>> mentions; ///< likewise null
     };
 
     std::vector<std::string_view> false_macros;
     std::string module;
     std::vector<Entry> entries;
-    std::map<std::string, size_t, std::less<>> by_name;
+    std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name;
     std::map<std::string_view, std::string_view> named_choices;
 
     void add_support(std::string_view names, std::string_view choices, std::string_view pattern, const Words& words);
-    void collect(std::string_view text, std::vector<bool>& seen, std::vector<const Piece*>& found);
+    std::vector<size_t> mentioned_by(std::string_view text) const;
+    void collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found);
 };
 
 } // namespace kgenc::c

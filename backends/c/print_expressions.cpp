@@ -14,8 +14,8 @@ namespace {
 
 constexpr int prefix_precedence = 14, additive_precedence = 12;
 
-std::string bracketed(const auto& part, int least) {
-    return part.precedence < least ? "(" + part.text + ")" : part.text;
+std::string bracketed(auto part, int least) {
+    return part.precedence < least ? concatenate({"(", part.text, ")"}) : std::move(part.text);
 }
 
 bool widens(const Expr& expr) {
@@ -49,8 +49,8 @@ std::string FunctionPrinter::name_of(const Var& variable) {
 FunctionPrinter::Text FunctionPrinter::element(const Expr& access) {
     std::string text = name_of(access->variable);
     if (pointers.contains(access->variable)) return {"*" + text, prefix_precedence};
-    for (const Expr& at : access->indices()) text += "[" + loose(at).text + "]";
-    return {text};
+    for (const Expr& at : access->indices()) text.append("[").append(loose(at).text) += ']';
+    return {std::move(text)};
 }
 
 FunctionPrinter::Text FunctionPrinter::address(const Expr& access) {
@@ -71,13 +71,14 @@ FunctionPrinter::Text FunctionPrinter::infix(const Expr& expr) {
     // One operand in the full type brings the other to it.
     const bool right_leads = !shifts && !widens(right) && !is_small_long(right);
     const OpInfo& op = info(expr->op);
-    const auto side = [&](const Text& part, int least) {
-        return bracketed(part, is_doubtful(expr->op, part.op) ? prefix_precedence + 1 : least);
+    const auto side = [&](Text part, int least) {
+        if (is_doubtful(expr->op, part.op)) least = prefix_precedence + 1;
+        return bracketed(std::move(part), least);
     };
     const std::string first = side(right_leads ? loose(left) : typed(left), op.precedence);
     const bool associative = expr->op == right->op && (expr->op == Op::And || expr->op == Op::Or);
     const std::string second = side(loose(right), op.precedence + (associative ? 0 : 1));
-    return {fmt::format("{} {} {}", first, op.symbol, second), op.precedence, expr->op};
+    return {concatenate({first, " ", op.symbol, " ", second}), op.precedence, expr->op};
 }
 
 FunctionPrinter::Text FunctionPrinter::choice(const Expr& expr) {
@@ -99,7 +100,7 @@ std::string FunctionPrinter::arguments(const Expr& call) {
         const bool is_pointer = pointers.contains(operand->variable);
         parts.push_back((wants_pointer == is_pointer ? "" : wants_pointer ? "&" : "*") + name_of(operand->variable));
     }
-    return "(" + join(parts) + ")";
+    return concatenate({"(", join(parts), ")"});
 }
 
 FunctionPrinter::Text FunctionPrinter::loose(const Expr& expr) {
@@ -143,7 +144,7 @@ FunctionPrinter::Text FunctionPrinter::typed(const Expr& expr) {
     case Op::Bitcast: return typed(expr->operands[0]);
     case Op::Cast:
         if (widens(expr) && expr->type == Type::I32) return typed(expr->operands[0]);
-        return prefix(fmt::format("({})", file.type(expr->type)));
+        return prefix(concatenate({"(", file.type(expr->type), ")"}));
     case Op::Select: return choice(expr);
     case Op::Negate:
     case Op::Not:

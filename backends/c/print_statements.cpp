@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/print.hpp"
 #include "codegen/ir/vector.hpp"
 #include "parser/diagnostic.hpp"
 #include "parser/text.hpp"
@@ -11,10 +12,6 @@ namespace kgenc::c {
 using namespace ir;
 
 namespace {
-
-std::string extents_of(const Var& variable) {
-    return join(variable->extents, "", [](int64_t extent) { return fmt::format("[{}]", extent); });
-}
 
 /// OpenCL gives a bool no fixed size, so one that may cross from the host is a byte.
 Type stored_type(Type type) { return type == Type::Bool ? Type::U8 : type; }
@@ -41,14 +38,14 @@ std::string FunctionPrinter::declarator(const Var& variable, bool is_parameter) 
     }
     if (variable->storage == Storage::Shared)
         return fmt::format("{}{} {}{}", is_parameter ? dialect.shared_space : dialect.shared_declaration, type, name,
-                           extents_of(variable));
+                           extents_text(variable->extents));
     if (is_parameter && variable->rank() == 0 && !is_input) {
         pointers.insert(variable);
         return fmt::format("{}* {}", type, name);
     }
     // C does not let an array of arrays gain `const` in a call.
     const bool is_const = is_parameter && is_input && variable->rank() == 1;
-    return fmt::format("{}{} {}{}", is_const ? "const " : "", type, name, extents_of(variable));
+    return concatenate({is_const ? "const " : "", type, " ", name, extents_text(variable->extents)});
 }
 
 std::string FunctionPrinter::parameter(const Var& variable, bool of_entry) {
@@ -58,7 +55,7 @@ std::string FunctionPrinter::parameter(const Var& variable, bool of_entry) {
         const std::string holder =
             file.pieces.add(prefixed("kg", fmt::format("array_of_{}", variable->name)),
                             fmt::format("typedef struct {{\n    {} at{};\n}} @;\n",
-                                        file.type(stored_type(variable->type)), extents_of(variable)));
+                                        file.type(stored_type(variable->type)), extents_text(variable->extents)));
         return holder + " " + name;
     }
     if (of_entry && variable->type == Type::Bool && variable->rank() == 0)
@@ -72,13 +69,15 @@ std::string FunctionPrinter::parameter(const Var& variable, bool of_entry) {
 
 std::string FunctionPrinter::definition(const Function& function) {
     const bool is_entry = function.group_limit != 0;
-    const VarSet used = free_variables(function.body), read = read_variables(function.body);
+    // An entry has only the parameters that it uses.
+    const VarSet used = is_entry ? VarSet() : free_variables(function.body);
+    const VarSet read = is_entry ? VarSet() : read_variables(function.body);
     std::vector<std::string> parameters;
     if (is_entry && !dialect.task_parameter.empty()) parameters.emplace_back(dialect.task_parameter);
     for (const Var& variable : function.parameters) {
         parameters.push_back(parameter(variable, is_entry && dialect.task_parameter.empty()));
         const bool is_copy = variable->rank() == 0 && variable->direction == Direction::In;
-        if (!(is_copy ? read : used).contains(variable)) line(fmt::format("(void){};", names[variable]));
+        if (!is_entry && !(is_copy ? read : used).contains(variable)) line(fmt::format("(void){};", names[variable]));
     }
     statements(function.body);
     const std::string qualifier =
@@ -105,13 +104,13 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
     if (is_buffer(variable) && is_pointer(variable))
         return fmt::format("{} = ({}){};", text, text.substr(0, text.rfind(' ')), value);
     if (declaration.value && !variable->extents.empty()) {
-        const std::string extents = extents_of(variable), rows = extents.substr(extents.find(']') + 1);
+        const std::string extents = extents_text(variable->extents), rows = extents.substr(extents.find(']') + 1);
         return fmt::format(fmt::runtime(rows.empty() ? "{}* {}{} = (void*)({});" : "{} (*{}){} = (void*)({});"),
                            file.type(stored_type(variable->type)), names[variable], rows, value);
     }
     if (declaration.value)
-        return fmt::format("{}{} = {};", written.contains(variable) || is_buffer(variable) ? "" : "const ", text,
-                           value);
+        return concatenate(
+            {written.contains(variable) || is_buffer(variable) ? "" : "const ", text, " = ", value, ";"});
     if (!declaration.zeroed || variable->storage == Storage::Shared) return text + ";";
     if (variable->extents.empty()) return fmt::format("{} = {};", text, loose(number(variable->type, 0)).text);
     if (is_vector(variable->type)) return text + " = {KG_ZEROS};";
@@ -122,8 +121,8 @@ std::string FunctionPrinter::declaration(const Declare& declaration) {
 std::string FunctionPrinter::assignment(const Store& store) {
     const Expr& value = store.value;
     const bool compound = value->op >= Op::Add && value->op <= Op::BitXor && same(value->operands[0], store.target);
-    return fmt::format("{} {}= {};", element(store.target).text, compound ? info(value->op).symbol : "",
-                       loose(compound ? value->operands[1] : value).text);
+    return concatenate({element(store.target).text, " ", compound ? info(value->op).symbol : "", "= ",
+                        loose(compound ? value->operands[1] : value).text, ";"});
 }
 
 std::string FunctionPrinter::simple(const Stmt& stmt) {

@@ -2,6 +2,7 @@
 
 #include "codegen/ir/arithmetic.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/print.hpp"
 #include "codegen/ir/vector.hpp"
 #include "parser/text.hpp"
 
@@ -66,7 +67,7 @@ std::string Printer::literal(Type type, Scalar value) const {
                                        : fmt::format("{}u{}", value.bits, length);
     // The least value is not the negation of any literal of its type.
     if (value == lowest(type)) return fmt::format("({}{} - 1)", value.integer() + 1, length);
-    return fmt::format("{}{}", value.integer(), length);
+    return std::to_string(value.integer()).append(length);
 }
 
 std::string Printer::name_of(const FunctionRef& function) {
@@ -94,8 +95,8 @@ std::string Printer::name_of_table(const Var& table) {
             rows.push_back("{" + join({first, first + table->extents[k]}) + "}");
         items = std::move(rows);
     }
-    const std::string extents = join(table->extents, "", [](int64_t extent) { return fmt::format("[{}]", extent); });
-    const std::string text = fmt::format("{}{} @{} = {};", dialect.table, type(stored), extents, items[0]);
+    const std::string text =
+        fmt::format("{}{} @{} = {};", dialect.table, type(stored), extents_text(table->extents), items[0]);
     return tables[table] = pieces.add(prefixed("table", table->name), wrapped(text, 0));
 }
 
@@ -106,6 +107,7 @@ std::string Printer::body(const Block& block, const std::vector<std::string>& re
 std::string wrapped(std::string_view line, int depth) {
     constexpr size_t width = 120, indent = 4, least_room = 60;
     std::string text;
+    text.reserve(indent * depth + line.size() + 1);
     for (size_t margin = indent * depth;; margin = indent * (depth + 1)) {
         const size_t room = std::max(width - std::min(margin, width), least_room);
         const size_t end = line.size() <= room ? line.size() : best_break(line, room);

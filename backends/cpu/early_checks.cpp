@@ -102,7 +102,7 @@ private:
 Expr check_early(Block& body, std::span<const Axis> axes, const VarSet& changing) {
     const auto is_wanted = [](const Expr& access) {
         return access->op == Op::Load && is_buffer(access->variable) && access->variable->rank() == 1 &&
-               access->variable->extents.empty() && is_checked(access);
+               access->variable->extents.empty() && is_checked(*access);
     };
     if (!contains_expr(body, is_wanted)) return boolean(true);
     EarlyChecker checker(body, axes, changing);

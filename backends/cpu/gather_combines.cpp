@@ -21,7 +21,7 @@ std::vector<Store> combining_stores(const Block& body) {
     visit_stmts(body, [&](const Stmt& stmt) {
         const auto* store = stmt.as<Store>();
         if (!store || !is_buffer(store->target->variable)) return;
-        is_simple = is_simple && store->combine != Combine::None && !is_checked(store->target) &&
+        is_simple = is_simple && store->combine != Combine::None && !is_checked(*store->target) &&
                     std::ranges::all_of(store->target->operands, [&](const Expr& at) { return is_invariant(at, own); });
         if (std::ranges::none_of(stores, [&](const Store& other) {
                 return same(other.target, store->target) && other.combine == store->combine;

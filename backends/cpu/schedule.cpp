@@ -11,6 +11,8 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/simplify.hpp"
@@ -56,9 +58,8 @@ void combine_plainly(Block& task, const VarSet& exclusive) {
 
 class Scheduler::KernelLowerer {
 public:
-    KernelLowerer(Scheduler& module, const Kernel& kernel, FlatBuffers& buffers, std::string prefix,
-                  Callback<void(Block&)> legalise)
-        : module(module), kernel(kernel), buffers(buffers), prefix(std::move(prefix)), legalise(legalise) {}
+    KernelLowerer(Scheduler& module, const Kernel& kernel, FlatBuffers& buffers)
+        : module(module), kernel(kernel), buffers(buffers) {}
 
     void lower_stages(Block& host) {
         Block out;
@@ -86,8 +87,6 @@ private:
     Scheduler& module;
     const Kernel& kernel;
     FlatBuffers& buffers;
-    std::string prefix;
-    Callback<void(Block&)> legalise;
     int stages = 0;
     Renaming originals; ///< of packed and folded buffers
 
@@ -115,7 +114,7 @@ private:
         for (Axis& axis : stage.axes)
             for (Expr* bound : {&axis.begin, &axis.end})
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
-        const std::string name = fmt::format("{}_stage{}", prefix, ++stages);
+        const std::string name = fmt::format("_stage{}", ++stages);
         stage = shaped(std::move(stage));
         const auto packed = packed_stage(stage);
         if (!packed) return fold_and_launch(name, stage, host);
@@ -211,10 +210,7 @@ private:
 
     Stmt launch_of(const std::string& name, const Job& job, Block task, const Expr& count) {
         combine_plainly(task, flat(job.exclusive));
-        legalise(task);
         Launch launch = outline(name, std::move(task), 1);
-        for (const Var& buffer : launch.kernel->parameters)
-            if (is_buffer(buffer)) buffers.leave_alone(buffer);
         launch.groups = count;
         launch.group_size = index(job.plan.irregular ? 1 : 0);
         return launch;
@@ -270,12 +266,11 @@ private:
     }
 };
 
-Block Scheduler::lower(const Kernel& kernel, const std::string& prefix, FlatBuffers& buffers,
-                       Callback<void(Block&)> legalise) {
+Block Scheduler::lower(const Kernel& kernel, FlatBuffers buffers) {
     Block host;
     for (const Var& temp : kernel.temps) host.emplace_back(Declare{.variable = temp, .zeroed = false});
     append(host, kernel.body);
-    KernelLowerer(*this, kernel, buffers, prefix, legalise).lower_stages(host);
+    KernelLowerer(*this, kernel, buffers).lower_stages(host);
     guard_accesses(host);
     buffers.flatten(host);
     return host;

@@ -9,9 +9,8 @@ namespace kgenc::cpu {
 class Scheduler {
 public:
     /// The launcher's statements for a prepared kernel, flattened: each stage becomes a choice among launches. Their
-    /// functions' names start with `prefix`. `legalise` finishes a task's code for its dialect.
-    ir::Block lower(const ir::Kernel& kernel, const std::string& prefix, ir::FlatBuffers& buffers,
-                    ir::Callback<void(ir::Block&)> legalise);
+    /// functions are not yet legalised, and have only the ends of their names.
+    ir::Block lower(const ir::Kernel& kernel, ir::FlatBuffers buffers);
 
 private:
     class KernelLowerer;

@@ -6,8 +6,8 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/address.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/reduce.hpp"
-#include "codegen/passes/simplify.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>

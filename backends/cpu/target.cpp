@@ -2,14 +2,12 @@
 
 #include "backends/c/header.hpp"
 #include "backends/c/launcher.hpp"
+#include "backends/compilation.hpp"
 #include "backends/cpu/explain.hpp"
-#include "backends/cpu/schedule.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/prepare.hpp"
 #include "parser/text.hpp"
-
-#include <algorithm>
 
 namespace kgenc::cpu {
 
@@ -35,7 +33,9 @@ std::vector<std::string> file_names(const GenerateOptions& options) {
     return {options.name + "_cpu.h", options.name + "_cpu.c"};
 }
 
-std::vector<GeneratedFile> generate(const Module& module, const GenerateOptions& options) {
+std::vector<GeneratedFile> generate(const Compilation& compilation) {
+    const Module& module = compilation.module;
+    const GenerateOptions& options = compilation.options;
     const std::vector<std::string> names = file_names(options);
     c::Printer printer(dialect(), handle_name(options.name, "cpu"), options.line_directives);
     printer.launch = [&](const Launch& launch, std::vector<std::string> arguments, const std::string& tasks,
@@ -48,19 +48,17 @@ std::vector<GeneratedFile> generate(const Module& module, const GenerateOptions&
     FaultSites sites;
     Legaliser legaliser(printer.pieces.routines(), c::make_fault_word("fault"), sites);
     c::LauncherWriter launchers(options, "cpu", printer, sites, legaliser.fault_word());
-    Scheduler scheduler;
     FunctionMap captures;
-    const Module prepared = prepare(module);
     for (size_t k = 0; k < module.kernels.size(); k++) {
         const Kernel& kernel = module.kernels[k];
-        FlatBuffers buffers;
-        Block body = scheduler.lower(prepared.kernels[k], c::prefixed("run", kernel.name), buffers, [&](Block& task) {
+        FlatBuffers buffers = compilation.buffers(k);
+        Block body = compilation.cpu_schedule(k);
+        rewrite_launched(body, c::prefixed("run", kernel.name), [&](Block& task) {
             legaliser.run(task, kernel.name);
             pass_captures(task, captures);
         });
         printer.aliased = c::aliased_buffers(kernel, buffers);
-        const auto launch = std::ranges::find_if(body, [](const Stmt& stmt) { return contains<Launch>(only(stmt)); });
-        const bool refuses_late = contains<Require>({launch, body.end()});
+        const bool refuses_late = c::may_refuse_late(body);
         launchers.add(kernel, std::move(body), buffers, refuses_late);
     }
     return {

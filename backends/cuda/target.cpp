@@ -32,7 +32,8 @@ std::vector<std::string> file_names(const GenerateOptions& options) {
     return {options.name + "_cuda.h", options.name + "_cuda.cu"};
 }
 
-std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOptions& options) {
+std::vector<GeneratedFile> generate(const Compilation& compilation) {
+    const GenerateOptions& options = compilation.options;
     const std::string handle = handle_name(options.name, "cuda");
     c::Printer device(device_dialect(), handle, options.line_directives), host(launcher_dialect(), handle, false);
     std::string entries;
@@ -47,8 +48,8 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
         return std::vector{"kg_launch(" + join(parts) + ");"};
     };
     const auto nothing = [](ir::Block&) {};
-    const std::string launchers = gpu::launchers_text(module, options, "cuda", device, host, {nothing, nothing},
-                                                      "backends/cuda/support/calls.cu");
+    const std::string launchers =
+        gpu::launchers_text(compilation, "cuda", device, host, {nothing, nothing}, "backends/cuda/support/calls.cu");
 
     const std::vector<std::string> names = file_names(options);
     std::string text = c::banner(options.name) + fmt::format("#include \"{}\"\n\n#include <cuda_runtime.h>\n{}\n",
@@ -58,7 +59,7 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
     text += "} // namespace kg_device\n\n" + launchers;
     const c::HeaderStyle style{
         .target = "cuda", .includes = "struct CUstream_st;\n\n", .calls = "backends/cuda/support/calls.h"};
-    return {{names[0], c::header_text(module, options.name, style)}, {names[1], text}};
+    return {{names[0], c::header_text(compilation.module, options.name, style)}, {names[1], text}};
 }
 
 } // namespace

@@ -10,6 +10,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/address.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/simplify.hpp"
 #include "parser/text.hpp"

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/hoist.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"

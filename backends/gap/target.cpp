@@ -2,12 +2,12 @@
 
 #include "backends/c/header.hpp"
 #include "backends/c/launcher.hpp"
+#include "backends/compilation.hpp"
 #include "backends/gap/explain.hpp"
 #include "backends/gap/loops.hpp"
 #include "backends/gap/model.hpp"
 #include "backends/gap/stack.hpp"
 #include "codegen/ir/layout.hpp"
-#include "codegen/passes/prepare.hpp"
 #include "parser/diagnostic.hpp"
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
@@ -33,8 +33,7 @@ c::Dialect dialect() {
     return dialect;
 }
 
-Module prepare_for_gap(const Module& module) {
-    Module prepared = prepare(module);
+Module with_rolled_functions(Module prepared) {
     FunctionMap done;
     for (Kernel& kernel : prepared.kernels)
         rewrite_functions(kernel.body, done, [](Function& function) { leave_rolled(function.body); });
@@ -61,11 +60,6 @@ int64_t most_strides(const Module& module) {
     return static_cast<int64_t>(most);
 }
 
-bool may_refuse_late(const Block& body) {
-    const auto launch = std::ranges::find_if(body, [](const Stmt& stmt) { return contains<Launch>(only(stmt)); });
-    return contains<Require>({launch, body.end()});
-}
-
 std::vector<std::string> file_names(const GenerateOptions& options) {
     std::vector<std::string> names{options.name + "_gap.h", options.name + "_gap.c"};
     if (options.gap_model) names.push_back(options.name + "_gap_model.c");
@@ -74,17 +68,17 @@ std::vector<std::string> file_names(const GenerateOptions& options) {
 
 class ModuleWriter {
 public:
-    ModuleWriter(const Module& module, const GenerateOptions& options)
-        : module(module), options(options), handle(handle_name(options.name, "gap")),
-          chip(chip_named(options.gap_chip)), printer(dialect(), handle, options.line_directives),
-          writer(printer, sites, chip), launchers(options, "gap", printer, sites, writer.fault_word()) {
+    explicit ModuleWriter(const Compilation& compilation)
+        : module(compilation.module), prepared(with_rolled_functions(compilation.prepared)),
+          options(compilation.options), handle(handle_name(options.name, "gap")), chip(chip_named(options.gap_chip)),
+          printer(dialect(), handle, options.line_directives), writer(printer, sites, chip),
+          launchers(options, "gap", printer, sites, writer.fault_word()) {
         printer.launch = [](const Launch& launch, const std::vector<std::string>& arguments, auto&&...) {
             return fork_text(launch, arguments);
         };
     }
 
     std::vector<GeneratedFile> files() {
-        const Module prepared = prepare_for_gap(module);
         for (size_t k = 0; k < module.kernels.size(); k++) add(module.kernels[k], prepared.kernels[k]);
         const std::vector<std::string> names = file_names(options);
         const std::string banner = c::banner(options.name);
@@ -101,12 +95,13 @@ public:
     }
 
     std::string explanation() {
-        const Driver driver = drive(prepare_for_gap(module).kernels[0], launcher_of(module.kernels[0]), writer, true);
+        const Driver driver = drive(prepared.kernels[0], launcher_of(module.kernels[0]), writer, true);
         return explain_stages(driver);
     }
 
 private:
     const Module& module;
+    Module prepared;
     const GenerateOptions& options;
     std::string handle;
     Chip chip;
@@ -134,7 +129,7 @@ private:
         if (options.gap_model) models += model_of(prepared, interface.launcher, driver, printer);
         leave_rolled(driver.body);
         rewrite_functions(driver.body, rolled, [](Function& function) { leave_rolled(function.body); });
-        const bool rehearse = may_refuse_late(driver.body);
+        const bool rehearse = c::may_refuse_late(driver.body);
         launchers.add(kernel, std::move(driver.body), driver.buffers, rehearse);
     }
 
@@ -158,13 +153,11 @@ private:
     }
 };
 
-std::vector<GeneratedFile> generate(const Module& module, const GenerateOptions& options) {
-    return ModuleWriter(module, options).files();
-}
+std::vector<GeneratedFile> generate(const Compilation& compilation) { return ModuleWriter(compilation).files(); }
 
 std::string explain(const Kernel& kernel, const GenerateOptions& options) {
     const Module alone{{kernel}};
-    return ModuleWriter(alone, options).explanation();
+    return ModuleWriter({alone, options}).explanation();
 }
 
 } // namespace

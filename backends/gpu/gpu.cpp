@@ -1,6 +1,5 @@
 #include "backends/gpu/gpu.hpp"
 
-#include "backends/cpu/schedule.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -81,21 +80,20 @@ bool has_bitcasts(const Kernel& kernel) {
 
 } // namespace
 
-std::string launchers_text(const Module& module, const GenerateOptions& options, std::string_view target,
-                           c::Printer& device, c::Printer& host, const Hooks& hooks, std::string_view calls) {
+std::string launchers_text(const Compilation& compilation, std::string_view target, c::Printer& device,
+                           c::Printer& host, const Hooks& hooks, std::string_view calls) {
+    const GenerateOptions& options = compilation.options;
     FaultSites sites;
     const Var fault = c::make_fault_word("fault");
     Legaliser legaliser(device.pieces.routines(), fault, sites);
     c::LauncherWriter launchers(options, target, host, sites, fault);
     FunctionMap improved, captured;
-    cpu::Scheduler cpu_scheduler;
     const auto improve = [&](Block& body) {
         pair_sines(body);
         if (options.fast_math) approximate_maths(body);
     };
-    const Module prepared = prepare(module);
-    for (size_t k = 0; k < module.kernels.size(); k++) {
-        const Kernel& kernel = prepared.kernels[k];
+    for (size_t k = 0; k < compilation.module.kernels.size(); k++) {
+        const Kernel& kernel = compilation.prepared.kernels[k];
         const auto legalise = [&](Block& body) {
             rewrite_functions(body, improved, [&](Function& function) { improve(function.body); });
             improve(body);
@@ -103,11 +101,14 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
             legaliser.run(body, kernel.name);
             pass_captures(body, captured);
         };
-        FlatBuffers buffers;
-        const std::string name = c::prefixed("run", kernel.name);
-        Block body = schedule(kernel, options.knobs, name, buffers, legalise);
+        const auto finished = [&](Block launcher, std::string_view suffix) {
+            rewrite_launched(launcher, c::prefixed("run", kernel.name).append(suffix), legalise);
+            return launcher;
+        };
+        FlatBuffers buffers = compilation.buffers(k);
+        Block body = finished(compilation.gpu_schedule(k), "");
         if (hooks.cpu_plans && options.knobs.empty()) {
-            Block tasks = clone(cpu_scheduler.lower(kernel, name + "_cpu", buffers, legalise));
+            Block tasks = finished(clone(compilation.cpu_schedule(k)), "_cpu");
             rewrite_stmts(tasks, [](Stmt stmt, Block& out) {
                 if (auto* launch = stmt.as<Launch>()) launch->group_size = index(1);
                 out.push_back(std::move(stmt));
@@ -118,14 +119,13 @@ std::string launchers_text(const Module& module, const GenerateOptions& options,
             if (tuned.target != target || tuned.kernel != kernel.name || tuned.knobs.empty()) continue;
             const Expr is_device =
                 c::handle_call("device_is", Type::Bool, {c::verbatim(c::string_literal(tuned.device), Type::U64)});
-            body = {If{is_device, clone(schedule(kernel, tuned.knobs, name + "_tuned", buffers, legalise)),
-                       std::move(body)}};
+            body = {If{is_device, finished(clone(schedule(kernel, tuned.knobs, buffers)), "_tuned"), std::move(body)}};
         }
         hooks.launcher(body);
         device.aliased = c::aliased_buffers(kernel, buffers);
         device.aliased.merge(unsafe_to_restrict(body, device.aliased, has_bitcasts(kernel)));
         const bool rehearse = has_several_steps(body);
-        launchers.add(module.kernels[k], std::move(body), buffers, rehearse);
+        launchers.add(compilation.module.kernels[k], std::move(body), buffers, rehearse);
     }
     return launchers.text(calls);
 }

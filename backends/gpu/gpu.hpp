@@ -1,6 +1,7 @@
 #pragma once
 // What the CUDA and OpenCL back ends share.
 #include "backends/c/launcher.hpp"
+#include "backends/compilation.hpp"
 
 namespace kgenc::gpu {
 
@@ -13,8 +14,8 @@ struct Hooks {
 
 /// Everything of a launcher's file that follows its kernels' text. `host.launch` must print each entry with `device`.
 /// `calls` is the embedded file that defines the handle's own calls.
-std::string launchers_text(const ir::Module& module, const GenerateOptions& options, std::string_view target,
-                           c::Printer& device, c::Printer& host, const Hooks& hooks, std::string_view calls);
+std::string launchers_text(const Compilation& compilation, std::string_view target, c::Printer& device,
+                           c::Printer& host, const Hooks& hooks, std::string_view calls);
 
 /// For `Target`.
 std::string explain(const ir::Kernel& kernel, const GenerateOptions& options, std::string_view target);

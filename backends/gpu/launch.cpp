@@ -4,6 +4,7 @@
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/routines.hpp"
@@ -80,8 +81,8 @@ Expr points_of(std::span<const Axis> axes) {
     return points;
 }
 
-LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers, Callback<void(Block&)> legalise)
-    : plan(plan), name(std::move(name)), buffers(buffers), legalise(legalise) {}
+LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers)
+    : plan(plan), name(std::move(name)), buffers(buffers) {}
 
 Expr LaunchWriter::size(std::string wanted, const Expr& value) {
     const Var known = scalar_of(value);
@@ -152,7 +153,6 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);
     lower_shuffles(device, most_threads);
-    legalise(device);
 
     // Being compiled for the group that would fill a multiprocessor's registers is what limits a thread's.
     constexpr int64_t all_registers = 65536, four_warps = 128;

@@ -14,8 +14,7 @@ struct Attempt {
 
 class LaunchWriter {
 public:
-    /// `legalise` finishes the device's code for its dialect.
-    LaunchWriter(const Plan& plan, std::string name, ir::FlatBuffers& buffers, ir::Callback<void(ir::Block&)> legalise);
+    LaunchWriter(const Plan& plan, std::string name, ir::FlatBuffers& buffers);
 
     const Plan& plan;
 
@@ -36,7 +35,6 @@ public:
 private:
     std::string name;
     ir::FlatBuffers& buffers;
-    ir::Callback<void(ir::Block&)> legalise;
     ir::Block host;
     ir::VarSet counts;
     ir::Expr group;

@@ -21,8 +21,8 @@ namespace {
 
 class Scheduler {
 public:
-    Scheduler(const Kernel& kernel, const KnobValues& knobs, FlatBuffers& buffers, Callback<void(Block&)> legalise)
-        : kernel(kernel), knobs(knobs), buffers(buffers), legalise(legalise) {}
+    Scheduler(const Kernel& kernel, const KnobValues& knobs, FlatBuffers& buffers)
+        : kernel(kernel), knobs(knobs), buffers(buffers) {}
 
     /// With several stages, their names are numbered.
     Block run(Block host, const std::string& prefix, Choice choice) {
@@ -38,7 +38,6 @@ private:
     const Kernel& kernel;
     const KnobValues& knobs;
     FlatBuffers& buffers;
-    Callback<void(Block&)> legalise;
 
     static void replace_stages(Block& host, Callback<Block(const Foreach&)> launches) {
         Block out;
@@ -103,7 +102,7 @@ private:
                                         : !plan.kept.empty() && plan.most_lanes == largest_group
                                             ? "_kept_long"
                                             : suffixes[static_cast<int>(plan.schedule)]);
-        LaunchWriter launch(plan, own, buffers, legalise);
+        LaunchWriter launch(plan, own, buffers);
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);
         case Schedule::Jammed: {
@@ -152,15 +151,10 @@ private:
 
 } // namespace
 
-Block schedule(const Kernel& kernel, const KnobValues& knobs, const std::string& prefix, FlatBuffers& buffers,
-               Callback<void(Block&)> legalise) {
+Block schedule(const Kernel& kernel, const KnobValues& knobs, FlatBuffers buffers) {
     Block host;
     for (const Var& temp : kernel.temps) host.emplace_back(Declare{.variable = temp, .zeroed = false});
-    append(host, Scheduler(kernel, knobs, buffers, legalise).run(kernel.body, prefix, Choice::All));
-    // The fault word and tables that legalising brought in.
-    visit_exprs(host, [&](const Expr& expr) {
-        if (expr->op == Op::Reference) buffers.leave_alone(expr->variable);
-    });
+    append(host, Scheduler(kernel, knobs, buffers).run(kernel.body, "", Choice::All));
     buffers.flatten(host);
     return host;
 }

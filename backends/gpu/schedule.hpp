@@ -5,8 +5,7 @@
 namespace kgenc::gpu {
 
 /// The launcher's statements for a prepared kernel, flattened: each stage becomes a choice among launches. Their
-/// functions' names start with `prefix`. `legalise` finishes the device's code for its dialect.
-ir::Block schedule(const ir::Kernel& kernel, const KnobValues& knobs, const std::string& prefix,
-                   ir::FlatBuffers& buffers, ir::Callback<void(ir::Block&)> legalise);
+/// functions are not yet legalised, and have only the ends of their names.
+ir::Block schedule(const ir::Kernel& kernel, const KnobValues& knobs, ir::FlatBuffers buffers);
 
 } // namespace kgenc::gpu

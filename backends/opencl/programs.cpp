@@ -30,8 +30,10 @@ std::string features_of(const FunctionRef& kernel) {
 /// A literal for each line, since C limits a literal's length.
 std::string lines_text(std::string_view text) {
     std::string lines = "static const char* const @[] = {\n";
-    for (const std::string_view line : split_lines(text))
-        lines += "    " + c::string_literal(std::string(line) + "\n") + ",\n";
+    for (const std::string_view line : split_lines(text)) {
+        const std::string literal = c::string_literal(line);
+        lines.append("    ").append(literal, 0, literal.size() - 1).append("\\n\",\n");
+    }
     return lines + "    NULL};\n";
 }
 
@@ -47,8 +49,11 @@ std::string Programs::add_entry(const FunctionRef& kernel) {
     const std::string name = device.name_of(kernel);
     entries += name + " ";
     std::vector<std::string> pieces;
-    for (const c::Pieces::Piece* piece : device.pieces.needed_by(name))
-        pieces.push_back(host.pieces.add("kg_text_" + piece->name, lines_text(piece->text)));
+    for (const c::Pieces::Piece* piece : device.pieces.needed_by(name)) {
+        std::string& text = texts[piece->name];
+        if (text.empty()) text = host.pieces.add("kg_text_" + piece->name, lines_text(piece->text));
+        pieces.push_back(text);
+    }
     const std::string list = host.pieces.add(
         "kg_pieces_" + name,
         c::wrapped(fmt::format("static const char* const* const @[] = {{{}, NULL}};", join(pieces)), 0));

@@ -23,6 +23,7 @@ private:
     c::Printer &device, &host;
     std::vector<std::string> slots;
     std::string entries;
+    std::map<std::string, std::string> texts; ///< for each piece of the device's, the host's that holds its text
 
     std::string slot(const std::string& name);
     std::string add_entry(const ir::FunctionRef& kernel);

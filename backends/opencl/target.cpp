@@ -49,7 +49,8 @@ std::vector<std::string> file_names(const GenerateOptions& options) {
     return {options.name + "_opencl.h", options.name + "_opencl.c", options.name + ".cl"};
 }
 
-std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOptions& options) {
+std::vector<GeneratedFile> generate(const Compilation& compilation) {
+    const GenerateOptions& options = compilation.options;
     const std::string handle = handle_name(options.name, "opencl");
     c::Printer device(device_dialect(), handle, options.line_directives), host(launcher_dialect(), handle, false);
     Programs programs(device, host);
@@ -61,9 +62,8 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
             if (const ir::Var table = tables.table_of(buffer))
                 body.insert(body.begin(), ir::Declare{buffer, programs.table(table)});
     };
-    const std::string launchers =
-        gpu::launchers_text(module, options, "opencl", device, host, {move_tables, declare_tables, true},
-                            "backends/opencl/support/calls.c");
+    const std::string launchers = gpu::launchers_text(
+        compilation, "opencl", device, host, {move_tables, declare_tables, true}, "backends/opencl/support/calls.c");
 
     const std::vector<std::string> names = file_names(options);
     const std::string text =
@@ -74,7 +74,7 @@ std::vector<GeneratedFile> generate(const ir::Module& module, const GenerateOpti
                                .includes = embedded_text("backends/opencl/support/includes.h"),
                                .calls = "backends/opencl/support/calls.h",
                                .buffer_type = buffer_type};
-    return {{names[0], c::header_text(module, options.name, style)},
+    return {{names[0], c::header_text(compilation.module, options.name, style)},
             {names[1], text},
             {names[2], c::banner(options.name) +
                            "/* This copy is for reading: the launcher holds the same text. */\n\n" +

@@ -20,16 +20,18 @@ Divergence::Divergence(Statements block, VarSet seeds) : varying(std::move(seeds
         known = varying.size();
         walk(block, 0);
     }
+    cache.emplace();
 }
 
 bool Divergence::varies(const Expr& expr) {
     if (expr->variable && varies(expr->variable)) return true;
     if (expr->operands.empty() || joins_lanes(expr)) return false;
-    if (const auto found = cache.find(expr.get()); found != cache.end()) return found->second.second;
-    const bool result =
-        std::any_of(expr->operands.begin(), expr->operands.end(), [&](const Expr& part) { return varies(part); });
-    cache.emplace(expr.get(), std::pair(expr, result));
-    return result;
+    const auto from_operands = [&] {
+        return std::ranges::any_of(expr->operands, [&](const Expr& part) { return varies(part); });
+    };
+    if (!cache) return from_operands();
+    if (const auto found = cache->find(expr.get()); found != cache->end()) return found->second.second;
+    return cache->try_emplace(expr.get(), expr, from_operands()).first->second.second;
 }
 
 bool Divergence::has_varying_jump(Statements block) {
@@ -48,13 +50,13 @@ bool Divergence::diverges(const Stmt& loop) {
 }
 
 void Divergence::mark(const Var& variable) {
-    if (!is_buffer(variable) && varying.insert(variable).second) cache.clear();
+    if (!is_buffer(variable)) varying.insert(variable);
 }
 
 void Divergence::walk(Statements block, int depth) {
     for (const Stmt& stmt : block) {
         const std::vector<const Expr*> own = expressions_of(stmt);
-        const bool differs = std::any_of(own.begin(), own.end(), [&](const Expr* expr) { return varies(*expr); });
+        const bool differs = std::ranges::any_of(own, [&](const Expr* expr) { return varies(*expr); });
         if (const auto* declaration = stmt.as<Declare>()) {
             depths[declaration->variable] = depth;
             if (differs) mark(declaration->variable);

@@ -2,6 +2,9 @@
 // What differs between the lanes of a vector, when every lane runs the same serial code.
 #include "codegen/ir/traverse.hpp"
 
+#include <optional>
+#include <unordered_map>
+
 namespace kgenc::ir {
 
 /// The value that lane 0 has, in every lane.
@@ -28,7 +31,8 @@ public:
 private:
     VarSet varying, masked;
     std::map<Var, int> depths; ///< the branches and loops that diverge around each declaration
-    std::map<const ExprNode*, std::pair<Expr, bool>> cache;
+                               /// Not used until the walks are over, since what varies grows during them.
+    std::optional<std::unordered_map<const ExprNode*, std::pair<Expr, bool>>> cache;
 
     bool has_varying_jump(Statements block);
     void mark(const Var& variable);

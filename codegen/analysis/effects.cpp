@@ -7,13 +7,6 @@
 namespace kgenc::ir {
 namespace {
 
-bool faults_itself(const Expr& expr) {
-    if (expr->op == Op::Check) return true;
-    if (expr->op == Op::Load) return is_checked(expr);
-    if (!is_division(expr->op) || !is_integer(expr->type) || expr->exact) return false;
-    return expr->operands[1]->op != Op::Constant || is_constant(expr->operands[1], 0);
-}
-
 bool contains_through_calls(Statements block, Callback<bool(const Expr&)> test) {
     if (contains_expr(block, test)) return true;
     const std::vector<FunctionRef> functions = called_functions(block);
@@ -64,28 +57,22 @@ private:
 
 } // namespace
 
-bool is_checked(const Expr& access) {
-    const Access& how = access->access;
-    const size_t dimensions = access->variable->dimensions.size();
-    if (how.unchecked) return false;
-    if (access->variable->layout == Layout::View) return true;
-    return (how.border == Border::None ? how.unproved : how.unproved >> dimensions) != 0;
-}
-
 bool can_fault(const Expr& expr) {
-    return contains_through_calls(expr, [](const Expr& part) { return faults_itself(part); });
+    if (expr->contents.fault || !expr->contents.call) return expr->contents.fault;
+    return (expr->op == Op::Call && can_fault(expr->function->body)) ||
+           std::ranges::any_of(expr->operands, [](const Expr& operand) { return can_fault(operand); });
 }
 
 bool can_fault(Statements block) {
-    return contains_through_calls(block, [](const Expr& part) { return faults_itself(part); });
-}
-
-bool touches_buffers(const Expr& expr) {
-    return contains(expr, [](const Expr& part) { return is_buffer(part->variable); });
+    const auto faults = [](Statements own) {
+        return contains_root(own, [](const Expr& root) { return root->contents.fault; });
+    };
+    return faults(block) || std::ranges::any_of(called_functions(block),
+                                                [&](const FunctionRef& called) { return faults(called->body); });
 }
 
 bool touches_buffers(Statements block) {
-    return contains_expr(block, [](const Expr& part) { return is_buffer(part->variable); });
+    return contains_root(block, [](const Expr& root) { return touches_buffers(root); });
 }
 
 VarSet buffers_among(const VarSet& variables) {
@@ -123,7 +110,7 @@ std::optional<int64_t> trip_count(std::span<const Axis> axes) {
 int64_t cost_of(Statements block) { return CostModel().of(block); }
 
 bool is_invariant(const Expr& expr, const VarSet& changing) {
-    return !mentions(expr, changing) && !touches_buffers(expr) && !can_fault(expr);
+    return !touches_buffers(expr) && !mentions(expr, changing) && !can_fault(expr);
 }
 
 bool is_known(std::span<const Axis> axes, const VarSet& changing) {

@@ -8,12 +8,10 @@ namespace kgenc::ir {
 
 inline bool is_buffer(const Var& variable) { return variable && variable->storage == Storage::Buffer; }
 
-/// Whether an index of this access is checked at run time.
-bool is_checked(const Expr& access);
 bool can_fault(const Expr& expr);
 bool can_fault(Statements block);
 
-bool touches_buffers(const Expr& expr);
+inline bool touches_buffers(const Expr& expr) { return expr->contents.buffer; }
 bool touches_buffers(Statements block);
 VarSet buffers_among(const VarSet& variables);
 bool intersect(const VarSet& a, const VarSet& b);

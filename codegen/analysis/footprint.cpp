@@ -88,32 +88,37 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
 
 bool Span::is_plain() const { return scale == 1 && low == 0 && high == 0 && is_constant(base, 0); }
 
+std::optional<Span> span_of(const IndexForms& forms, const Expr& index) {
+    const auto form = forms.of(index);
+    if (!form) return {};
+    Span span{.base = form->base, .low = form->constant, .high = form->constant};
+    for (const auto& [variable, factor] : form->terms) {
+        if (const auto range = forms.loop_range(variable)) {
+            span.low += std::min(factor * range->first, factor * range->second);
+            span.high += std::max(factor * range->first, factor * range->second);
+            continue;
+        }
+        if (span.axis || factor < 0) return {};
+        span.axis = variable;
+        span.scale = factor;
+    }
+    return span;
+}
+
 const Span* Footprint::row() const {
     const size_t dimensions = buffer()->dimensions.size();
     return dimensions == 0 ? nullptr : &spans[dimensions - 1];
 }
 
 std::optional<Footprint> Footprints::footprint_of(const Expr& access) const {
-    if (is_checked(access) || access->variable->layout == Layout::View) return {};
+    if (is_checked(*access) || access->variable->layout == Layout::View) return {};
     if (access->access.border == Border::Value && !index_forms.is_invariant(access->operands.back())) return {};
     Footprint footprint{.sample = access};
     for (const Expr& index : access->indices()) {
-        const auto form = index_forms.of(index);
-        if (!form) return {};
-        Span span{.base = form->base, .low = form->constant, .high = form->constant};
-        for (const auto& [variable, factor] : form->terms) {
-            if (const auto range = index_forms.loop_range(variable)) {
-                span.low += factor * (factor > 0 ? range->first : range->second);
-                span.high += factor * (factor > 0 ? range->second : range->first);
-            } else if (span.axis || factor < 0) {
-                return {};
-            } else {
-                span.axis = variable;
-                span.scale = factor;
-            }
-        }
-        span.inside = (access->access.unproved >> footprint.spans.size() & 1) == 0;
-        footprint.spans.push_back(std::move(span));
+        std::optional<Span> span = span_of(index_forms, index);
+        if (!span) return {};
+        span->inside = (access->access.unproved >> footprint.spans.size() & 1) == 0;
+        footprint.spans.push_back(std::move(*span));
     }
     return footprint;
 }
@@ -122,6 +127,7 @@ void Footprints::collect(Statements block, bool certain, std::vector<Use>& uses)
     struct Walk {
         std::vector<Use>& uses;
         void operator()(const Expr& expr, bool certain) const {
+            if (!touches_buffers(expr)) return;
             const bool lazy = short_circuits(expr->op);
             for (size_t k = 0; k < expr->operands.size(); k++) (*this)(expr->operands[k], certain && !(lazy && k > 0));
             if (is_buffer(expr->variable)) uses.push_back({.access = expr, .certain = certain});
@@ -152,7 +158,7 @@ bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>
     std::set<int64_t> positions;
     for (const Use& use : uses) {
         if (use.access->variable != footprint.buffer()) continue;
-        if (use.combines || use.access->access.unproved != 0 || !locate(use.access)) return false;
+        if (use.combines || use.access->access.unproved != 0 || !holder_of(use.access)) return false;
         if (!use.written || !use.certain) continue;
         std::vector<Affine> indices;
         for (const Expr& index : use.access->indices()) indices.push_back(index_forms.of(index).value_or(Affine{}));
@@ -195,24 +201,28 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body) : index_form
     }
     std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });
     for (const Use& use : uses)
-        if (!locate(use.access)) others.push_back(use.access);
+        if (!holder_of(use.access)) others.push_back(use.access);
+}
+
+std::optional<size_t> Footprints::holder_of(const Expr& access) const {
+    const auto part = footprint_of(access);
+    for (size_t k = 0; part && k < footprints.size(); k++)
+        if (belongs(*part, footprints[k], 0)) return k;
+    return {};
 }
 
 std::optional<Footprints::Place> Footprints::locate(const Expr& access) const {
-    const auto part = footprint_of(access);
-    for (size_t k = 0; part && k < footprints.size(); k++) {
-        if (!belongs(*part, footprints[k], 0)) continue;
-        Place place{.footprint = k};
-        for (const Expr& index : access->indices()) {
-            const Affine form = index_forms.of(index).value_or(Affine{});
-            Expr offset = ir::index(0);
-            for (const auto& [variable, factor] : form.terms)
-                if (index_forms.loop_range(variable)) offset = offset + cast(Type::I64, load(variable)) * factor;
-            place.offsets.push_back(offset + form.constant);
-        }
-        return place;
+    const std::optional<size_t> holder = holder_of(access);
+    if (!holder) return {};
+    Place place{.footprint = *holder};
+    for (const Expr& index : access->indices()) {
+        const Affine form = index_forms.of(index).value_or(Affine{});
+        Expr offset = ir::index(0);
+        for (const auto& [variable, factor] : form.terms)
+            if (index_forms.loop_range(variable)) offset = offset + cast(Type::I64, load(variable)) * factor;
+        place.offsets.push_back(offset + form.constant);
     }
-    return {};
+    return place;
 }
 
 } // namespace kgenc::ir

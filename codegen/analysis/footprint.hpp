@@ -18,6 +18,9 @@ struct Span {
     int64_t length(int64_t points) const { return scale * (points - 1) + high - low + 1; }
 };
 
+/// Null for an index that follows several axes, runs against one, or has no affine form.
+std::optional<Span> span_of(const IndexForms& forms, const Expr& index);
+
 /// The accesses to one buffer that differ only by bounded offsets. A written footprint is the buffer's only one, no
 /// two points share an element of it, and each point writes all of its part.
 struct Footprint {
@@ -55,6 +58,7 @@ private:
     std::vector<Expr> others;
 
     std::optional<Footprint> footprint_of(const Expr& access) const;
+    std::optional<size_t> holder_of(const Expr& access) const;
     void collect(Statements block, bool certain, std::vector<Use>& uses) const;
     bool writes_whole(const Footprint& footprint, const std::vector<Use>& uses) const;
 };

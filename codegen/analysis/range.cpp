@@ -162,6 +162,7 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
 }
 
 Range Ranges::of(const Expr& expr) {
+    if (expr->op == Op::Constant && is_integer(expr->type)) return exactly(value_of(expr->value, expr->type));
     if (const auto found = cache.find(expr.get()); found != cache.end()) return found->second.second;
     Range range = range_of(expr->type);
     if (const auto ideal = unwrapped(expr)) {
@@ -170,7 +171,7 @@ Range Ranges::of(const Expr& expr) {
         else if (expr->exact && !(expr->op == Op::ShiftLeft && is_unsigned(expr->type))) // which may lose bits
             range = {std::clamp(ideal->low, range.low, range.high), std::clamp(ideal->high, range.low, range.high)};
     }
-    cache.emplace(expr.get(), std::pair(expr, range));
+    if (expr->op != Op::Load) cache.try_emplace(expr.get(), expr, range);
     return range;
 }
 

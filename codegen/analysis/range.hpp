@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <unordered_map>
 
 namespace kgenc::ir {
 
@@ -33,7 +34,8 @@ public:
 
 private:
     std::map<Var, Range> variables;
-    std::map<const ExprNode*, std::pair<Expr, Range>> cache; ///< the handle keeps the address from being used again
+    /// The handle keeps the address from being used again.
+    std::unordered_map<const ExprNode*, std::pair<Expr, Range>> cache;
 
     /// The result as if nothing wrapped.
     std::optional<Range> unwrapped(const Expr& expr);

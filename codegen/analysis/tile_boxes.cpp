@@ -63,27 +63,10 @@ std::optional<size_t> TileBox::side_along(const Var& axis) const {
     return {};
 }
 
-std::optional<Span> TileBoxes::span_of(const Expr& index) const {
-    const auto form = footprints.forms().of(index);
-    if (!form) return {};
-    Span span{.base = form->base, .low = form->constant, .high = form->constant};
-    for (const auto& [variable, factor] : form->terms) {
-        if (const auto range = footprints.forms().loop_range(variable)) {
-            span.low += std::min(factor * range->first, factor * range->second);
-            span.high += std::max(factor * range->first, factor * range->second);
-            continue;
-        }
-        if (span.axis || factor < 0) return {};
-        span.axis = variable;
-        span.scale = factor;
-    }
-    return span;
-}
-
 std::optional<Span> TileBoxes::join(std::span<const Expr> accesses, size_t side) const {
-    std::optional<Span> all = span_of(accesses[0]->operands[side]);
+    std::optional<Span> all = span_of(footprints.forms(), accesses[0]->operands[side]);
     for (const Expr& access : accesses) {
-        const auto one = span_of(access->operands[side]);
+        const auto one = span_of(footprints.forms(), access->operands[side]);
         if (!all || !one || one->axis != all->axis || one->scale != all->scale || !same(one->base, all->base))
             return {};
         all->low = std::min(all->low, one->low);

@@ -33,7 +33,6 @@ private:
     Footprints footprints;
     std::vector<TileBox> boxes;
 
-    std::optional<Span> span_of(const Expr& index) const;
     std::optional<Span> join(std::span<const Expr> accesses, size_t side) const;
     const Footprint* only_footprint(const Var& buffer) const;
 };

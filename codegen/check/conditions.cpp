@@ -21,17 +21,12 @@ Arm check_arm(Context& cx, const syntax::Expr& expr) {
 }
 
 /// `for (d : ndims) if (d == 2)` rules its branch out in two dimensions, as a constant condition would.
-Expr decided_by_ranges(const Context& cx, const Expr& test) {
-    if (!is_comparison(test->op) || test->operands[0]->type != Type::I64) return test;
-    const Expr &left = test->operands[0], &right = test->operands[1];
-    if (!cx.index_ranges.contains(scalar_of(left)) || !constant_value(right)) return test;
-    const Interval range = interval_of(cx, left);
-    const auto holds_at = [&](Wide value) {
-        return is_constant(binary(test->op, index(static_cast<int64_t>(value)), right), 1);
-    };
-    const bool first = holds_at(range.least);
-    const Wide nearest = std::clamp<Wide>(*constant_value(right), range.least, range.most);
-    return holds_at(range.most) == first && holds_at(nearest) == first ? boolean(first) : test;
+Expr decided_by_ranges(Context& cx, const Expr& test) {
+    if (!is_comparison(test->op) || !cx.indices.contains(scalar_of(test->operands[0])) ||
+        !constant_value(test->operands[1]))
+        return test;
+    const Range truth = cx.ranges.of(test);
+    return truth.low == truth.high ? boolean(truth.low != 0) : test;
 }
 
 /// A bool, or an array of them.

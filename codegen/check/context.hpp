@@ -129,7 +129,8 @@ struct Context {
     Location statement;
     bool precise = false;
     std::vector<Var>* temps = nullptr;
-    std::map<Var, Interval> index_ranges;
+    VarSet indices;             ///< of ranges, and the positions that argmin and argmax give
+    Ranges ranges;              ///< which know those
     Substitution launch_values; ///< locals that never change, and depend only on sizes and by-value arguments
     VarSet temporaries;         ///< results that a declaration may take over, to save a copy
 

@@ -1,5 +1,6 @@
 // The type in which values meet, and what converts to what.
 #include "codegen/check/context.hpp"
+#include "codegen/ir/print.hpp"
 
 #include <algorithm>
 
@@ -11,9 +12,7 @@ constexpr DiagnosticKind lossy_conversion{"lossy-conversion"};
 constexpr DiagnosticKind not_an_integer{"not-an-integer"};
 constexpr DiagnosticKind auto_from_literal{"auto-from-literal"};
 
-bool holds(Type wide, Type narrow) {
-    return interval_of(wide).least <= interval_of(narrow).least && interval_of(wide).most >= interval_of(narrow).most;
-}
+bool holds(Type wide, Type narrow) { return range_of(narrow).fits(wide); }
 
 /// What is known of several operands' types, lists' items included.
 struct Mix {
@@ -112,18 +111,13 @@ Value coerce(Context& cx, const Value& value, Type type) {
     return typed.with(cast(type, typed.expr));
 }
 
-bool converts_implicitly(const Context& cx, const Expr& value, Type type) {
+bool converts_implicitly(Context& cx, const Expr& value, Type type) {
     const Type from = value->type;
     if (from == type) return true;
     if (is_float(from))
         return type == Type::F64 || type == Type::F32 ? from != Type::F64 : from == Type::F32 && is_half(type);
     if (is_float(type) || holds(type, from)) return true;
-    const auto is_index = [&](const Expr& part) {
-        return part->op == Op::Load && cx.index_ranges.contains(part->variable);
-    };
-    if (type != Type::I32 || from != Type::I64 || !contains(value, is_index)) return false;
-    const Interval range = interval_of(cx, value);
-    return range.least >= interval_of(type).least && range.most <= interval_of(type).most;
+    return type == Type::I32 && from == Type::I64 && mentions(value, cx.indices) && cx.ranges.of(value).fits(type);
 }
 
 Value convert_implicitly(Context& cx, const Value& value, Type type) {
@@ -179,8 +173,7 @@ Type deduce_type(const Values& values, Location location) {
 }
 
 std::string describe(Type type, const Extents& extents) {
-    return std::string(type == Type::Void ? "" : name_of(type)) +
-           join(extents, "", [](int64_t extent) { return fmt::format("[{}]", extent); });
+    return std::string(type == Type::Void ? "" : name_of(type)) + extents_text(extents);
 }
 
 } // namespace kgenc::checker

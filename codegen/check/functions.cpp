@@ -1,4 +1,5 @@
 // Functions' bodies: checked once for each signature, or at each call if they take a buffer.
+#include "codegen/analysis/jumps.hpp"
 #include "codegen/check/limits.hpp"
 #include "codegen/check/statements.hpp"
 #include "codegen/passes/remove_returns.hpp"
@@ -10,21 +11,6 @@ namespace {
 
 constexpr DiagnosticKind missing_return{"missing-return"};
 constexpr DiagnosticKind too_many_instances{"too-many-instances"};
-
-bool can_break(const Block& block) {
-    return std::any_of(block.begin(), block.end(), [](const Stmt& stmt) {
-        const If* branch = stmt.as<If>();
-        return stmt.is<Break>() || (branch != nullptr && (can_break(branch->then) || can_break(branch->otherwise)));
-    });
-}
-
-bool always_returns(const Block& block) {
-    return std::any_of(block.begin(), block.end(), [](const Stmt& stmt) {
-        if (const If* branch = stmt.as<If>()) return always_returns(branch->then) && always_returns(branch->otherwise);
-        const While* loop = stmt.as<While>();
-        return stmt.is<Return>() || (loop != nullptr && is_constant(loop->condition, 1) && !can_break(loop->body));
-    });
-}
 
 /// A checked body, and how it gives its result.
 struct Checked {

@@ -114,7 +114,7 @@ Value fold_integers(Op op, const Literal& left, const Literal& right, Location l
                    .truncated = left.truncated.file != nullptr ? left.truncated : right.truncated};
     result.integer = fold(op, left.integer, right.integer, result.overflowed);
     if (is_comparison(op)) return {boolean(result.integer != 0), {}, location};
-    if (result.integer < interval_of(Type::I64).least || result.integer > interval_of(Type::U64).most) {
+    if (result.integer < INT64_MIN || result.integer > UINT64_MAX) {
         result.overflowed |= !result.wraps;
         result.integer = static_cast<uint64_t>(result.integer);
     }
@@ -123,9 +123,7 @@ Value fold_integers(Op op, const Literal& left, const Literal& right, Location l
 }
 
 bool fits(const Literal& literal, Type type) {
-    if (!is_float(type))
-        return !literal.is_real && literal.integer >= interval_of(type).least &&
-               literal.integer <= interval_of(type).most;
+    if (!is_float(type)) return !literal.is_real && range_of(type).has(literal.integer);
     const double value = literal.is_real ? literal.real : static_cast<double>(literal.integer);
     return std::isnan(value) || to_double(from_double(value, type), type) == value;
 }

@@ -67,8 +67,7 @@ void emit_while(Context& cx, const Test& test, Block body, Block tail) {
 
 Expr without_widening(const Expr& expr) {
     const bool widens = expr->op == Op::Cast && is_integer(expr->type) && is_integer(expr->operands[0]->type) &&
-                        bytes_of(expr->type) > bytes_of(expr->operands[0]->type) &&
-                        (is_signed(expr->type) || is_unsigned(expr->operands[0]->type));
+                        range_of(expr->operands[0]->type).fits(expr->type);
     return widens ? without_widening(expr->operands[0]) : expr;
 }
 
@@ -79,21 +78,15 @@ bool is_increment(const Block& step, const Var& counter) {
 }
 
 /// The first value past `i < end` or `i <= end`, or null if that might not fit.
-Expr counted_end(const Context& cx, const Expr& condition) {
+Expr counted_end(Context& cx, const Expr& condition) {
     const Expr& end = condition->operands[1];
     if (condition->op == Op::Less) return end;
-    const bool of_sizes = !contains(end, [](const Expr& part) {
-        return part->op != Op::Add && part->op != Op::Subtract && part->op != Op::Divide &&
-               !(part->op == Op::Load && part->variable->storage == Storage::Size) &&
-               !(constant_value(part) && part->value.integer() < largest_size && part->value.integer() > -largest_size);
-    });
-    if (interval_of(cx, end).most < interval_of(end->type).most || (of_sizes && end->type == Type::I64)) return end + 1;
+    if (cx.ranges.of(end).high < range_of(end->type).high) return end + 1;
     return bytes_of(end->type) < 8 ? cast(Type::I64, end) + 1 : Expr();
 }
 
 /// `for (T i = a; i < b; i++)` as a For, whose bounds the prover can see.
-std::optional<For> as_counted_loop(const Context& cx, const Block& setup, const Test& test, const Block& step,
-                                   Block& body) {
+std::optional<For> as_counted_loop(Context& cx, const Block& setup, const Test& test, const Block& step, Block& body) {
     const Declare* start = setup.size() == 1 ? setup[0].as<Declare>() : nullptr;
     const Expr& condition = test.condition;
     if (start == nullptr || !test.block.empty() || (condition->op != Op::Less && condition->op != Op::LessEqual))
@@ -139,7 +132,7 @@ void emit_range_loops(Context& cx, const syntax::Stmt& stmt, size_t first, Var& 
 }
 
 /// A later range that needs statements starts an inner foreach.
-void emit_foreach(Context& cx, const Axis& first, Ranges rest, const Body& statements) {
+void emit_foreach(Context& cx, const Axis& first, BindingList rest, const Body& statements) {
     std::vector<Axis> axes{first};
     Block body = check_point(cx, [&] {
         if (const auto inner = bind_plain_axes(cx, rest, axes))
@@ -159,8 +152,9 @@ Axis bind_axis(Context& cx, const syntax::Binding& binding) {
     const Var variable({.name = binding.index.text, .type = Type::I64, .location = binding.index.location});
     Axis axis{variable, binding.begin ? bound(*binding.begin) : index(0), bound(binding.end)};
     cx.frame->indices.push_back({binding.begin ? "" : spelling_of(cx, binding.end), variable});
-    const Wide least = interval_of(cx, axis.begin).least;
-    cx.index_ranges[variable] = {least, std::max(least, interval_of(cx, axis.end).most - 1)};
+    const Wide least = cx.ranges.of(axis.begin).low;
+    cx.ranges.assume(variable, {least, std::max(least, cx.ranges.of(axis.end).high - 1)});
+    cx.indices.insert(variable);
     declare_symbol(cx, {.kind = Symbol::Kind::Variable,
                         .name = binding.index,
                         .variable = variable,
@@ -168,7 +162,7 @@ Axis bind_axis(Context& cx, const syntax::Binding& binding) {
     return axis;
 }
 
-std::optional<Axis> bind_plain_axes(Context& cx, Ranges& rest, std::vector<Axis>& axes) {
+std::optional<Axis> bind_plain_axes(Context& cx, BindingList& rest, std::vector<Axis>& axes) {
     const size_t emitted = cx.block->size();
     while (!rest.empty()) {
         Axis axis = bind_axis(cx, rest.front());
@@ -220,8 +214,9 @@ void check_foreach(Context& cx, const syntax::Stmt& stmt) {
     if (!cx.frame->is_kernel)
         fail(misplaced_foreach, stmt.location, "a function runs at one point, so it has no foreach; use 'for'");
     limit_axes(stmt.bindings);
-    in_scope(cx,
-             [&] { emit_foreach(cx, bind_axis(cx, stmt.bindings[0]), Ranges(stmt.bindings).subspan(1), stmt.body); });
+    in_scope(cx, [&] {
+        emit_foreach(cx, bind_axis(cx, stmt.bindings[0]), BindingList(stmt.bindings).subspan(1), stmt.body);
+    });
 }
 
 Block check_point(Context& cx, Callback<void()> work) {

@@ -104,8 +104,8 @@ Value reduce_to_position(Context& cx, Pending pending) {
         for (const auto& [total, term] : {best, position})
             store(cx, total, total.with(select(better, term.expr, total.expr)));
     });
-    const Interval range = cx.index_ranges.at(axis.index);
-    cx.index_ranges[position.first.expr->variable] = range;
+    cx.ranges.assume(position.first.expr->variable, cx.ranges.of(load(axis.index)));
+    cx.indices.insert(position.first.expr->variable);
     return position.first.with(select(less(axis.begin, axis.end), position.first.expr, index(-1)));
 }
 
@@ -154,7 +154,7 @@ Value finish(Context& cx, Pending pending) {
 }
 
 /// A later range that needs statements starts an inner reduction.
-Value reduce(Context& cx, const Axis& first, Ranges rest, const syntax::Expr& value, const Pending& common) {
+Value reduce(Context& cx, const Axis& first, BindingList rest, const syntax::Expr& value, const Pending& common) {
     Pending pending = common;
     pending.axes = {first};
     pending.body = cx.collect([&] {
@@ -207,8 +207,8 @@ Value check_reduction(Context& cx, const syntax::Expr& call) {
     limit_axes(call.bindings);
     Value result;
     in_scope(cx, [&] {
-        result =
-            reduce(cx, bind_axis(cx, call.bindings[0]), Ranges(call.bindings).subspan(1), call.operands.back(), common);
+        result = reduce(cx, bind_axis(cx, call.bindings[0]), BindingList(call.bindings).subspan(1),
+                        call.operands.back(), common);
     });
     return result;
 }

@@ -43,8 +43,8 @@ void check_reduce_reads(const Block& stage);
 /// Checks a range, and declares its index in the current scope as an enclosing index.
 Axis bind_axis(Context& cx, const syntax::Binding& binding);
 /// Binds more ranges, moving each from `rest` to `axes`, up to one that needs statements, which it gives instead.
-using Ranges = std::span<const syntax::Binding>;
-std::optional<Axis> bind_plain_axes(Context& cx, Ranges& rest, std::vector<Axis>& axes);
+using BindingList = std::span<const syntax::Binding>;
+std::optional<Axis> bind_plain_axes(Context& cx, BindingList& rest, std::vector<Axis>& axes);
 void limit_axes(const std::vector<syntax::Binding>& bindings);
 void check_while(Context& cx, const syntax::Stmt& stmt);
 void check_c_for(Context& cx, const syntax::Stmt& stmt);

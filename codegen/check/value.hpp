@@ -1,5 +1,6 @@
 #pragma once
 // What an expression gives, and the rules by which values meet and convert.
+#include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/traverse.hpp"
 #include "parser/syntax.hpp"
@@ -12,8 +13,6 @@ using namespace ir;
 
 struct Context;
 using Extents = std::vector<int64_t>;
-/// Holds every i64 and every u64.
-using Wide = __int128;
 
 /// A number with no type of its own.
 struct Literal {
@@ -80,7 +79,7 @@ Value coerce(Context& cx, const Value& value, Type type);
 /// For a place that receives the value. A list stays a list.
 Value convert_implicitly(Context& cx, const Value& value, Type type);
 Value convert_as_written(Context& cx, const Value& value, Type type);
-bool converts_implicitly(const Context& cx, const Expr& value, Type type);
+bool converts_implicitly(Context& cx, const Expr& value, Type type);
 Value as_condition(Context& cx, const Value& value);
 /// One integer, as an I64. `role` says what it is for, such as "an index".
 Expr as_index(Context& cx, const Value& value, std::string_view role);
@@ -90,15 +89,6 @@ bool is_open_real(const Value& value);
 Type deduce_type(const Values& values, Location location);
 /// Such as "f32[3]".
 std::string describe(Type type, const Extents& extents);
-
-// intervals.cpp
-
-struct Interval {
-    Wide least, most;
-};
-Interval interval_of(Type type);
-/// Of an integer expression, from its constants, its types and the ranges of its indices.
-Interval interval_of(const Context& cx, const Expr& expr);
 
 // arrays.cpp
 

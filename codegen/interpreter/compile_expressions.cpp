@@ -62,6 +62,18 @@ Array& Compiler::array_of(const Var& variable) {
     return array;
 }
 
+std::optional<Register> Compiler::register_of(const Expr& access) {
+    const Array& array = array_of(access->variable);
+    if (array.home != Array::Home::Registers) return {};
+    int64_t offset = 0;
+    for (size_t k = 0; k < array.dimensions.size(); ++k) {
+        const int64_t at = constant_value(access->operands[k]).value_or(-1);
+        if (at < 0 || at >= array.dimensions[k].size) return {};
+        offset += at * array.dimensions[k].stride;
+    }
+    return static_cast<Register>(array.first + offset);
+}
+
 Register Compiler::value(const Expr& expr) {
     switch (expr->op) {
     case Op::Constant: return constant(expr->value);
@@ -71,9 +83,7 @@ Register Compiler::value(const Expr& expr) {
         return condition;
     }
     case Op::Load:
-        if (const Array& array = array_of(expr->variable); array.home == Array::Home::Registers) {
-            if (array.dimensions.empty()) return array.first;
-        }
+        if (const auto own = register_of(expr)) return *own;
         return copy_of(expr);
     default: return copy_of(expr);
     }
@@ -104,11 +114,11 @@ void Compiler::evaluate_into(Register to, const Expr& expr) {
     case Op::Constant:
     case Op::Check: emit({.code = Code::Move, .to = to, .a = value(expr)}); return;
     case Op::Load: {
-        const Site& site = site_of(expr);
-        if (site.array->home == Array::Home::Registers && site.indices.empty()) {
-            emit({.code = Code::Move, .to = to, .a = site.array->first});
+        if (const auto own = register_of(expr)) {
+            emit({.code = Code::Move, .to = to, .a = *own});
             return;
         }
+        const Site& site = site_of(expr);
         const Register border = operands.size() > site.indices.size() ? value(operands.back()) : Register{zero};
         emit({.code = Code::Load, .type = expr->type, .to = to, .a = border, .site = &site});
         return;

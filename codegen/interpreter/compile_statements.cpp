@@ -115,8 +115,8 @@ void Compiler::compile(const Store& node) {
     Array& array = array_of(node.target->variable);
     const Type type = node.target->type;
     const bool in_registers = array.home == Array::Home::Registers;
-    if (in_registers && array.dimensions.empty() && node.combine == Combine::None)
-        return evaluate_into(array.first, node.value);
+    if (const auto own = register_of(node.target); own && node.combine == Combine::None)
+        return evaluate_into(*own, node.value);
 
     Register stored = value(node.value);
     Site& site = site_of(node.target);

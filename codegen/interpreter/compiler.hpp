@@ -53,6 +53,8 @@ private:
     Register copy_of(const ir::Expr& expr);
     /// A Load that stands for what a register holds.
     ir::Expr held(Register source, ir::Type type);
+    /// Of a scalar, or of an element of a local array at constant indices.
+    std::optional<Register> register_of(const ir::Expr& access);
     Site& site_of(const ir::Expr& access);
     void apply(Register to, const ir::Expr& expr);
     void choose(Register to, const ir::Expr& condition, const ir::Expr& then, const ir::Expr& otherwise);

@@ -18,12 +18,21 @@ Type result_type(Op op, Type operand) {
 } // namespace
 
 Expr with_operands(const Expr& original, std::vector<Expr> operands) {
-    ExprNode node = *original;
-    node.operands = std::move(operands);
-    return make(std::move(node));
+    // Member by member, since a copy of the whole would copy the old operands too.
+    const auto& [op, type, precise, exact, access, contents, value, old, variable, function, text, location] =
+        *original;
+    return make({op, type, precise, exact, access, {}, value, std::move(operands), variable, function, text, location});
 }
 
-Expr constant(Type type, Scalar value) { return Expr({.op = Op::Constant, .type = type, .value = value}); }
+Expr constant(Type type, Scalar value) {
+    const auto fresh = [&] { return Expr({.op = Op::Constant, .type = type, .value = value}); };
+    // Most constants are small, and each thread makes those once.
+    constexpr size_t small = 17, types = static_cast<size_t>(Type::Void);
+    if (value.bits >= small || type >= Type::Void) return fresh();
+    thread_local Expr made[types][small];
+    Expr& known = made[static_cast<size_t>(type)][value.bits];
+    return known ? known : known = fresh();
+}
 
 Expr number(Type type, int64_t value) { return constant(type, from_integer(value, type)); }
 
@@ -108,6 +117,9 @@ Expr combined(Combine combine, const Expr& left, const Expr& right) {
 
 Expr exact(Op op, const Operand& left, const Operand& right) {
     const Type type = left.expr ? left.expr->type : right.expr ? right.expr->type : Type::I64;
+    const bool is_neutral =
+        op == Op::Add ? right.value == 0 : (op == Op::Multiply || op == Op::Divide) && right.value == 1;
+    if (is_neutral && !right.expr && left.expr && is_integer(type)) return left.expr;
     const auto typed = [&](const Operand& side) { return side.expr ? side.expr : number(type, side.value); };
     return make({.op = op,
                  .type = result_type(op, type),

@@ -19,7 +19,7 @@ struct Function;
 class Expr {
 public:
     Expr() = default;
-    explicit Expr(ExprNode node);
+    explicit Expr(ExprNode&& node);
 
     const ExprNode* operator->() const { return node.get(); }
     const ExprNode& operator*() const { return *node; }
@@ -100,12 +100,20 @@ struct Access {
     bool operator==(const Access&) const = default;
 };
 
+/// What a node, or any below it, is. Walks use it to pass over whole trees. Called functions' bodies do not count.
+struct Contents {
+    bool call = false;
+    bool buffer = false;
+    bool fault = false; ///< a check, a checked access or a division that may be by zero
+};
+
 struct ExprNode {
     Op op = Op::Constant;
     Type type = Type::Void;
     bool precise = false; ///< a float operation that must not fuse or be approximated
     bool exact = false;   ///< an integer operation known not to overflow, divide by zero or shift too far
     Access access;
+    Contents contents; ///< Expr's constructor fills it in
     Scalar value;
     std::vector<Expr> operands;
     Var variable;
@@ -116,6 +124,9 @@ struct ExprNode {
     /// Of a Load.
     std::span<const Expr> indices() const { return {operands.data(), variable->rank()}; }
 };
+
+/// Whether an index of this Load is checked at run time.
+bool is_checked(const ExprNode& access);
 
 /// Whether two expressions have the same structure, wherever they were written.
 bool same(const Expr& a, const Expr& b);

@@ -89,7 +89,7 @@ std::string layout_text(const Variable& array) {
 std::string variable_text(const Variable& variable) {
     std::string text = fmt::format("{} {}", name_of(variable.type), variable.name);
     if (variable.storage == Storage::Buffer) text += "(" + list_text(variable.dimensions) + ")";
-    for (const int64_t extent : variable.extents) text += fmt::format("[{}]", extent);
+    text += extents_text(variable.extents);
     return text + layout_text(variable);
 }
 
@@ -170,6 +170,12 @@ std::string parameters_text(const std::vector<Var>& parameters) {
 } // namespace
 
 std::string to_text(const Expr& expr) { return text_within(expr, 0); }
+
+std::string extents_text(std::span<const int64_t> extents) {
+    std::string text;
+    for (const int64_t extent : extents) text += fmt::format("[{}]", extent);
+    return text;
+}
 
 std::string declaration_text(const Variable& argument) {
     if (argument.storage != Storage::Buffer && argument.direction == Direction::In) return variable_text(argument);

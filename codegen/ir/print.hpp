@@ -5,6 +5,8 @@ namespace kgenc::ir {
 
 /// Close to the language's own syntax, for messages: widening conversions are left out.
 std::string to_text(const Expr& expr);
+/// Such as "[3][5]".
+std::string extents_text(std::span<const int64_t> extents);
 /// An argument as it would be declared, such as "in f32 u(ny, nx)[5] aosoa(32)".
 std::string declaration_text(const Variable& argument);
 

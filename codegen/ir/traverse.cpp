@@ -108,15 +108,48 @@ void for_each_access(Statements block, const Visitor& visitor) {
     });
 }
 
+/// Visits each Call, parents first.
+template <class Action>
+void for_each_call(const Expr& expr, const Action& action) {
+    if (!expr->contents.call) return;
+    if (expr->op == Op::Call) action(expr);
+    for (const Expr& operand : expr->operands) for_each_call(operand, action);
+}
+
+template <class Change>
+Expr with_functions(const Expr& expr, const Change& change) {
+    if (!expr->contents.call) return expr;
+    ExprNode node = *expr;
+    for (Expr& operand : node.operands) operand = with_functions(operand, change);
+    if (node.function) node.function = change(node.function);
+    return Expr(std::move(node));
+}
+
+/// Null if it has none of the variables.
+Expr renamed(const Expr& expr, const Renaming& renaming) {
+    std::vector<Expr> operands;
+    for (size_t k = 0; k < expr->operands.size(); k++) {
+        Expr operand = renamed(expr->operands[k], renaming);
+        if (operand && operands.empty()) operands = expr->operands;
+        if (operand) operands[k] = std::move(operand);
+    }
+    const auto found = expr->variable ? renaming.find(expr->variable) : renaming.end();
+    if (found == renaming.end()) return operands.empty() ? Expr() : with_operands(expr, std::move(operands));
+    ExprNode node = *expr;
+    node.variable = found->second;
+    if (!operands.empty()) node.operands = std::move(operands);
+    return make(std::move(node));
+}
+
 void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vector<FunctionRef>& order) {
     const auto add = [&](const FunctionRef& function) {
-        if (!function || !seen.insert(function).second) return;
+        if (!seen.insert(function).second) return;
         collect_functions(function->body, seen, order);
         order.push_back(function);
     };
     for_each_stmt(block, [&](const Stmt& stmt) {
         for_each_root(stmt,
-                      [&](const Expr& root) { for_each_node(root, [&](const Expr& expr) { add(expr->function); }); });
+                      [&](const Expr& root) { for_each_call(root, [&](const Expr& call) { add(call->function); }); });
         if (const auto* launch = stmt.as<Launch>()) add(launch->kernel);
     });
 }
@@ -162,12 +195,16 @@ bool contains(const Expr& expr, Callback<bool(const Expr&)> test) {
     return false;
 }
 
-bool contains_expr(Statements block, Callback<bool(const Expr&)> test) {
+bool contains_root(Statements block, Callback<bool(const Expr&)> test) {
     return contains_stmt(block, [&](const Stmt& stmt) {
         bool found = false;
-        for_each_root(stmt, [&](const Expr& root) { found = found || contains(root, test); });
+        for_each_root(stmt, [&](const Expr& root) { found = found || test(root); });
         return found;
     });
+}
+
+bool contains_expr(Statements block, Callback<bool(const Expr&)> test) {
+    return contains_root(block, [&](const Expr& root) { return contains(root, test); });
 }
 
 bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
@@ -182,14 +219,14 @@ bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
 void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor) { for_each_access(block, visitor); }
 
 Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
-    const std::vector<Expr> operands =
-        changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
+    if (expr->operands.empty()) return change(expr);
+    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
     if (operands.empty()) return change(expr);
-    Expr rebuilt = with_operands(expr, operands);
-    // A node that folded to one of its operands has been through `change` already.
-    for (const Expr& operand : operands)
-        if (operand.get() == rebuilt.get()) return rebuilt;
-    return change(rebuilt);
+    // A node that folds to one of its operands, of which it then has at most three, has been through `change` already.
+    const ExprNode* done[3] = {};
+    for (size_t k = 0; k < std::min(operands.size(), std::size(done)); k++) done[k] = operands[k].get();
+    const Expr rebuilt = with_operands(expr, std::move(operands));
+    return std::ranges::count(done, rebuilt.get()) > 0 ? rebuilt : change(rebuilt);
 }
 
 void rewrite_exprs(Block& block, Callback<Expr(const Expr&)> change) {
@@ -226,13 +263,10 @@ void rename(Block& block, const Renaming& renaming) {
     const auto update = [&](Var& variable) {
         if (const auto found = renaming.find(variable); found != renaming.end()) variable = found->second;
     };
-    rewrite_exprs(block, [&](const Expr& expr) {
-        if (!expr->variable || !renaming.contains(expr->variable)) return expr;
-        ExprNode node = *expr;
-        update(node.variable);
-        return make(std::move(node));
-    });
     for_each_stmt(block, [&](Stmt& stmt) {
+        for_each_root(stmt, [&](Expr& root) {
+            if (Expr changed = renamed(root, renaming)) root = std::move(changed);
+        });
         for (Axis& axis : mutable_axes(stmt)) update(axis.index);
         if (auto* declaration = stmt.as<Declare>()) update(declaration->variable);
         if (auto* reduction = stmt.as<Reduction>())
@@ -277,8 +311,15 @@ VarSet read_variables(Statements block) {
 
 VarSet written_variables(Statements block) {
     VarSet found;
-    for_each_access(block, [&](const Expr& access, bool written) {
-        if (written) found.insert(access->variable);
+    const auto add_outputs = [&](const Expr& call) {
+        for (size_t k = 0; k < call->operands.size(); k++)
+            if (call->operands[k]->op == Op::Reference && call->function->parameters[k]->direction != Direction::In)
+                found.insert(call->operands[k]->variable);
+    };
+    for_each_stmt(block, [&](const Stmt& stmt) {
+        if (const auto* store = stmt.as<Store>()) found.insert(store->target->variable);
+        if (const auto* transfer = stmt.as<Transfer>()) found.insert(transfer->to->variable);
+        for_each_root(stmt, [&](const Expr& root) { for_each_call(root, add_outputs); });
     });
     return found;
 }
@@ -316,12 +357,10 @@ void rewrite_functions(Block& block, FunctionMap& done, Callback<void(Function&)
         change(copy);
         return done[original] = std::make_shared<const Function>(std::move(copy));
     };
-    if (!contains_expr(block, [](const Expr& expr) { return expr->function != nullptr; })) return;
-    rewrite_exprs(block, [&](const Expr& expr) {
-        if (!expr->function) return expr;
-        ExprNode node = *expr;
-        node.function = changed(expr->function);
-        return Expr(std::move(node));
+    for_each_stmt(block, [&](Stmt& stmt) {
+        for_each_root(stmt, [&](Expr& root) {
+            if (root->contents.call) root = with_functions(root, changed);
+        });
     });
 }
 

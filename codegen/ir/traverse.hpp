@@ -45,6 +45,8 @@ void visit(const Expr& expr, Callback<void(const Expr&)> visitor);
 void visit_exprs(Statements block, Callback<void(const Expr&)> visitor);
 void visit_stmts(Statements block, Callback<void(const Stmt&)> visitor);
 bool contains(const Expr& expr, Callback<bool(const Expr&)> test);
+/// Tests only each statement's own expressions, and not their parts.
+bool contains_root(Statements block, Callback<bool(const Expr&)> test);
 bool contains_expr(Statements block, Callback<bool(const Expr&)> test);
 bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test);
 template <class Node>

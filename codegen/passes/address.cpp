@@ -15,11 +15,10 @@ namespace {
 std::pair<Expr, Expr> split_step(const Expr& at, const VarSet& counters) {
     if (!at->exact || (at->op != Op::Add && at->op != Op::Subtract)) return {at, index(0)};
     const Expr& last = at->operands[1];
-    const VarSet used = variables_of(last);
+    const auto is_other = [&](const Expr& part) { return part->variable && !counters.contains(part->variable); };
     constexpr int64_t small = 1024;
     const int64_t known = constant_value(last).value_or(0);
-    if (!std::includes(counters.begin(), counters.end(), used.begin(), used.end()) || known < -small || known > small)
-        return {at, index(0)};
+    if (contains(last, is_other) || known < -small || known > small) return {at, index(0)};
     const auto [start, step] = split_step(at->operands[0], counters);
     return {start, exact(at->op, step, last)};
 }
@@ -67,14 +66,15 @@ Expr FlatBuffers::offset_of(const Expr& access) {
         const Expr& at = access->operands[k];
         if (stride >= 0) continue;
         const auto [start, step] = block == 1 ? split_step(at, unrolled) : std::pair(at, index(0));
-        offset = offset + typed(start) / block * spacing + typed(start) % block;
+        offset = offset + typed(start) / block * spacing;
+        if (block > 1) offset = offset + typed(start) % block;
         step_offset = step_offset + typed(step) * spacing;
     }
     return cast(Type::I64, offset + step_offset);
 }
 
 Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {
-    if (expr->operands.empty() && !is_buffer(expr->variable)) return expr;
+    if (!touches_buffers(expr)) return expr;
     if (expr->op == Op::Reference) return flat.contains(expr->variable) ? expr : reference(of(expr->variable).elements);
     std::vector<Expr> operands;
     for (const Expr& operand : expr->operands) operands.push_back(flatten(operand, takes_place(expr->op)));

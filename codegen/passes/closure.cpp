@@ -3,22 +3,29 @@
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace kgenc::ir {
 namespace {
 
 /// In order of first use, so that a kernel's text does not depend on what else is in its module.
 std::vector<Var> inputs_of(Statements block) {
-    VarSet wanted = free_variables(block);
+    std::unordered_set<uint64_t> seen;
+    visit_stmts(block, [&](const Stmt& stmt) {
+        for (const Axis& axis : axes_of(stmt)) seen.insert(axis.index.id());
+        if (const auto* declaration = stmt.as<Declare>()) seen.insert(declaration->variable.id());
+    });
     std::vector<Var> inputs;
     visit_exprs(block, [&](const Expr& expr) {
-        if (expr->variable && wanted.erase(expr->variable) != 0 && expr->variable->storage != Storage::Table)
-            inputs.push_back(expr->variable);
+        const Var& variable = expr->variable;
+        if (variable && variable->storage != Storage::Table && seen.insert(variable.id()).second)
+            inputs.push_back(variable);
     });
     return inputs;
 }
 
 void complete_calls(Block& block) {
+    if (!contains_root(block, [](const Expr& root) { return root->contents.call; })) return;
     rewrite_exprs(block, [](const Expr& expr) {
         if (expr->op != Op::Call || expr->operands.size() == expr->function->parameters.size()) return expr;
         std::vector<Expr> arguments = expr->operands;
@@ -29,38 +36,6 @@ void complete_calls(Block& block) {
 }
 
 } // namespace
-
-Expr TableSpecialiser::specialise(const Expr& call) {
-    std::vector<Var> tables;
-    std::vector<Expr> arguments;
-    for (const Expr& argument : call->operands) {
-        const bool is_table = argument->op == Op::Reference && argument->variable->storage == Storage::Table;
-        tables.push_back(is_table ? argument->variable : Var());
-        if (!is_table) arguments.push_back(argument);
-    }
-    if (arguments.size() == tables.size()) return call;
-    FunctionRef& copy = copies[{call->function, tables}];
-    if (!copy) {
-        Function function = *call->function;
-        Renaming renaming;
-        for (size_t k = 0; k < tables.size(); k++)
-            if (tables[k]) renaming[function.parameters[k]] = tables[k];
-        std::erase_if(function.parameters, [&](const Var& parameter) { return renaming.contains(parameter); });
-        rename(function.body, renaming);
-        run_alone(function.body);
-        copy = std::make_shared<const Function>(std::move(function));
-    }
-    return ir::call(copy, std::move(arguments));
-}
-
-void TableSpecialiser::run_alone(Block& block) {
-    rewrite_exprs(block, [&](const Expr& expr) { return expr->op == Op::Call ? specialise(expr) : expr; });
-}
-
-void TableSpecialiser::run(Block& block) {
-    rewrite_functions(block, done, [&](Function& function) { run_alone(function.body); });
-    run_alone(block);
-}
 
 void pass_captures(Block& block, FunctionMap& done) {
     rewrite_functions(block, done, [](Function& function) {
@@ -82,6 +57,25 @@ Launch outline(std::string name, Block body, int group_limit) {
         launch.arguments.push_back(parameter->rank() == 0 ? load(parameter) : reference(parameter));
     launch.kernel = std::make_shared<const Function>(std::move(function));
     return launch;
+}
+
+void rewrite_launched(Block& host, const std::string& prefix, Callback<void(Block&)> change) {
+    for (Stmt& stmt : host) {
+        for (Block* inner : blocks_of(stmt)) rewrite_launched(*inner, prefix, change);
+        auto* launch = stmt.as<Launch>();
+        if (!launch) continue;
+        const Function& original = *launch->kernel;
+        Block body = original.body;
+        change(body);
+        Launch changed = outline(prefix + original.name, std::move(body), original.group_limit);
+        for (size_t k = 0; k < changed.arguments.size(); k++) {
+            const auto known = std::ranges::find(original.parameters, changed.kernel->parameters[k]);
+            if (known != original.parameters.end())
+                changed.arguments[k] = launch->arguments[known - original.parameters.begin()];
+        }
+        launch->arguments = std::move(changed.arguments);
+        launch->kernel = changed.kernel;
+    }
 }
 
 } // namespace kgenc::ir

@@ -3,7 +3,7 @@
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/passes/simplify.hpp"
+#include "codegen/passes/dead_code.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "codegen/passes/lanes.hpp"
 
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/lanes/vectoriser.hpp"
-#include "codegen/passes/simplify.hpp"
 
 namespace kgenc::ir {
 

@@ -1,7 +1,7 @@
 #include "codegen/passes/prepare.hpp"
 
 #include "codegen/ir/validate.hpp"
-#include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/merge_loops.hpp"
@@ -9,6 +9,7 @@
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"
 #include "codegen/passes/small_arrays.hpp"
+#include "codegen/passes/specialise_tables.hpp"
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
@@ -45,25 +46,36 @@ constexpr Pass passes[] = {
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };
 
+void run_passes(Kernel& kernel, TableSpecialiser& tables, FunctionMap& functions, PassObserver observer) {
+    tables.run(kernel.body);
+    for (const Pass& pass : passes) {
+        pass.run(kernel);
+        observer(kernel, pass.name);
+    }
+    rewrite_functions(kernel.body, functions, [](Function& function) { prepare_function(function); });
+    observer(kernel, "prepare_function");
+}
+
 } // namespace
 
 Module prepare(Module module) {
-    return prepare(std::move(module), [](const Kernel&, std::string_view) {});
+    TableSpecialiser tables;
+    FunctionMap functions;
+    for (Kernel& kernel : module.kernels) {
+        run_passes(kernel, tables, functions, [](const Kernel&, std::string_view) {});
+        validate(kernel, "preparing");
+    }
+    return module;
 }
 
 Module prepare(Module module, PassObserver observer) {
     TableSpecialiser tables;
     FunctionMap functions;
-    for (Kernel& kernel : module.kernels) {
-        tables.run(kernel.body);
-        for (const Pass& pass : passes) {
-            pass.run(kernel);
-            validate(kernel, pass.name);
-            observer(kernel, pass.name);
-        }
-        rewrite_functions(kernel.body, functions, [](Function& function) { prepare_function(function); });
-        observer(kernel, "prepare_function");
-    }
+    for (Kernel& kernel : module.kernels)
+        run_passes(kernel, tables, functions, [&](const Kernel& changed, std::string_view pass) {
+            validate(changed, pass);
+            observer(changed, pass);
+        });
     return module;
 }
 

@@ -9,6 +9,7 @@ using PassObserver = Callback<void(const Kernel& kernel, std::string_view pass)>
 /// The passes that every target starts with. Afterwards each kernel is a launcher's statements around stages (see
 /// split_stages.hpp), with no views, and the functions that it calls need only legalising.
 Module prepare(Module module);
+/// The same, validating the IR after each pass and not only after the last.
 Module prepare(Module module, PassObserver observer);
 
 } // namespace kgenc::ir

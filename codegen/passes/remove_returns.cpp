@@ -1,5 +1,6 @@
 #include "codegen/passes/remove_returns.hpp"
 
+#include "codegen/analysis/jumps.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/traverse.hpp"
 
@@ -7,13 +8,6 @@
 
 namespace kgenc::ir {
 namespace {
-
-bool always_returns(const Block& block) {
-    return std::any_of(block.begin(), block.end(), [](const Stmt& stmt) {
-        const auto* branch = stmt.as<If>();
-        return stmt.is<Return>() || (branch && always_returns(branch->then) && always_returns(branch->otherwise));
-    });
-}
 
 class ReturnRemover {
 public:

@@ -224,7 +224,7 @@ constexpr Family families[] = {
 } // namespace
 
 Expr routine(std::string_view family, Type type, Type result, std::vector<Expr> operands) {
-    return intrinsic(fmt::format("{}_{}", family, name_of(type)), result, std::move(operands));
+    return intrinsic(concatenate({family, "_", name_of(type)}), result, std::move(operands));
 }
 
 FunctionRef define_routine(const Expr& use, const Var& fault) {

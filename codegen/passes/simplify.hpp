@@ -3,9 +3,6 @@
 
 namespace kgenc::ir {
 
-/// Removes locals that nothing reads, other than `keep`, and statements with no effect, but keeps every fault.
-void remove_dead_code(Block& block, const VarSet& keep = {});
-
 /// Replaces a scalar that only stands for a constant or another scalar, and resolves constant branches and loops of
 /// one turn.
 void simplify(Block& block);

@@ -1,5 +1,6 @@
 // libFuzzer's entry to everything that reads a user's file. `--reader=NAME` picks one; libFuzzer ignores that option.
 // A reader may accept its input or refuse it with a message. Anything else, an internal error included, is a finding.
+#include "backends/compilation.hpp"
 #include "cli/manifest.hpp"
 #include "cli/tuning_file.hpp"
 #include "codegen/front_end.hpp"
@@ -29,7 +30,9 @@ void fuzz_source(const std::string& text) {
         checked = run_front_end({.path = "fuzz.kg", .text = text});
         checked.diagnostics.render(true);
         if (checked.diagnostics.has_errors()) return;
-        for (const Target& target : all_targets()) target.generate(checked.module, {.name = "fuzz"});
+        const GenerateOptions options{.name = "fuzz"};
+        const Compilation compilation(checked.module, options);
+        for (const Target& target : all_targets()) target.generate(compilation);
     });
 }
 

@@ -1,5 +1,6 @@
 #include "tests/random_kernels/campaign.hpp"
 
+#include "backends/compilation.hpp"
 #include "codegen/ir/print.hpp"
 #include "parser/text.hpp"
 #include "tests/random_kernels/draft.hpp"
@@ -110,7 +111,7 @@ private:
         if (target != nullptr && options.print == "plans")
             return fmt::print("{}\n", target->explain(*shown.kernel, generate_options(entry.seed)));
         if (target != nullptr) {
-            for (const GeneratedFile& file : target->generate({{*shown.kernel}}, generate_options(entry.seed)))
+            for (const GeneratedFile& file : target->generate({{{*shown.kernel}}, generate_options(entry.seed)}))
                 if (file.name.ends_with(options.print)) fmt::print("{}", file.text);
             return;
         }
@@ -182,7 +183,9 @@ private:
                 if (waiting.size() == 1 || (program && message.find(kernel_name(subject->seed)) != std::string::npos))
                     result->set({where, message});
                 else if (!program)
-                    attempt(*result, where, [&, kernel = subject->kernel] { target->generate({{*kernel}}, generate); });
+                    attempt(*result, where, [&, kernel = subject->kernel] {
+                        target->generate({{{*kernel}}, generate});
+                    });
             }
             return;
         }

@@ -5,6 +5,7 @@
 #include "codegen/ir/validate.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/hoist.hpp"
 #include "codegen/passes/inline_calls.hpp"

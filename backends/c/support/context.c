@@ -5,7 +5,7 @@
      kg_scratch(handle, elements, bytes_each)   a buffer at the offset that kg_take_scratch gives
      kg_locate(handle, region, buffer)          see regions.c; the one there serves pointers
      kg_fault_word(handle)       the buffer in which the current kernel records a fault
-   The generated text has KG_KERNELS, kg_kernel_names, kg_fault_text and KG_MOST_STRIDES. */
+   The generated text has KG_KERNELS, kg_names_of_kernels, kg_fault_text and KG_MOST_STRIDES. */
 
 //: kg_context KG_MEASURE KG_REHEARSE KG_RUN
 /* A launch that has several steps is rehearsed first, so that a refusal changes nothing. */
@@ -35,7 +35,7 @@ static inline bool kg_fail(kg_handle* handle, kg_status status, const char* form
     if (context->status != KG_OK) return false;
     context->status = status;
     int used = 0;
-    if (context->kernel >= 0) used = snprintf(context->error, 256, "%.200s: ", kg_kernel_names[context->kernel]);
+    if (context->kernel >= 0) used = snprintf(context->error, 256, "%.200s: ", kg_names_of_kernels[context->kernel]);
     va_list values;
     va_start(values, format);
     vsnprintf(context->error + used, sizeof context->error - (size_t)used, format, values);

@@ -59,7 +59,7 @@ static bool kg_fail(kg_handle* handle, kg_status status, const char* format, ...
     if (context->status != KG_OK) return false;
     context->status = status;
     char *at = context->error, *end = at + sizeof context->error - 1;
-    if (context->kernel >= 0) at = kg_put_text(kg_put_text(at, end, kg_kernel_names[context->kernel]), end, ": ");
+    if (context->kernel >= 0) at = kg_put_text(kg_put_text(at, end, kg_names_of_kernels[context->kernel]), end, ": ");
     va_list values;
     va_start(values, format);
     for (; *format && at < end; format++) {

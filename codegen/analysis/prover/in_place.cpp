@@ -20,6 +20,24 @@ bool writes(const Sites& sites) {
     return std::any_of(sites.begin(), sites.end(), [](const Site* site) { return site->writes; });
 }
 
+/// Whether every point writes its own element, and reads others at a bounded distance. The solver is slow to find that
+/// they meet.
+bool is_window(const Terms& terms, const Site& write, const Site& read) {
+    if (write.loops.size() != 1 || common_loops(write, read).empty() || !write.array()->extents.empty()) return false;
+    const Loop& loop = *write.loops[0];
+    if (!loop.parallel || write.known != loop.known || loop.indices.size() != write.indices.size()) return false;
+    constexpr Interval near{-64, 64};
+    bool is_shifted = false;
+    for (size_t k = 0; k < loop.indices.size(); k++) {
+        const Interval shift = terms.range(read.indices[k] - write.indices[k]);
+        if (write.indices[k].lone_atom() != loop.indices[k] || !shift.within(near) ||
+            terms.range(write.indices[k]).high <= 2 * near.high)
+            return false;
+        is_shifted = is_shifted || !shift.within({0, 0});
+    }
+    return is_shifted;
+}
+
 class Overlay {
 public:
     explicit Overlay(Proof& proof) : proof(proof), last_question(proof.solver.questions() + most_questions) {}
@@ -45,6 +63,7 @@ private:
     bool hidden_from(const Site& write, const Site& other) {
         if (&write < &other && write.known == other.known && write.indices == other.indices) return false;
         try {
+            if (is_window(proof.terms, write, other)) return false;
             for (const Loop* loop : common_loops(write, other))
                 if (loop->parallel && !never(meet_across_points(proof.terms, write, other, *loop))) return false;
             return never(meet_in_order(proof.terms, write, other));

@@ -1,4 +1,5 @@
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/jumps.hpp"
 #include "codegen/analysis/prover/walker.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -14,13 +15,6 @@ using ir::Var;
 
 /// What later ones in a block say is not kept, as every access after them would carry it all.
 constexpr int most_exits = 64;
-
-bool breaks_out(ir::Statements block) {
-    return std::any_of(block.begin(), block.end(), [](const ir::Stmt& stmt) {
-        const auto* branch = stmt.as<ir::If>();
-        return stmt.is<ir::Break>() || (branch && (breaks_out(branch->then) || breaks_out(branch->otherwise)));
-    });
-}
 
 } // namespace
 
@@ -179,7 +173,7 @@ void Walker::run_loop(const ir::Stmt& stmt, const ir::Block& body) {
     } else {
         forget(changed);
         // Whether a turn happens at all then depends on the earlier ones.
-        if (breaks_out(body) || ir::contains<ir::Return>(body)) learn(undecided());
+        if (ir::breaks_out(body) || ir::contains<ir::Return>(body)) learn(undecided());
         run(body);
     }
     repetition = outer;

@@ -1,10 +1,10 @@
 #include "codegen/analysis/effects.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/lanes/vectoriser.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/remove_returns.hpp"
 #include "codegen/passes/routines.hpp"
-#include "codegen/passes/simplify.hpp"
 
 #include <algorithm>
 

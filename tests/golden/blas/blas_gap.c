@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { kg_kernel_saxpy, kg_kernel_row_sums, KG_KERNELS };
-static const char* const kg_kernel_names[] = {"saxpy", "row_sums"};
+static const char* const kg_names_of_kernels[] = {"saxpy", "row_sums"};
 enum { KG_MOST_STRIDES = 1 };
 
 static const char* kg_fault_text(uint32_t code) {
@@ -171,7 +171,7 @@ static bool kg_fail(kg_handle* handle, kg_status status, const char* format, ...
     if (context->status != KG_OK) return false;
     context->status = status;
     char *at = context->error, *end = at + sizeof context->error - 1;
-    if (context->kernel >= 0) at = kg_put_text(kg_put_text(at, end, kg_kernel_names[context->kernel]), end, ": ");
+    if (context->kernel >= 0) at = kg_put_text(kg_put_text(at, end, kg_names_of_kernels[context->kernel]), end, ": ");
     va_list values;
     va_start(values, format);
     for (; *format && at < end; format++) {

@@ -14,7 +14,7 @@ enum { kg_slot_run_saxpy_cpu_stage1, kg_slot_run_saxpy, kg_slot_run_row_sums_cpu
     kg_slot_run_row_sums_parts, kg_slot_run_row_sums_merge_teams, kg_slot_run_row_sums_teams,
     kg_slot_run_row_sums_plain, KG_SLOTS };
 enum { kg_kernel_saxpy, kg_kernel_row_sums, KG_KERNELS };
-static const char* const kg_kernel_names[] = {"saxpy", "row_sums"};
+static const char* const kg_names_of_kernels[] = {"saxpy", "row_sums"};
 enum { KG_MOST_STRIDES = 1 };
 
 static const char* kg_fault_text(uint32_t code) {
@@ -106,7 +106,7 @@ static inline bool kg_fail(kg_handle* handle, kg_status status, const char* form
     if (context->status != KG_OK) return false;
     context->status = status;
     int used = 0;
-    if (context->kernel >= 0) used = snprintf(context->error, 256, "%.200s: ", kg_kernel_names[context->kernel]);
+    if (context->kernel >= 0) used = snprintf(context->error, 256, "%.200s: ", kg_names_of_kernels[context->kernel]);
     va_list values;
     va_start(values, format);
     vsnprintf(context->error + used, sizeof context->error - (size_t)used, format, values);
