@@ -39,6 +39,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
         "packed",
         "plain",
         "turned",
+        "turned_odd",
         "wide",
         "bins",
         "teams",
@@ -51,7 +52,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
         assert re.search(rf"_{suffix}(_|\b)", entries), suffix
     stages = re.split(r"\n    stage", kgenc("explain", PLANS, "-t", "cuda").stdout)
     counts = [len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages]
-    assert sorted(counts)[-2:] == [3, 4]
+    assert sorted(counts)[-2:] == [4, 4]
 
 
 def test_schedules_follow_the_pattern_and_not_the_name(kgenc, tmp_path):

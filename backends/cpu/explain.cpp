@@ -5,6 +5,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/inline_producers.hpp"
 #include "parser/text.hpp"
 
 namespace kgenc::cpu {
@@ -47,7 +48,9 @@ std::string explain_plans(const Kernel& kernel) {
     for_each_stage(host, [&](const Stmt& stmt) {
         const Foreach stage = shaped(*stmt.as<Foreach>());
         const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
-        text += fmt::format("stage {}, {}:\n", ++number, axes.empty() ? "one point" : "over " + axes);
+        number++;
+        text += fmt::format("stage {}, {}{}:\n", number, axes.empty() ? "one point" : "over " + axes,
+                            in_place_note(kernel, number));
         const auto packed = packed_stage(stage);
         if (packed) text += "  dense buffers' short last dimensions are records\n";
         const bool is_folded = folded_stage(packed ? packed->stage : stage).has_value();

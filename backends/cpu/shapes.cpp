@@ -1,8 +1,8 @@
 #include "backends/cpu/shapes.hpp"
 
-#include "backends/cpu/gather_combines.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/lanes.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"

@@ -8,6 +8,7 @@
 #include "backends/gap/model.hpp"
 #include "backends/gap/stack.hpp"
 #include "codegen/ir/layout.hpp"
+#include "codegen/passes/prepare.hpp"
 #include "parser/diagnostic.hpp"
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
@@ -69,7 +70,8 @@ std::vector<std::string> file_names(const GenerateOptions& options) {
 class ModuleWriter {
 public:
     explicit ModuleWriter(const Compilation& compilation)
-        : module(compilation.module), prepared(with_rolled_functions(compilation.prepared)),
+        : module(compilation.module),
+          prepared(with_rolled_functions(prepare(compilation.module, Scarce::Instructions))),
           options(compilation.options), handle(handle_name(options.name, "gap")), chip(chip_named(options.gap_chip)),
           printer(dialect(), handle, options.line_directives), writer(printer, sites, chip),
           launchers(options, "gap", printer, sites, writer.fault_word()) {

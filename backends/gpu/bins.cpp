@@ -1,7 +1,9 @@
 #include "backends/gpu/bins.hpp"
 
 #include "backends/gpu/grid.hpp"
+#include "backends/gpu/tilings.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/guard.hpp"
@@ -18,15 +20,18 @@ using namespace ir;
 
 namespace {
 
-/// What every OpenCL device has.
-constexpr int64_t shared_bytes = 32768;
 /// One for each bank of shared memory, so that a warp's threads never wait for each other.
 constexpr int64_t most_copies = 32;
 constexpr int64_t most_registers = 32;
 
-Expr elements_of(const Var& buffer) {
+std::vector<Expr> slice_shape(const Var& buffer, size_t slices) {
+    const std::vector<Expr> shape = shape_of(*buffer);
+    return {shape.begin() + static_cast<ptrdiff_t>(slices), shape.end()};
+}
+
+Expr elements_of(const Var& buffer, size_t slices) {
     Expr count = index(1);
-    for (const Expr& length : shape_of(*buffer)) count = size_product(count, length);
+    for (const Expr& length : slice_shape(buffer, slices)) count = size_product(count, length);
     return count;
 }
 
@@ -35,15 +40,15 @@ int64_t room_for(const Var& buffer, size_t buffers) {
 }
 
 /// Whether no index depends on data or on the point, so that a thread's totals can stay in registers.
-bool has_fixed_places(const Foreach& stage, const Var& buffer) {
+bool has_fixed_places(const Foreach& stage, const Var& buffer, size_t slices) {
     const IndexForms forms(indices_of(stage.axes), stage.body);
     const auto is_fixed = [&](const Expr& at) {
         const auto form = forms.of(at);
         return form && is_constant(form->base, 0) && forms.axes_in(at).empty();
     };
-    return constant_value(elements_of(buffer)).value_or(largest_size) <= most_registers &&
+    return constant_value(elements_of(buffer, slices)).value_or(largest_size) <= most_registers &&
            !contains_expr(stage.body, [&](const Expr& expr) {
-               return expr->variable == buffer && !std::all_of(expr->operands.begin(), expr->operands.end(), is_fixed);
+               return expr->variable == buffer && !std::ranges::all_of(expr->indices().subspan(slices), is_fixed);
            });
 }
 
@@ -52,7 +57,9 @@ class Copies {
 public:
     Copies(const Foreach& stage, const Var& buffer, Combine combine, LaunchWriter& launch)
         : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.bins.size())),
-          elements(launch.size(buffer->name + "_elements", elements_of(buffer))) {
+          elements(launch.size(buffer->name + "_elements", elements_of(buffer, launch.plan.slices))),
+          shape(slice_shape(buffer, launch.plan.slices)) {
+        for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
         if (const auto known = constant_value(elements)) {
             copies = index(std::min<int64_t>(
                 static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room / std::max<int64_t>(*known, 1)))),
@@ -65,7 +72,7 @@ public:
         }
         shared = Var(
             {.name = buffer->name + "_copies", .type = buffer->type, .storage = Storage::Shared, .extents = {room}});
-        if (has_fixed_places(stage, buffer))
+        if (has_fixed_places(stage, buffer, slice.size()))
             own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
     }
 
@@ -83,9 +90,9 @@ public:
 
     /// Takes a combining store to the buffer whose indices are in range.
     Block redirect(const Store& store) const {
-        const std::vector<Expr> shape = shape_of(*buffer);
         Expr element = index(0);
-        for (size_t k = 0; k < shape.size(); k++) element = element * shape[k] + store.target->operands[k];
+        for (size_t k = 0; k < shape.size(); k++)
+            element = element * shape[k] + store.target->operands[slice.size() + k];
         if (own) return {Store{load(own, {element}), combined(combine, load(own, {element}), store.value)}};
         Block block;
         const Var bin({.name = "bin", .type = Type::I64, .limit = room});
@@ -104,10 +111,10 @@ public:
     Block flush() const {
         const Var element = local("bin", Type::I64), copy = local("copy", Type::I64),
                   total = local("total", buffer->type);
-        const std::vector<Expr> shape = shape_of(*buffer);
         std::vector<Expr> indices(shape.size());
         Expr rest = load(element);
         for (size_t k = shape.size(); k-- > 0; rest = rest / shape[k]) indices[k] = k == 0 ? rest : rest % shape[k];
+        indices.insert(indices.begin(), slice.begin(), slice.end());
         // Each thread starts at another copy, and so at another bank.
         const Stmt gather =
             For{{copy, index(0), small(copies)},
@@ -123,6 +130,7 @@ private:
     Combine combine;
     int64_t room;
     Expr elements, copies;
+    std::vector<Expr> shape, slice; ///< of a slice, and its indices
 
     Expr identity() const { return identity_of(combine, buffer->type); }
     /// Tells the range analysis what the launcher has checked.
@@ -134,7 +142,22 @@ private:
 
 } // namespace
 
-VarSet private_bins(const Foreach& stage) {
+size_t count_slices(const Foreach& stage) {
+    if (reduce_buffers(stage.body).empty()) return 0;
+    size_t count = 0;
+    const auto is_other = [&](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        if (!store || store->combine == Combine::None) return false;
+        const Expr& target = store->target;
+        return count >= target->variable->dimensions.size() ||
+               scalar_of(target->operands[count]) != stage.axes[count].index;
+    };
+    const size_t fast = fastest_axis(stage.axes, streams_of(stage.axes, stage.body));
+    while (count < fast && !contains_stmt(stage.body, is_other)) count++;
+    return count;
+}
+
+VarSet private_bins(const Foreach& stage, size_t slices) {
     if (stage.axes.empty()) return {};
     const std::vector<std::pair<Var, Combine>> targets = reduce_buffers(stage.body);
     VarSet bins;
@@ -152,7 +175,7 @@ VarSet private_bins(const Foreach& stage) {
                    });
         });
         if (uses == 1 && !is_spread &&
-            constant_value(elements_of(buffer)).value_or(0) <= room_for(buffer, targets.size()))
+            constant_value(elements_of(buffer, slices)).value_or(0) <= room_for(buffer, targets.size()))
             bins.insert(buffer);
     }
     return bins;
@@ -163,7 +186,16 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     std::map<Var, Copies> bins;
     for (const auto& [buffer, combine] : reduce_buffers(stage.body))
         if (plan.bins.contains(buffer)) bins.try_emplace(buffer, stage, buffer, combine, launch);
-    const Grid grid(stage.axes, plan.tiling, launch, stage.body);
+    const std::span<const Axis> axes = std::span(stage.axes).subspan(plan.slices);
+    const Grid grid(axes, plan.tiling, launch, stage.body);
+    std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));
+    const Expr group = launch.group_size(), fill = divide_up(device_threads() * plan.waves / 4, group);
+    const Expr parts = launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
+                                                     divide_up(fill, maximum(points_of(teams), 1))));
+    const Var part = teams.emplace_back(Axis{local("part", Type::I64), index(0), parts}).index;
+    const Tiling in_order = ordered_tiling(teams.size(), plan.slices);
+    const Grid groups(teams, in_order, launch);
+
     const Var first = local("first_tile", Type::I64);
     const Expr threads = thread_word(Op::GroupSize), turn = threads * plan.tiling.repeats;
     const Grid::Place place = grid.locate(load(first), threads, grid.tiles());
@@ -175,7 +207,9 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
         append(out, is_private ? bins.at(store->target->variable).redirect(*store) : Block{std::move(stmt)});
     });
 
-    Block device;
+    const Grid::Place team = groups.locate(launch.group_number(), {}, groups.tiles());
+    Block device = team.repeats.prelude;
+    for (const TileAxis& axis : team.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
     Expr fit = boolean(true), elements = index(0);
     for (const auto& [buffer, copies] : bins) {
         append(device, copies.start());
@@ -183,21 +217,17 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
         elements = elements + copies.size();
     }
     device.emplace_back(Barrier{});
-    const Expr begin =
-        launch.counted(device, "group_start", thread_word(Op::GroupIndex) * turn) + thread_word(Op::ThreadIndex);
+    const Expr begin = launch.counted(device, "group_start", part * turn) + thread_word(Op::ThreadIndex);
     const Var step({.name = "step", .type = Type::I64, .limit = 1 << 28});
-    device.emplace_back(Declare{step, thread_word(Op::GroupCount) * turn});
+    device.emplace_back(Declare{step, parts * turn});
     device.emplace_back(For{{first, begin, grid.tiles()}, std::move(work), load(step)});
     for (const auto& [buffer, copies] : bins) append(device, copies.hand_in());
     device.emplace_back(Barrier{});
     for (const auto& [buffer, copies] : bins) append(device, copies.flush());
 
-    const Expr group = launch.group_size();
-    const Expr groups = minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
-                                divide_up(device_threads() * plan.waves / 4, group));
-    Attempt attempt = launch.finish(std::move(device), groups, group);
+    Attempt attempt = launch.finish(std::move(device), groups.tiles(), group);
     attempt.is_valid = both(attempt.is_valid, fit);
-    attempt.suits = at_least(points_of(stage.axes), elements * plan.threshold);
+    attempt.suits = at_least(points_of(axes), elements * plan.threshold);
     return attempt;
 }
 

@@ -4,8 +4,12 @@
 
 namespace kgenc::gpu {
 
-/// The `reduce` buffers of a stage with only serial loops that may be small enough for a group to hold.
-ir::VarSet private_bins(const ir::Foreach& stage);
+/// How many of the first axes of a stage with only serial loops are the first indices of every combining store, so
+/// that each of their points has bins of its own. At least one axis is left.
+size_t count_slices(const ir::Foreach& stage);
+
+/// The `reduce` buffers of which a slice may be small enough for a group to hold.
+ir::VarSet private_bins(const ir::Foreach& stage, size_t slices);
 
 /// Carries out Schedule::Bins.
 Attempt run_bins(ir::Foreach stage, LaunchWriter& launch);

@@ -4,6 +4,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/print.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/inline_producers.hpp"
 #include "codegen/passes/prepare.hpp"
 #include "parser/text.hpp"
 
@@ -30,17 +31,24 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     for (const Expr& read : plan.kept) kept.insert(read->variable);
     switch (plan.schedule) {
     case Schedule::Points:
-        return stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes);
+        return (stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes)) +
+               join(plan.loops, "", [](const auto& loop) {
+                   return fmt::format(", and {} turns of {} at once", loop.second, loop.first->name);
+               });
     case Schedule::Folded:
         return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
     case Schedule::Packed: return "as below, but a short last dimension is moved as part of a long row";
     case Schedule::Turned:
-        return fmt::format("a group turns {} by {} points of {} round in shared memory", plan.tiling.steps.back().size,
-                           plan.tiling.steps.rbegin()[1].size, names(kept));
-    case Schedule::Jammed: return fmt::format("as below, but a thread takes {} neighbouring points", plan.threshold);
+        return fmt::format("a group turns {} by {} points of {} round in shared memory{}",
+                           plan.tiling.steps.back().size, plan.tiling.steps.rbegin()[1].size, names(kept),
+                           plan.aligned_place ? ", and aligns each row that it writes" : "");
+    case Schedule::Jammed:
+        return fmt::format("a thread takes {} neighbouring points, and any that are left over go as below",
+                           plan.tiling.points());
     case Schedule::Bins:
-        return fmt::format("a group combines into its own copies of {}, and a thread takes {}", names(plan.bins),
-                           tile_text(plan.tiling, stage.axes));
+        return fmt::format("a group combines into its own copies of {}, and a thread takes {}",
+                           (plan.slices == 0 ? "" : "a slice of ") + names(plan.bins),
+                           tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
     case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
     case Schedule::Kept:
         return fmt::format("a team of 1 to {} threads keeps its row of {} in registers",
@@ -60,9 +68,9 @@ std::string condition_text(const Plan& plan) {
         parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end),
                                     row.points() * row.repeats * std::max(plan.group, plan.most_lanes)));
     }
-    if (plan.schedule == Schedule::Jammed) parts.push_back(fmt::format("rows are a multiple of {}", plan.threshold));
-    if (plan.suits == Suits::WholeSectors)
-        parts.push_back(fmt::format("read rows are long and written ones a multiple of {}", plan.threshold));
+
+    if (plan.suits == Suits::AlignedRows)
+        parts.push_back(fmt::format("both sides are long, and the written one a multiple of {}", plan.threshold));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)
@@ -81,17 +89,22 @@ std::string stages_text(const Kernel& kernel, const KnobValues& knobs) {
     Block body = kernel.body;
     int number = 0;
     for_each_stage(body, [&](Stmt& stmt) {
+        number++;
         const auto axis_text = [](const Axis& axis) {
             return fmt::format("{} : {}{}", axis.index->name,
                                is_constant(axis.begin, 0) ? "" : to_text(axis.begin) + " .. ", to_text(axis.end));
         };
-        text += fmt::format("stage {}{}, {}\n", ++number,
+        text += fmt::format("stage {}{}, {}{}\n", number,
                             stmt.location.file ? " (" + stmt.location.file_and_line() + ")" : "",
-                            axes_of(stmt).empty() ? "one point" : "over " + join(axes_of(stmt), ", ", axis_text));
+                            axes_of(stmt).empty() ? "one point" : "over " + join(axes_of(stmt), ", ", axis_text),
+                            in_place_note(kernel, number));
         const StagePlans planned = plan_stage(kernel, *stmt.as<Foreach>(), knobs, Choice::All);
         for (const Plan& plan : planned.plans) {
             const std::string condition = condition_text(plan);
-            const std::string lead = !condition.empty() ? condition : planned.plans.size() > 1 ? "otherwise" : "always";
+            const std::string lead = !condition.empty()                  ? condition
+                                     : plan.schedule == Schedule::Jammed ? "first"
+                                     : planned.plans.size() > 1          ? "otherwise"
+                                                                         : "always";
             text += fmt::format("  {}: {}\n", lead, work_text(plan, planned.stage));
         }
     });

@@ -46,15 +46,12 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
 }
 
 void Grid::find_slack(std::span<const Axis> axes, Statements body) {
-    const Footprints footprints(axes, body);
+    const Footprints footprints(axes, body, Reversed::Held);
     const auto written = std::find_if(footprints.all().begin(), footprints.all().end(),
                                       [&](const Footprint& each) { return each.buffer() == tiling.aligns_to; });
-    std::vector<Expr> indices;
-    for (const Span& span : written->spans)
-        indices.push_back((span.axis ? span.axis * span.scale : index(0)) + span.base + span.low);
-    if (std::any_of(indices.begin(), indices.end(), [](const Expr& at) { return needs_device(at); })) return;
+    if (needs_device(written->first_element())) return;
     const Axis& fast = axes[tiling.steps.back().axis];
-    row_start = substitute(load(tiling.aligns_to, std::move(indices)), {{fast.index, fast.begin}});
+    row_start = substitute(written->first_element(), {{fast.index, fast.begin}});
 
     Substitution first;
     for (const Axis& axis : axes) first[axis.index] = axis.begin;
@@ -65,7 +62,7 @@ void Grid::find_slack(std::span<const Axis> axes, Statements body) {
         next[axis.index] = axis.begin + 1;
         bits = binary(Op::BitOr, bits, at_values(row_start, next));
     }
-    constexpr int64_t widest_access = 16;
+
     const int64_t points = std::min(tiling.steps.back().size, widest_access / bytes_of(tiling.aligns_to->type));
     const Expr is_aligned = equal(exact(Op::BitAnd, bits, points * bytes_of(tiling.aligns_to->type) - 1), 0);
     slack = launch.size("slack", select(is_aligned, index(0), index(points - 1)));

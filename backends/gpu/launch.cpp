@@ -29,16 +29,17 @@ void divide_by_multiplying(Block& device, Substitution& arguments) {
     rewrite_exprs(device, [&](const Expr& expr) {
         const bool divides = (expr->op == Op::Divide || expr->op == Op::Remainder) && expr->exact;
         const Var divisor = divides ? scalar_of(expr->operands[1]) : Var();
-        if (!divisor || !arguments.contains(divisor)) return expr;
-        const auto parameter = [&](const std::string& what) {
-            const Var variable({.name = divisor->name + "_" + what, .type = Type::U32, .storage = Storage::Value});
-            arguments[variable] = intrinsic("division_" + what, Type::U32, {arguments.at(divisor)});
+        if (!divisor || (!arguments.contains(divisor) && divisor->storage != Storage::Size)) return expr;
+        const Type bits = integer_type(bytes_of(expr->type), false);
+        const auto parameter = [&](const std::string& what, Type type) {
+            const Var variable({.name = divisor->name + "_" + what, .type = type, .storage = Storage::Value});
+            arguments[variable] = routine("division_" + what, bits, type, {substitute(load(divisor), arguments)});
             return load(variable);
         };
-        if (!multipliers.contains(divisor)) multipliers[divisor] = {parameter("magic"), parameter("shift")};
+        if (!multipliers.contains(divisor))
+            multipliers[divisor] = {parameter("magic", bits), parameter("shift", Type::U32)};
         const auto& [magic, shift] = multipliers.at(divisor);
-        const Expr quotient =
-            routine("quotient", Type::U32, Type::I32, {cast(Type::U32, expr->operands[0]), magic, shift});
+        const Expr quotient = routine("quotient", bits, expr->type, {cast(bits, expr->operands[0]), magic, shift});
         return expr->op == Op::Divide ? quotient : expr->operands[0] - quotient * divisor;
     });
 }

@@ -6,6 +6,8 @@ namespace kgenc::gpu {
 
 /// No device allows more threads in a group.
 constexpr int64_t largest_group = 1024;
+/// The shared memory that every device has.
+constexpr int64_t shared_bytes = 32768;
 
 /// How some axes are dealt out to threads.
 struct Tiling {
@@ -18,7 +20,8 @@ struct Tiling {
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
 
-    int64_t registers = 0; ///< if not 0, the most that a thread should use
+    int64_t registers = 0;  ///< if not 0, the most that a thread should use
+    bool is_slight = false; ///< a thread moves so little that groups could not start quickly enough
 
     int64_t points() const;
 };
@@ -37,10 +40,11 @@ enum class Schedule : uint8_t {
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
-enum class Suits : uint8_t { Always, AwkwardRows, LongSides, WholeSectors, ManyPointsABin, LongRanges, FewPoints };
+enum class Suits : uint8_t { Always, AwkwardRows, LongSides, AlignedRows, ManyPointsABin, LongRanges, FewPoints };
 
 struct Plan {
     Schedule schedule = Schedule::Points;
+    std::string suffix; ///< of its function's name
     Suits suits = Suits::Always;
     int64_t threshold = 0;  ///< the length that `suits` compares with
     bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
@@ -51,10 +55,13 @@ struct Plan {
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
     std::vector<ir::Expr> kept;       ///< the reads that Kept or Turned holds
     ir::Axis kept_axis;               ///< their range
+    std::map<ir::Var, int64_t> loops; ///< for Points, the turns that a serial loop takes at once, by its index
     bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 
     ir::VarSet bins;
+    size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest
+    ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
     int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes
 };
 

@@ -13,6 +13,7 @@
 #include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/split_reduction.hpp"
+#include "codegen/passes/tile_loops.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -25,13 +26,26 @@ namespace {
 
 constexpr int64_t default_group = 256;
 
+const char* suffix_of(Schedule schedule) {
+    switch (schedule) {
+    case Schedule::Points: return "";
+    case Schedule::Folded: return "_dense";
+    case Schedule::Packed: return "_packed";
+    case Schedule::Turned: return "_turned";
+    case Schedule::Jammed: return "_wide";
+    case Schedule::Bins: return "_bins";
+    case Schedule::Teams: return "_teams";
+    case Schedule::Kept: return "_kept";
+    case Schedule::Split: return "_parts";
+    default: return "_spread";
+    }
+}
+
 class Planner {
 public:
     Planner(const Kernel& kernel, const Foreach& original, const KnobValues& knobs, Choice choice)
         : kernel(kernel), original(original), stage(shape_stage(original)), knobs(knobs), choice(choice),
-          changing(changed_variables(stage.body)) {
-        changing.merge(indices_of(stage.axes));
-    }
+          changing(changing_in(stage)) {}
 
     StagePlans run() {
         if (has_ranges(stage.body))
@@ -52,10 +66,18 @@ private:
 
     Plan& add(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0) {
         return plans.emplace_back(Plan{.schedule = schedule,
+                                       .suffix = suffix_of(schedule),
                                        .suits = suits,
                                        .threshold = threshold,
                                        .group = knob(knobs, "group", default_group),
                                        .tiling = plain_tiling(stage.axes, stage.body)});
+    }
+
+    /// A thread a point, which is valid at any size.
+    Plan& add_general() {
+        Plan& plan = add(Schedule::Points);
+        if (plans.size() > 1) plan.suffix = "_plain";
+        return plan;
     }
 
     void plan_turned(const Transposition& turned) {
@@ -66,7 +88,7 @@ private:
         for (const Var& buffer : buffers_among(written_variables(stage.body)))
             written = std::max<int64_t>(written, bytes_of(buffer->type));
         // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
-        constexpr int64_t shared_bytes = 32768;
+
         int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
         int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
         while ((read_side + 1) * written_side * bytes > shared_bytes)
@@ -76,14 +98,21 @@ private:
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
         plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
-        if (bytes > 1 || knobs.contains("read_side") || knobs.contains("written_side")) return;
-        // Longer reads are quicker, if the shorter writes that they leave are still whole sectors.
-        Plan aligned = plan;
-        aligned.suits = Suits::WholeSectors;
-        aligned.threshold = sector;
-        aligned.tiling =
-            tile_sides(stage.axes.size(), {turned.read_axis, read_side * 2}, {turned.written_axis, written_side / 2});
-        plans.insert(plans.end() - 1, std::move(aligned));
+        if (plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
+            bytes_of(turned.written->type) != written)
+            return;
+        // Narrow elements are written in whole words only from aligned places.
+        Plan shifting = plan;
+        shifting.suffix = "_turned_odd";
+        shifting.aligned_place = turned.written;
+        plan.suits = Suits::AlignedRows;
+        // Longer reads of bytes are quicker, if the shorter writes that they leave are still whole sectors.
+        if (bytes == 1 && !knobs.contains("read_side") && !knobs.contains("written_side")) {
+            plan.threshold = sector;
+            plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side * 2},
+                                     {turned.written_axis, written_side / 2});
+        }
+        plans.push_back(std::move(shifting));
     }
 
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
@@ -94,10 +123,34 @@ private:
         int64_t bytes = word;
         for (const Stream& stream : streams_of(stage.axes, stage.body))
             if (stream.along == stage.axes[fast].index && !stream.written) bytes = std::min(bytes, stream.bytes());
-        plan.threshold = wide_access / bytes;
-        if (bytes == word || !std::has_single_bit(static_cast<uint64_t>(bytes)) ||
-            !jam_points(stage, fast, plan.threshold))
+        const int64_t points = plan.tiling.steps.back().size = wide_access / bytes;
+        if (bytes == word || !std::has_single_bit(static_cast<uint64_t>(bytes)) || !jam_points(stage, fast, points))
             plans.pop_back();
+    }
+
+    /// False if no buffer gains from private copies.
+    bool plan_bins(const Tiling& tiling, bool narrow) {
+        const size_t slices = count_slices(stage);
+        const VarSet bins = private_bins(stage, slices);
+        if (bins.empty()) return false;
+        Plan& plan = add(Schedule::Bins, Suits::ManyPointsABin, 8);
+        plan.narrow = narrow;
+        plan.tiling = slices == 0 ? tiling : tile_points(std::span(stage.axes).subspan(slices), stage.body, knobs);
+        if (slices != 0) plan.tiling.aligns_to = {};
+        plan.bins = bins;
+        plan.slices = slices;
+        plan.waves = knob(knobs, "waves", 16);
+        if (choice != Choice::Fast) add_general();
+        return true;
+    }
+
+    void plan_loops(Plan& plan) const {
+        constexpr int64_t short_loop = 64;
+        visit_stmts(stage.body, [&](const Stmt& stmt) {
+            if (trip_count(axes_of(stmt)).value_or(largest_size) <= short_loop || !can_tile_loop(stmt)) return;
+            if (const int64_t turns = turns_at_once(*stmt.as<For>(), knobs); turns > 1)
+                plan.loops[axes_of(stmt)[0].index] = turns;
+        });
     }
 
     void plan_points() {
@@ -106,27 +159,21 @@ private:
         const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
                                      : tile_points(stage.axes, stage.body, knobs);
         const bool narrow = choice == Choice::Fast ? divides() : choice == Choice::All && stage.axes.size() > 1;
-        if (const auto folded = choice == Choice::All ? fold_axes(original) : std::nullopt) {
+        if (const auto folded =
+                choice == Choice::All && count_slices(stage) == 0 ? fold_axes(original) : std::nullopt) {
             const Foreach shaped = shape_stage(folded->stage);
             const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
             if (vector > 1) add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
         }
         if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
-        if (const VarSet bins = private_bins(stage); !bins.empty() && choice != Choice::Spread) {
-            Plan& plan = add(Schedule::Bins, Suits::ManyPointsABin, 8);
-            plan.narrow = narrow;
-            plan.tiling = tiling;
-            plan.bins = bins;
-            plan.waves = knob(knobs, "waves", 16);
-            if (choice != Choice::Fast) add(Schedule::Points);
-            return;
-        }
+        if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
         Plan& plan = add(Schedule::Points);
         plan.narrow = narrow;
         plan.tiling = tiling;
         // A group's registers are freed only when its slowest thread ends, which at an edge is late.
-        if (!turned) plan.group = knob(knobs, "group", default_group / 2);
-        if (narrow && choice != Choice::Fast) add(Schedule::Points);
+        if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
+        if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
+        if (narrow && choice != Choice::Fast) add_general();
     }
 
     bool divides() const {
@@ -182,7 +229,7 @@ private:
         if (choice != Choice::All) return;
         if (!along_ranges) {
             if (stage.axes.size() > 1) add(Schedule::Points).narrow = true;
-            add(Schedule::Points);
+            add_general();
             return;
         }
         if (const KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
@@ -196,6 +243,7 @@ private:
                 plan.kept_axis = reads.axis;
                 plan.group = knob(knobs, "group", default_group / 2);
                 plan.most_lanes = is_long ? largest_group : default_group;
+                if (is_long) plan.suffix = "_kept_long";
             }
             if (spreads) {
                 plans[0].suits = Suits::Always;
@@ -208,7 +256,11 @@ private:
         Plan& teams = add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always,
                                 knob(knobs, "short", 16));
         teams.narrow = has_fallback;
-        if (has_fallback) add(Schedule::Points);
+        if (!has_fallback) return;
+        // Short rows would otherwise need more groups than a device can start.
+        constexpr int64_t cheap_rows = 1024;
+        add_general().group =
+            knob(knobs, "group", cost_of(stage.body) <= cheap_rows ? 2 * default_group : default_group);
     }
 };
 
@@ -227,9 +279,11 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
             const auto& steps = plan.tiling.steps;
+            const bool has_window = std::ranges::any_of(
+                plan.ranges, [](const auto& range) { return range.second.points() > range.second.steps.back().size; });
             if (plan.schedule == Schedule::Turned) {
                 offered["read_side"] = offered["written_side"] = {32, 64, 128, 256};
-            } else if (steps.size() > 1 && plan.tiling.points() > steps.back().size) {
+            } else if (has_window || (steps.size() > 1 && plan.tiling.points() > steps.back().size)) {
                 offered["rows"] = {1, 2, 4, 8, 16};
                 offered["block"] = {1, 4, 8, 16, 32};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};
@@ -238,6 +292,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             }
             if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
                 offered["waves"] = {1, 2, 4, 8, 16, 64};
+            if (!plan.loops.empty()) offered["turns"] = {1, 4, 8, 16, 32};
             if (plan.tiling.registers != 0) offered["registers"] = {0, 64, 72, 80};
             if (plan.suits == Suits::LongRanges) offered["short"] = {0, 8, 16, 32};
         }

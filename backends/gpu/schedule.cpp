@@ -74,7 +74,7 @@ private:
     std::vector<Attempt> fold(const Plan& plan, const Foreach& stage, const std::string& name) {
         FoldedStage folded = fold_axes(stage).value_or(FoldedStage{});
         buffers.alias(folded.buffers);
-        std::vector<Attempt> attempts = attempts_at(folded.stage, name + "_dense", Choice::Fast);
+        std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
         // A long row wastes little at its ends, and is spared the divisions.
         constexpr int64_t long_row = 128;
         const Expr is_awkward =
@@ -87,30 +87,28 @@ private:
         return attempts;
     }
 
-    std::vector<Attempt> pack(const Foreach& stage, const std::string& name) {
+    std::vector<Attempt> pack(const Plan& plan, const Foreach& stage, const std::string& name) {
         const PackedStage packed = pack_records(stage).value_or(PackedStage{});
         buffers.alias(packed.buffers);
-        std::vector<Attempt> attempts = attempts_at(packed.stage, name + "_packed", Choice::Fast);
+        std::vector<Attempt> attempts = attempts_at(packed.stage, name + plan.suffix, Choice::Fast);
         for (Attempt& attempt : attempts) attempt.is_valid = both(packed.is_dense, attempt.is_valid);
         return attempts;
     }
 
-    Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool has_others) {
-        constexpr const char* suffixes[] = {"", "", "", "_turned", "", "_bins", "_teams", "_kept", "_parts", "_spread"};
-        const bool is_plain = plan.schedule == Schedule::Points && !plan.narrow && has_others;
-        const std::string own = name + (is_plain ? "_plain"
-                                        : !plan.kept.empty() && plan.most_lanes == largest_group
-                                            ? "_kept_long"
-                                            : suffixes[static_cast<int>(plan.schedule)]);
+    /// Takes most of the stage's points, and leaves it the rest.
+    Block jam(const Plan& plan, Foreach& stage, const std::string& name) {
+        const size_t axis = plan.tiling.steps.back().axis;
+        const JammedStage jammed = jam_points(stage, axis, plan.tiling.points()).value_or(JammedStage{});
+        buffers.alias(jammed.buffers);
+        stage.axes[axis].begin = jammed.end;
+        return run({jammed.stage}, name, Choice::Jammed);
+    }
+
+    Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name) {
+        const std::string own = name + plan.suffix;
         LaunchWriter launch(plan, own, buffers);
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);
-        case Schedule::Jammed: {
-            const JammedStage jammed =
-                jam_points(stage, plan.tiling.steps.back().axis, plan.threshold).value_or(JammedStage{});
-            buffers.alias(jammed.buffers);
-            return {{}, jammed.divides, boolean(true), run({jammed.stage}, name + "_wide", Choice::Jammed)};
-        }
         case Schedule::Bins: return run_bins(stage, launch);
         case Schedule::Teams:
         case Schedule::Kept: return run_teams(kernel, stage, launch);
@@ -131,19 +129,29 @@ private:
         // The knob "plan" asks for the one of that number, from 1, wherever it is valid.
         const int64_t forced = choice == Choice::All ? std::min(knob(knobs, "plan", 0), std::ssize(plans)) : 0;
         if (forced > 0) plans.erase(plans.begin(), plans.begin() + forced - 1);
-        const Foreach& shaped = planned.stage;
+        if (plans[0].schedule != Schedule::Jammed) return attempts_by(plans, stage, planned.stage, name, forced > 0);
+        const Axis& rest = planned.stage.axes[plans[0].tiling.steps.back().axis];
+        Block work = jam(plans[0], planned.stage, name + plans[0].suffix);
+        append_if(work, less(rest.begin, rest.end),
+                  choose(attempts_by(std::span(plans).subspan(1), stage, planned.stage, name, false)));
+        return {Attempt{{}, boolean(true), boolean(true), std::move(work)}};
+    }
+
+    /// With `insists`, the first plan is taken whatever the sizes.
+    std::vector<Attempt> attempts_by(std::span<const Plan> plans, const Foreach& stage, const Foreach& shaped,
+                                     const std::string& name, bool insists) {
         std::vector<Attempt> attempts;
         for (const Plan& plan : plans) {
             const size_t first = attempts.size();
             if (plan.schedule == Schedule::Folded)
                 for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
             else if (plan.schedule == Schedule::Packed)
-                for (Attempt& attempt : pack(shaped, name)) attempts.push_back(std::move(attempt));
+                for (Attempt& attempt : pack(plan, shaped, name)) attempts.push_back(std::move(attempt));
             else
-                attempts.push_back(carry_out(plan, shaped, name, plans.size() > 1));
+                attempts.push_back(carry_out(plan, shaped, name));
             for (size_t k = first; k < attempts.size(); k++)
                 attempts[k].suits =
-                    forced > 0 && first == 0 ? boolean(true) : both(attempts[k].suits, suits(plan, shaped));
+                    insists && first == 0 ? boolean(true) : both(attempts[k].suits, suits(plan, shaped));
         }
         return attempts;
     }

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/short_axes.hpp"
 
@@ -45,7 +46,17 @@ void shape_ranges(Block& block) {
 
 } // namespace
 
+VarSet changing_in(const Foreach& stage) {
+    VarSet changing = changed_variables(stage.body);
+    changing.merge(indices_of(stage.axes));
+    return changing;
+}
+
 Foreach shape_stage(Foreach stage) {
+    // Where every point meets in the same few elements, private copies serve as well, and need no second launch.
+    Foreach gathered = stage;
+    gather_combines(gathered);
+    if (!gathered.axes.empty() && !has_ranges(stage.body)) stage = std::move(gathered);
     serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_range); });
     if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
         serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });

@@ -1,5 +1,6 @@
 #include "backends/gpu/team_body.hpp"
 
+#include "backends/gpu/shape.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -28,8 +29,7 @@ bool is_steering(const Stmt& stmt) { return !is_range(stmt) && !is_private(stmt)
 
 /// The variables whose values may differ between teams.
 VarSet varying_variables(const Foreach& stage) {
-    VarSet varying = changed_variables(stage.body);
-    varying.merge(indices_of(stage.axes));
+    VarSet varying = changing_in(stage);
     const VarSet written = written_variables(stage.body);
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         const auto* declaration = stmt.as<Declare>();

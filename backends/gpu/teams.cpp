@@ -3,6 +3,7 @@
 #include "backends/c/launcher.hpp"
 #include "backends/gpu/grid.hpp"
 #include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/shape.hpp"
 #include "backends/gpu/team_body.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -17,12 +18,6 @@ namespace kgenc::gpu {
 using namespace ir;
 
 namespace {
-
-VarSet changing_in(const Foreach& stage) {
-    VarSet changing = changed_variables(stage.body);
-    changing.merge(indices_of(stage.axes));
-    return changing;
-}
 
 Expr most_lanes(LaunchWriter& launch) {
     if (launch.plan.most_lanes == 0) return launch.group_size();

@@ -17,7 +17,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t widest_access = 16;
 /// Bytes of registers that a thread's tile may fill, and that keep enough loads in flight for a range.
 constexpr int64_t map_budget = 256, window_budget = 576, range_budget = 128;
 /// Operations in a whole tile; beyond this, code grows and nothing is gained.
@@ -39,7 +38,7 @@ class Pattern {
 public:
     Pattern(std::span<const Axis> axes, Statements body)
         : axes(axes), body(body), streams(streams_of(axes, body)), fast(fastest_axis(axes, streams)),
-          footprints(axes, body), cost(std::max<int64_t>(cost_of(body), 1)) {}
+          footprints(axes, body, Reversed::Held), cost(std::max<int64_t>(cost_of(body), 1)) {}
 
     std::span<const Axis> axes;
     Statements body;
@@ -58,8 +57,9 @@ public:
             const int64_t bytes =
                 bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1) * row->scale;
             int64_t points = widest_access / std::gcd(bytes, widest_access);
-            // Records of whole words are quick as they are, and wide stores to them would leave gaps.
-            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0) points = 1;
+            // Small records of whole words are quick as they are, and wide stores to them would leave gaps.
+            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0 && bytes < 2 * widest_access)
+                points = 1;
             if (buffer.layout == Layout::Aosoa) points = std::gcd(points, buffer.block);
             if (footprint.written) written = std::min(written, points);
             read = std::max(read, points);
@@ -93,14 +93,25 @@ public:
     }
 
     /// The bytes that one point moves, not counting what its neighbours read too.
-    int64_t bytes(bool reads_only) const {
+    int64_t bytes(Callback<bool(const Stream&)> counts) const {
         int64_t total = 0;
         for (const Stream& stream : streams)
-            if (stream.axes.contains(axes[fast].index) && !(reads_only && stream.written)) total += stream.bytes();
+            if (stream.axes.contains(axes[fast].index) && counts(stream))
+                total += stream.bytes() * spread(stream.buffer);
         return total;
     }
+    int64_t bytes() const {
+        return bytes([](const Stream&) { return true; });
+    }
+    int64_t read_bytes() const {
+        return bytes([](const Stream& stream) { return !stream.written; });
+    }
+    /// Those that no cache holds, since every axis moves them on.
+    int64_t fresh_bytes() const {
+        return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
+    }
 
-    bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(false), 8); }
+    bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8); }
 
     int64_t staged(const Tiling& tiling) const {
         std::vector<TileAxis> tile;
@@ -129,6 +140,15 @@ public:
     }
 
 private:
+    /// How many of the buffer's points are each point's own.
+    int64_t spread(const Var& buffer) const {
+        int64_t points = 1;
+        const auto found = std::ranges::find(footprints.all(), buffer, &Footprint::buffer);
+        for (size_t k = 0; found != footprints.all().end() && k < buffer->dimensions.size(); k++)
+            points *= std::clamp<int64_t>(found->spans[k].length(1), 1, std::max<int64_t>(found->spans[k].scale, 1));
+        return points;
+    }
+
     /// A small operand whose index a folded stage works out by division.
     bool is_broadcast(const Expr& access) const {
         return std::all_of(access->indices().begin(), access->indices().end(), [&](const Expr& at) {
@@ -142,14 +162,6 @@ private:
         });
     }
 };
-
-Tiling ordered(size_t count, size_t fast) {
-    Tiling tiling;
-    for (size_t k = 0; k < count; k++)
-        if (k != fast) tiling.steps.push_back({k});
-    if (count > 0) tiling.steps.push_back({fast});
-    return tiling;
-}
 
 /// Halves the longest side until the tile fits, the last side counting as half as long.
 void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
@@ -213,10 +225,7 @@ void share_broadcast(Tiling& tiling, const Pattern& pattern) {
 
 Var buffer_to_align(const Pattern& pattern) {
     for (const Footprint& footprint : pattern.footprints.all()) {
-        const Span* row = footprint.row();
-        const Variable& buffer = *footprint.buffer();
-        const bool is_flat = buffer.layout == Layout::Soa || (buffer.layout == Layout::Aos && buffer.elements() == 1);
-        if (footprint.written && is_flat && row && row->axis == pattern.axes[pattern.fast].index && row->scale == 1)
+        if (footprint.written && footprint.plain_rows_along() == pattern.axes[pattern.fast].index)
             return footprint.buffer();
     }
     return {};
@@ -235,14 +244,22 @@ int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise
     return found == knobs.end() ? otherwise : found->second;
 }
 
+Tiling ordered_tiling(size_t count, size_t fast) {
+    Tiling tiling;
+    for (size_t k = 0; k < count; k++)
+        if (k != fast) tiling.steps.push_back({k});
+    if (count > 0) tiling.steps.push_back({fast});
+    return tiling;
+}
+
 Tiling plain_tiling(std::span<const Axis> axes, Statements body) {
-    return ordered(axes.size(), fastest_axis(axes, streams_of(axes, body)));
+    return ordered_tiling(axes.size(), fastest_axis(axes, streams_of(axes, body)));
 }
 
 Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues& knobs) {
     if (axes.empty()) return {};
     const Pattern pattern(axes, body);
-    Tiling tiling = ordered(axes.size(), pattern.fast);
+    Tiling tiling = ordered_tiling(axes.size(), pattern.fast);
     if (has_open_loop(body)) return tiling;
     if (!pattern.scatters()) tiling.steps.back().size = pattern.vector_along(pattern.fast);
     if (const auto across = pattern.transposed_axis()) {
@@ -251,7 +268,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         return tiling;
     }
     if (tile_window(tiling, pattern, knobs)) {
-        shrink(tiling, pattern, window_budget);
+        shrink(tiling, pattern, knobs.contains("rows") ? 2 * window_budget : window_budget);
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))
             tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
@@ -265,18 +282,22 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     vector = knob(knobs, "vector", is_heavy ? 1 : is_busy ? 2 * vector : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;
-    const int64_t in_flight = pattern.bytes(true) * tiling.points();
+    const int64_t in_flight = pattern.read_bytes() * tiling.points();
     const int64_t wanted = reduce_buffers(body).empty() ? widest_access : most_repeats * widest_access;
-    const bool starves =
-        !is_heavy && in_flight > 0 && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
-    tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(wanted / in_flight), most_repeats) : 1);
+    // A device starts under 1,000 groups a microsecond, which with less than this would not keep its memory busy.
+    constexpr int64_t least_for_group = 32;
+    const int64_t moved = std::max<int64_t>(pattern.fresh_bytes() * tiling.points(), 1);
+    const int64_t repeats = std::max(in_flight > 0 ? wanted / in_flight : 1, least_for_group / moved);
+    const bool starves = !is_heavy && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
+    tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(repeats), most_repeats) : 1);
+    tiling.is_slight = !is_heavy && moved * tiling.repeats < 2 * least_for_group;
     share_broadcast(tiling, pattern);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     return tiling;
 }
 
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster) {
-    Tiling tiling = ordered(axes, faster.axis);
+    Tiling tiling = ordered_tiling(axes, faster.axis);
     std::erase_if(tiling.steps,
                   [&](const Tiling::Step& step) { return step.axis == slower.axis || step.axis == faster.axis; });
     tiling.steps.insert(tiling.steps.end(), {slower, faster});
@@ -297,26 +318,43 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     Block body = range.is<Foreach>() ? range.as<Foreach>()->body : range.as<Reduction>()->body;
     serialise(body);
     const Pattern pattern(axes_of(range), body);
-    Tiling tiling = ordered(pattern.axes.size(), pattern.fast);
+    Tiling tiling = ordered_tiling(pattern.axes.size(), pattern.fast);
     if (!is_known || pattern.is_heavy()) return tiling;
     constexpr int64_t most_points = 64, most_repeats = 8, column_points = 4;
     const Var& along = pattern.axes[pattern.fast].index;
     const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
         return stream.along != along && stream.axes.contains(along);
     });
-    const int64_t vector = crosses_rows         ? column_points * (pattern.bytes(false) > 4 ? 2 : 1)
+    const int64_t vector = crosses_rows         ? column_points * (pattern.bytes() > 4 ? 2 : 1)
                            : pattern.scatters() ? 1
                                                 : pattern.vector_along(pattern.fast);
     tiling.steps.back().size = knob(knobs, "vector", vector);
+    if (!crosses_rows && tile_window(tiling, pattern, knobs)) {
+        shrink(tiling, pattern, map_budget);
+        return tiling;
+    }
     shrink(tiling, pattern, range_budget);
-    const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes(false) * tiling.points(), 1);
+    const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
     return tiling;
 }
 
+int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
+    const Pattern pattern({&loop.axis, 1}, loop.body);
+    const bool is_held = std::ranges::any_of(pattern.footprints.all(), [&](const Footprint& footprint) {
+        return std::ranges::count(footprint.spans, loop.axis.index, &Span::axis) != 0;
+    });
+    if (!is_held || pattern.is_heavy()) return 1;
+    // Along a row, a thread should take whole sectors.
+    constexpr int64_t column_turns = 8, row_accesses = 4;
+    Tiling tiling{.steps = {{0, knob(knobs, "turns", std::max(pattern.vector_along(0) * row_accesses, column_turns))}}};
+    shrink(tiling, pattern, map_budget);
+    return tiling.points();
+}
+
 Tiling tile_kept(std::span<const Expr> reads, bool is_long, const KnobValues& knobs) {
-    constexpr int64_t most_points = 32;
+    const int64_t most_points = is_long ? 64 : 32;
     int64_t bytes = 0, widest = 1;
     for (const Expr& read : reads) {
         bytes += bytes_of(read->type);

@@ -7,7 +7,8 @@ namespace kgenc::gpu {
 
 int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise);
 
-/// One point a thread.
+// One point a thread.
+Tiling ordered_tiling(size_t count, size_t fast);
 Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
 
 /// For a stage whose body has only serial loops.
@@ -20,6 +21,9 @@ Tiling tile_short_sides(const ir::Foreach& stage, size_t written_axis, size_t re
 
 /// For a range that a team shares. `is_known` says that the launcher knows its length.
 Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
+
+/// For a loop that `can_tile_loop`.
+int64_t turns_at_once(const ir::For& loop, const KnobValues& knobs);
 
 /// For all the ranges over which `reads` are kept. A long row takes more of each thread's registers.
 Tiling tile_kept(std::span<const ir::Expr> reads, bool is_long, const KnobValues& knobs);

@@ -1,7 +1,9 @@
 #include "backends/gpu/transposes.hpp"
 
 #include "backends/gpu/grid.hpp"
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/routines.hpp"
 #include "codegen/passes/tile.hpp"
 
 #include <algorithm>
@@ -17,21 +19,20 @@ constexpr size_t most_buffers = 2;
 
 /// The axis along which the footprint's rows run, if each point has one element of its own in a plain array.
 Var row_axis(const Footprint& footprint, const VarSet& wanted) {
-    const Variable& buffer = *footprint.buffer();
     VarSet axes;
     for (const Span& span : footprint.spans) {
         if (!span.inside || span.low != span.high || span.scale > 1) return {};
         if (span.axis) axes.insert(span.axis);
     }
-    const bool is_flat = buffer.layout == Layout::Soa || (buffer.layout == Layout::Aos && buffer.elements() == 1);
-    return is_flat && footprint.row() && std::includes(axes.begin(), axes.end(), wanted.begin(), wanted.end())
+    return footprint.has_plain_rows() && std::includes(axes.begin(), axes.end(), wanted.begin(), wanted.end())
                ? footprint.row()->axis
                : Var();
 }
 
+using PointWriter = Callback<Block(const Expr& row, const Expr& column)>;
+
 /// The group's threads cover its tile: neighbours take runs along one axis, and each takes several rows.
-Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads,
-            Callback<Block(const Expr& row, const Expr& column)> point) {
+Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, PointWriter point) {
     const int64_t lanes = along.size / run, height = std::max<int64_t>(rows.size * lanes / threads, 1);
     const Var thread = local("thread", Type::I64), down = local("d" + rows.axis.index->name, Type::I64),
               across = local("d" + along.axis.index->name, Type::I64);
@@ -39,19 +40,58 @@ Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t th
     const Expr row = declare(body, "row", thread / lanes * height),
                column = declare(body, "column", thread % lanes * run);
     const TileAxis tile[] = {
-        {rows.axis, height, declare(body, rows.axis.index->name + "_first", rows.origin + row), false, down},
+        {rows.axis, height, declare(body, rows.axis.index->name + "_first", rows.origin + row), rows.shifted, down},
         {along.axis, run, declare(body, along.axis.index->name + "_first", along.origin + column), false, across}};
-    append_if(body, both(tile[0].has(tile[0].origin), tile[1].has(tile[1].origin)),
+    append_if(body, both(tile[0].has_any(), tile[1].has_any()),
               run_tile(tile, point(height > 1 ? row + down : row, run > 1 ? column + across : column)));
     return clone({For{{thread, thread_word(Op::ThreadIndex), index(lanes * rows.size / height)},
                       std::move(body),
                       thread_word(Op::GroupSize)}});
 }
 
+/// The same, where each row leaves out one run, so as to start wherever `place` is aligned in it.
+Block cover_aligned(const TileAxis& rows, const TileAxis& along, int64_t run, const Expr& place, PointWriter point) {
+    const int64_t lanes = along.size / run;
+    const Var thread = local("thread", Type::I64), across = local("d" + along.axis.index->name, Type::I64);
+    Block body;
+    const Expr row = declare(body, "row", thread / lanes),
+               at = declare(body, rows.axis.index->name + "_first", rows.origin + row);
+    const Expr start = substitute(place, {{rows.axis.index, at}, {along.axis.index, along.origin}});
+    const Expr skew =
+        exact(Op::BitAnd, cast(Type::I64, unary(Op::Misalignment, start)) / bytes_of(place->type), run - 1);
+    const Expr column = declare(body, "column", (thread % lanes + 1) * run - skew);
+    const TileAxis tile[] = {
+        {rows.axis, 1, at},
+        {along.axis, run, declare(body, along.axis.index->name + "_first", along.origin + column), true, across}};
+    append_if(body, both(less(thread % lanes, lanes - 1), both(tile[0].has_any(), tile[1].has_any())),
+              run_tile(tile, point(row, column + across)));
+    return clone({For{{thread, thread_word(Op::ThreadIndex), index(lanes * rows.size)},
+                      std::move(body),
+                      thread_word(Op::GroupSize)}});
+}
+
+/// The rest of a row belongs to other groups, and memory is quicker to give it all at once.
+void fetch_ahead(Block& copies) {
+    const auto word_at = [](const Expr& place, Type type) {
+        return routine("load_ahead", type, type, {unary(Op::Address, place)});
+    };
+    rewrite_stmts(copies, [&](Stmt stmt, Block& out) {
+        auto* store = stmt.as<Store>();
+        const auto* transfer = stmt.as<Transfer>();
+        if (transfer && transfer->count == 1 && transfer->to->type == Type::U32) {
+            stmt.node = Store{transfer->to, word_at(transfer->from, Type::U32)};
+        } else if (store && is_buffer(store->value->variable) && bytes_of(store->value->type) >= 4) {
+            const Type type = store->value->type;
+            store->value = bitcast(type, word_at(store->value, integer_type(bytes_of(type), false)));
+        }
+        out.push_back(std::move(stmt));
+    });
+}
+
 } // namespace
 
 std::optional<Transposition> find_transposition(const Foreach& stage) {
-    const Footprints footprints(stage.axes, stage.body);
+    const Footprints footprints(stage.axes, stage.body, Reversed::Held);
     const auto position = [&](const Var& axis) {
         return static_cast<size_t>(
             std::find_if(stage.axes.begin(), stage.axes.end(), [&](const Axis& each) { return each.index == axis; }) -
@@ -66,21 +106,28 @@ std::optional<Transposition> find_transposition(const Foreach& stage) {
     for (const Footprint& footprint : footprints.all()) {
         const Var own = footprint.written ? Var() : row_axis(footprint, {along});
         if (!own || own == along || (across && own != across) || reads.size() == most_buffers) continue;
-        std::vector<Expr> indices;
-        for (const Span& span : footprint.spans)
-            indices.push_back((span.axis ? load(span.axis) : index(0)) + span.base + span.low);
-        reads.push_back(load(footprint.buffer(), std::move(indices)));
+        reads.push_back(footprint.first_element());
         across = own;
     }
     if (!across) return {};
-    return Transposition{position(along), position(across), std::move(reads)};
+    return Transposition{position(along), position(across),
+                         written->plain_rows_along() ? written->first_element() : Expr(), std::move(reads)};
 }
 
 Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     const Plan& plan = launch.plan;
-    const Grid grid(stage.axes, plan.tiling, launch);
+    // With `aligned_place`, tiles overlap by a run.
+    const int64_t overlap = plan.aligned_place ? plan.runs[1] : 0;
+    Tiling steps = plan.tiling;
+    steps.steps.back().size -= overlap;
+    std::vector<Axis> axes = stage.axes;
+    Axis& extended = axes[steps.steps.back().axis];
+    extended.end = extended.end + std::max<int64_t>(overlap - 1, 0);
+    const Grid grid(axes, steps, launch);
     const Grid::Place place = grid.locate(launch.group_number(), {}, grid.tiles());
-    const TileAxis &along = place.tile.back(), &across = place.tile[place.tile.size() - 2];
+    const TileAxis& across = place.tile[place.tile.size() - 2];
+    const TileAxis along{stage.axes[steps.steps.back().axis], plan.tiling.steps.back().size,
+                         place.tile.back().origin - overlap, overlap != 0};
     Block device;
     std::vector<Var> tiles;
     for (const Expr& read : plan.kept) {
@@ -95,32 +142,36 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     for (const TileAxis& axis : std::span(place.tile).first(place.tile.size() - 2))
         device.emplace_back(Declare{axis.axis.index, axis.origin});
 
-    append(device, cover(along, across, plan.runs[0], plan.group, [&](const Expr& row, const Expr& column) {
-               Block copies;
-               for (size_t k = 0; k < tiles.size(); k++)
-                   copies.emplace_back(Store{load(tiles[k], {row, column}), plan.kept[k]});
-               return copies;
-           }));
+    Block reads = cover(along, across, plan.runs[0], plan.group, [&](const Expr& row, const Expr& column) {
+        Block copies;
+        for (size_t k = 0; k < tiles.size(); k++)
+            copies.emplace_back(Store{load(tiles[k], {row, column}), plan.kept[k]});
+        return copies;
+    });
+    fetch_ahead(reads);
+    append(device, std::move(reads));
     device.emplace_back(Barrier{});
-    append(device, cover(across, along, plan.runs[1], plan.group, [&](const Expr& row, const Expr& column) {
-               const Footprints footprints(stage.axes, stage.body);
-               Block body = stage.body;
-               rewrite_exprs(body, [&](const Expr& expr) {
-                   for (size_t k = 0; k < tiles.size(); k++) {
-                       const auto own =
-                           expr->variable == plan.kept[k]->variable ? footprints.locate(expr) : std::nullopt;
-                       const auto turned = footprints.locate(plan.kept[k]);
-                       if (own && turned && own->footprint == turned->footprint) return load(tiles[k], {column, row});
-                   }
-                   return expr;
-               });
-               return body;
-           }));
+    const auto point = [&](const Expr& row, const Expr& column) {
+        const Footprints footprints(stage.axes, stage.body, Reversed::Held);
+        Block body = stage.body;
+        rewrite_exprs(body, [&](const Expr& expr) {
+            for (size_t k = 0; k < tiles.size(); k++) {
+                const auto own = expr->variable == plan.kept[k]->variable ? footprints.locate(expr) : std::nullopt;
+                const auto turned = footprints.locate(plan.kept[k]);
+                if (own && turned && own->footprint == turned->footprint) return load(tiles[k], {column, row});
+            }
+            return expr;
+        });
+        return body;
+    };
+    append(device, plan.aligned_place ? cover_aligned(across, along, plan.runs[1], plan.aligned_place, point)
+                                      : cover(across, along, plan.runs[1], plan.group, point));
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
-    attempt.suits = plan.suits == Suits::WholeSectors
-                        ? both(equal(written % plan.threshold, 0), at_least(read, across.size))
-                        : both(at_least(written, plan.threshold), at_least(read, plan.threshold));
+    attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));
+    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.threshold, 0));
+    if (plan.suits == Suits::AlignedRows && across.size > along.size)
+        attempt.suits = both(attempt.suits, at_least(read, across.size));
     return attempt;
 }
 

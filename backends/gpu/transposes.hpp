@@ -8,6 +8,7 @@ namespace kgenc::gpu {
 
 struct Transposition {
     size_t written_axis, read_axis; ///< along which the written and the turned buffers' rows run
+    ir::Expr written;               ///< the first element that a point writes, if those lie one after another
     std::vector<ir::Expr> reads;    ///< the one access to each buffer that is turned
 };
 

@@ -22,7 +22,7 @@ constexpr int64_t largest_gap = 16;
 constexpr int64_t largest_written_box = 256;
 
 bool same_origin(const Span& a, const Span& b) {
-    return a.axis == b.axis && a.scale == b.scale && same(a.base, b.base);
+    return a.axis == b.axis && a.scale == b.scale && a.reversed == b.reversed && same(a.base, b.base);
 }
 
 bool same_rule(const Expr& a, const Expr& b) {
@@ -86,9 +86,11 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
 
 } // namespace
 
-bool Span::is_plain() const { return scale == 1 && low == 0 && high == 0 && is_constant(base, 0); }
+Expr Span::start_at(const Expr& value) const { return reversed ? base - value * scale : value * scale + base; }
 
-std::optional<Span> span_of(const IndexForms& forms, const Expr& index) {
+bool Span::is_plain() const { return scale == 1 && !reversed && low == 0 && high == 0 && is_constant(base, 0); }
+
+std::optional<Span> span_of(const IndexForms& forms, const Expr& index, Reversed reversed) {
     const auto form = forms.of(index);
     if (!form) return {};
     Span span{.base = form->base, .low = form->constant, .high = form->constant};
@@ -98,9 +100,10 @@ std::optional<Span> span_of(const IndexForms& forms, const Expr& index) {
             span.high += std::max(factor * range->first, factor * range->second);
             continue;
         }
-        if (span.axis || factor < 0) return {};
+        if (span.axis || (factor < 0 && reversed == Reversed::Scattered)) return {};
         span.axis = variable;
-        span.scale = factor;
+        span.scale = std::abs(factor);
+        span.reversed = factor < 0;
     }
     return span;
 }
@@ -110,12 +113,26 @@ const Span* Footprint::row() const {
     return dimensions == 0 ? nullptr : &spans[dimensions - 1];
 }
 
+bool Footprint::has_plain_rows() const {
+    const Variable& array = *buffer();
+    return row() && row()->scale == 1 &&
+           (array.layout == Layout::Soa || (array.layout == Layout::Aos && array.elements() == 1));
+}
+
+Var Footprint::plain_rows_along() const { return has_plain_rows() && !row()->reversed ? row()->axis : Var(); }
+
+Expr Footprint::first_element() const {
+    std::vector<Expr> indices;
+    for (const Span& span : spans) indices.push_back(span.start_at(span.axis ? load(span.axis) : index(0)) + span.low);
+    return load(buffer(), std::move(indices));
+}
+
 std::optional<Footprint> Footprints::footprint_of(const Expr& access) const {
     if (is_checked(*access) || access->variable->layout == Layout::View) return {};
     if (access->access.border == Border::Value && !index_forms.is_invariant(access->operands.back())) return {};
     Footprint footprint{.sample = access};
     for (const Expr& index : access->indices()) {
-        std::optional<Span> span = span_of(index_forms, index);
+        std::optional<Span> span = span_of(index_forms, index, reversed);
         if (!span) return {};
         span->inside = (access->access.unproved >> footprint.spans.size() & 1) == 0;
         footprint.spans.push_back(std::move(*span));
@@ -167,7 +184,8 @@ bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>
     return std::ssize(positions) == elements;
 }
 
-Footprints::Footprints(std::span<const Axis> axes, Statements body) : index_forms(indices_of(axes), body) {
+Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed reversed)
+    : index_forms(indices_of(axes), body), reversed(reversed) {
     std::vector<Use> uses;
     collect(body, true, uses);
     for (const Use& use : uses) {

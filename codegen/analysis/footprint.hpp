@@ -4,6 +4,9 @@
 
 namespace kgenc::ir {
 
+/// What becomes of an access that runs backwards along an axis.
+enum class Reversed : uint8_t { Scattered, Held };
+
 /// One index of a footprint: at a point it covers `scale * axis + base + [low, high]`.
 struct Span {
     Var axis; ///< null if it is the same at every point
@@ -12,6 +15,10 @@ struct Span {
     int64_t low = 0, high = 0;
     bool inside = false; ///< all of it lies within the buffer at every point
 
+    bool reversed = false; ///< the axis is subtracted; only if that was asked for
+
+    /// `scale * value + base`.
+    Expr start_at(const Expr& value) const;
     /// Whether the index is just the axis.
     bool is_plain() const;
     /// For a tile of `points` along its axis.
@@ -19,7 +26,7 @@ struct Span {
 };
 
 /// Null for an index that follows several axes, runs against one, or has no affine form.
-std::optional<Span> span_of(const IndexForms& forms, const Expr& index);
+std::optional<Span> span_of(const IndexForms& forms, const Expr& index, Reversed reversed = Reversed::Scattered);
 
 /// The accesses to one buffer that differ only by bounded offsets. A written footprint is the buffer's only one, no
 /// two points share an element of it, and each point writes all of its part.
@@ -31,11 +38,17 @@ struct Footprint {
     const Var& buffer() const { return sample->variable; }
     /// The span of the last dimension; null if there is none.
     const Span* row() const;
+    /// Whether an axis moves it by one element in memory.
+    bool has_plain_rows() const;
+    /// That axis, if it does so forwards; else null.
+    Var plain_rows_along() const;
+    /// At a point, as a place that need not exist.
+    Expr first_element() const;
 };
 
 class Footprints {
 public:
-    Footprints(std::span<const Axis> axes, Statements body);
+    Footprints(std::span<const Axis> axes, Statements body, Reversed reversed = Reversed::Scattered);
 
     const std::vector<Footprint>& all() const { return footprints; }
     /// Accesses that belong to no footprint, such as gathers and conditional stores.
@@ -54,6 +67,7 @@ private:
     struct Use;
 
     IndexForms index_forms;
+    Reversed reversed;
     std::vector<Footprint> footprints;
     std::vector<Expr> others;
 

@@ -1,7 +1,7 @@
 // Moves a RegisterBox between its buffer and registers.
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
-#include "codegen/passes/guard.hpp"
+
 #include "codegen/passes/register_box.hpp"
 #include "codegen/passes/routines.hpp"
 
@@ -9,16 +9,18 @@
 
 namespace kgenc::ir {
 
-Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const {
+Block RegisterBox::for_each_position(Columns columns, Callback<Block(const Position&)> action) const {
     Position position;
     std::vector<Axis> loops;
     for (const Index& entry : indices) {
-        if (entry.length == 1 || (whole_rows && entry.in_run)) {
+        const bool is_row = position.size() + 1 == source.buffer()->dimensions.size();
+        if (entry.length == 1 || (columns.first == columns.end && entry.in_run)) {
             position.push_back(index(0));
             continue;
         }
-        loops.push_back(
-            {local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(0), index(entry.length)});
+        const auto [first, end] = is_row && entry.in_run ? columns : all_columns;
+        loops.push_back({local(entry.span.axis ? "d" + entry.span.axis->name : "e", Type::I64), index(first),
+                         index(std::min(end, entry.length))});
         position.push_back(load(loops.back().index));
     }
     Block block = action(position);
@@ -29,65 +31,21 @@ Block RegisterBox::for_each_position(bool whole_rows, Callback<Block(const Posit
 Axis RegisterBox::reach(const Index& entry) {
     const Span& span = entry.span;
     const Axis& axis = entry.axis->axis;
+    const Expr last = axis.end - 1;
     return {{},
-            axis.begin * span.scale + span.base + span.low,
-            axis.end * span.scale + span.base + (span.high + 1 - span.scale)};
-}
-
-/// An element that no point needs is read from the nearest that one does, which is cheaper than skipping it.
-Block RegisterBox::fetch_edge() const {
-    const Border border = source.sample->access.border;
-    const std::vector<Expr> shape = shape_of(*source.buffer());
-    const auto has_border = [&](size_t k) {
-        return !indices[k].span.inside && border != Border::None && k < source.buffer()->dimensions.size();
-    };
-    Block out;
-    // These rules divide, so each index is worked out once.
-    std::vector<Var> folded(indices.size());
-    for (size_t k = 0; k < indices.size(); k++) {
-        if (!has_border(k) || (border != Border::Wrap && border != Border::Mirror)) continue;
-        const Var step = local("k", Type::I64);
-        folded[k] = local((indices[k].span.axis ? indices[k].span.axis->name : "index") + "_inside", Type::I64,
-                          {indices[k].length});
-        const Expr at = bordered(border, indices[k].anchor + step + indices[k].span.low, maximum(shape[k], 1));
-        out.emplace_back(Declare{.variable = folded[k], .zeroed = false});
-        out.emplace_back(For{.axis = {step, index(0), index(indices[k].length)},
-                             .body = {Store{load(folded[k], {load(step)}), at}},
-                             .unroll = true});
-    }
-    append(out, for_each_position(false, [&](const Position& position) {
-               ExprNode element = *load(source.buffer(), buffer_indices(position));
-               Expr present = boolean(true);
-               for (size_t k = 0; k < indices.size(); k++) {
-                   Expr& at = element.operands[k];
-                   if (has_border(k)) {
-                       if (folded[k]) at = load(folded[k], {position[k]});
-                       element.access.unproved |= folded[k] ? 0 : 1U << k;
-                       if (border != Border::Value) present = both(present, less(0, shape[k]));
-                   } else if (!indices[k].span.inside) {
-                       present = both(present, binary(Op::Inside, at, shape[k]));
-                   } else if (indices[k].axis) {
-                       const Axis range = reach(indices[k]);
-                       at = minimum(indices[k].axis->shifted ? maximum(at, range.begin) : at, range.end - 1);
-                   }
-               }
-               element.access.border = border;
-               if (border == Border::Value) element.operands.push_back(source.sample->operands.back());
-               const Expr place = make(std::move(element));
-               return Block{set(position, select(present, place, number(place->type, 0)))};
-           }));
-    return out;
+            span.start_at(span.reversed ? last : axis.begin) + span.low,
+            span.start_at(span.reversed ? axis.begin : last) + (span.high + 1)};
 }
 
 Block RegisterBox::move_elements(bool fetching, Path path) const {
-    return for_each_position(false, [&](const Position& position) {
+    return for_each_position(all_columns, [&](const Position& position) {
         const Expr place = load(source.buffer(), buffer_indices(position));
         if (fetching) return Block{set(position, place)};
         Expr present = boolean(true);
         for (size_t k = 0; path == Path::Edge && k < indices.size(); k++) {
             if (!indices[k].axis) continue;
             const Axis range = reach(indices[k]);
-            if (indices[k].axis->shifted) present = both(present, at_least(place->operands[k], range.begin));
+            if (indices[k].may_start_early()) present = both(present, at_least(place->operands[k], range.begin));
             present = both(present, less(place->operands[k], range.end));
         }
         Block block;
@@ -98,7 +56,7 @@ Block RegisterBox::move_elements(bool fetching, Path path) const {
 
 Block RegisterBox::move_words(bool fetching) const {
     const int64_t size = bytes_of(array->type), start = (run_start - lead) / per_word;
-    return for_each_position(true, [&](const Position& row) {
+    return for_each_position({}, [&](const Position& row) {
         Block block;
         for (int64_t word = 0, count = 0; word < words(); word += count) {
             count = std::gcd(start + word, aligned_to / size);
@@ -117,7 +75,7 @@ Block RegisterBox::move_words(bool fetching) const {
 /// Reads the aligned words that cover each row, and shifts them into place.
 Block RegisterBox::fetch_shifted() const {
     const int64_t element = word_bytes / per_word;
-    return for_each_position(true, [&](const Position& row) {
+    return for_each_position({}, [&](const Position& row) {
         Block block;
         const Expr skew = declare(
             block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
@@ -143,7 +101,7 @@ Block RegisterBox::fetch_shifted() const {
 /// Writes the bytes before a row's first aligned word, then whole words, then the bytes that are left.
 Block RegisterBox::write_shifted() const {
     const int64_t element = word_bytes / per_word;
-    return for_each_position(true, [&](const Position& row) {
+    return for_each_position({}, [&](const Position& row) {
         Block block;
         const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
         const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, word_bytes - 1));

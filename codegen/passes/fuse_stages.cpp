@@ -102,24 +102,6 @@ bool try_fuse(Foreach& first, const Foreach& second, const Kernel& kernel) {
     return true;
 }
 
-/// Makes `temp` a local of the stage, if the stage is its only user and sets each element before reading it.
-bool try_localise(Foreach& stage, const Var& temp) {
-    if (temp->elements() > largest_local_temp || !stays_at_point(stage, {temp})) return false;
-    const auto first_use = std::find_if(stage.body.begin(), stage.body.end(),
-                                        [&](const Stmt& stmt) { return free_variables(only(stmt)).contains(temp); });
-    if (first_use == stage.body.end() || read_variables(only(*first_use)).contains(temp) ||
-        !overwrites(only(*first_use), temp, stage.axes))
-        return false;
-    const Var own = local(temp->name, temp->type, temp->extents);
-    rewrite_exprs(stage.body, [&](const Expr& expr) {
-        if (expr->variable != temp) return expr;
-        const auto indices = expr->indices().subspan(temp->dimensions.size());
-        return load(own, {indices.begin(), indices.end()});
-    });
-    stage.body.insert(stage.body.begin(), Declare{.variable = own, .zeroed = false});
-    return true;
-}
-
 void localise_temps(Kernel& kernel) {
     std::map<Var, int> users;
     visit_stmts(kernel.body, [&](const Stmt& stmt) {
@@ -128,8 +110,7 @@ void localise_temps(Kernel& kernel) {
     });
     rewrite_stmts(kernel.body, [&](Stmt stmt, Block& out) {
         if (auto* stage = stmt.as<Foreach>())
-            std::erase_if(kernel.temps,
-                          [&](const Var& temp) { return users[temp] == 1 && try_localise(*stage, temp); });
+            std::erase_if(kernel.temps, [&](const Var& temp) { return users[temp] == 1 && localise(*stage, temp); });
         out.push_back(std::move(stmt));
     });
     std::erase_if(kernel.temps, [&](const Var& temp) { return users[temp] == 0; });
@@ -149,6 +130,23 @@ void fuse_neighbours(Block& block, const Kernel& kernel) {
 }
 
 } // namespace
+
+Var localise(Foreach& stage, const Var& temp) {
+    if (temp->elements() > largest_local_temp || !stays_at_point(stage, {temp})) return {};
+    const auto first_use = std::find_if(stage.body.begin(), stage.body.end(),
+                                        [&](const Stmt& stmt) { return free_variables(only(stmt)).contains(temp); });
+    if (first_use == stage.body.end() || read_variables(only(*first_use)).contains(temp) ||
+        !overwrites(only(*first_use), temp, stage.axes))
+        return {};
+    Var own = local(temp->name, temp->type, temp->extents);
+    rewrite_exprs(stage.body, [&](const Expr& expr) {
+        if (expr->variable != temp) return expr;
+        const auto indices = expr->indices().subspan(temp->dimensions.size());
+        return load(own, {indices.begin(), indices.end()});
+    });
+    stage.body.insert(stage.body.begin(), Declare{.variable = own, .zeroed = false});
+    return own;
+}
 
 void fuse_stages(Kernel& kernel) {
     remove_dead_fills(kernel.body, kernel);

@@ -86,7 +86,7 @@ std::optional<JammedStage> jam_points(const Foreach& stage, size_t axis, int64_t
     jammed.body.push_back(jammer.for_each(reduction->body));
     jammed.combine = {jammer.for_each(reduction->combine)};
     JammedStage result{{stage.axes, {std::move(jammed), jammer.for_each({rest.begin(), rest.end()})}},
-                       equal(jammer.original.end % points, 0)};
+                       jammer.outer.end * points};
     result.stage.axes[axis] = jammer.outer;
     for (const auto& [variable, array] : jammer.arrays)
         if (is_buffer(variable)) result.buffers[array] = variable;

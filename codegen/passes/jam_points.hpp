@@ -8,7 +8,7 @@ namespace kgenc::ir {
 /// A stage in which each point stands for several neighbours, whose totals share one pass over the range.
 struct JammedStage {
     Foreach stage;
-    Expr divides;     ///< the condition under which it equals the original
+    Expr end;         ///< of the points along the axis that it covers
     Renaming buffers; ///< from the buffers seen as arrays of neighbours to those whose memory they are
 };
 

@@ -51,12 +51,12 @@ void absorb_inner_reduction(Stmt& stmt) {
 }
 
 /// Moves `later` into an earlier reduction of `block` over the same range, if nothing between them matters to it.
-bool join_earlier(Block& block, const Stmt& later) {
+bool join_earlier(Block& block, const Stmt& later, const Kernel& kernel) {
     if (!later.is<Reduction>() || trip_count(axes_of(later)).value_or(largest_size) <= cheap_prefix) return false;
-    const VarSet inputs = free_variables(only(later));
+    const VarSet inputs = with_aliases(free_variables(only(later)), kernel);
     for (auto earlier = block.rbegin(); earlier != block.rend(); ++earlier) {
         const VarSet changed = changed_variables(only(*earlier));
-        if (intersect(changed, inputs) || !buffers_among(changed).empty() || jumps_out(only(*earlier)) ||
+        if (intersect(changed, inputs) || earlier->is<Foreach>() || jumps_out(only(*earlier)) ||
             earlier->is<Require>() || contains<Return>(only(*earlier)))
             return false;
         Renaming renaming;
@@ -89,7 +89,7 @@ void merge_loops(Kernel& kernel) {
     rewrite_stmts(kernel.body, [&](Stmt stmt, Block& out) {
         absorb_inner_foreach(stmt, kernel);
         absorb_inner_reduction(stmt);
-        if (!join_earlier(out, stmt)) out.push_back(std::move(stmt));
+        if (!join_earlier(out, stmt, kernel)) out.push_back(std::move(stmt));
     });
 }
 

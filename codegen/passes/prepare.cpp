@@ -2,8 +2,10 @@
 
 #include "codegen/ir/validate.hpp"
 #include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
+#include "codegen/passes/inline_producers.hpp"
 #include "codegen/passes/merge_loops.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/reduce.hpp"
@@ -34,6 +36,7 @@ void tidy(Kernel& kernel) {
 struct Pass {
     std::string_view name;
     void (*run)(Kernel&);
+    bool adds_work = false;
 };
 
 constexpr Pass passes[] = {
@@ -43,12 +46,16 @@ constexpr Pass passes[] = {
     {"split_stages", split_stages},
     {"widen_reduce_buffers", widen_reduce_buffers},
     {"fuse_stages", fuse_stages},
+    {"inline_producers", inline_producers, true},
+    {"split_divided_axes", split_divided_axes},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };
 
-void run_passes(Kernel& kernel, TableSpecialiser& tables, FunctionMap& functions, PassObserver observer) {
+void run_passes(Kernel& kernel, TableSpecialiser& tables, FunctionMap& functions, Scarce scarce,
+                PassObserver observer) {
     tables.run(kernel.body);
     for (const Pass& pass : passes) {
+        if (pass.adds_work && scarce == Scarce::Instructions) continue;
         pass.run(kernel);
         observer(kernel, pass.name);
     }
@@ -58,11 +65,11 @@ void run_passes(Kernel& kernel, TableSpecialiser& tables, FunctionMap& functions
 
 } // namespace
 
-Module prepare(Module module) {
+Module prepare(Module module, Scarce scarce) {
     TableSpecialiser tables;
     FunctionMap functions;
     for (Kernel& kernel : module.kernels) {
-        run_passes(kernel, tables, functions, [](const Kernel&, std::string_view) {});
+        run_passes(kernel, tables, functions, scarce, [](const Kernel&, std::string_view) {});
         validate(kernel, "preparing");
     }
     return module;
@@ -72,7 +79,7 @@ Module prepare(Module module, PassObserver observer) {
     TableSpecialiser tables;
     FunctionMap functions;
     for (Kernel& kernel : module.kernels)
-        run_passes(kernel, tables, functions, [&](const Kernel& changed, std::string_view pass) {
+        run_passes(kernel, tables, functions, Scarce::Bandwidth, [&](const Kernel& changed, std::string_view pass) {
             validate(changed, pass);
             observer(changed, pass);
         });

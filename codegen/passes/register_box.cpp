@@ -10,15 +10,24 @@
 namespace kgenc::ir {
 namespace {
 
-constexpr int64_t widest_access = 16;
 /// A point's extents are fetched whole, used or not, up to this many bytes.
 constexpr int64_t small_point = 64;
+
+Expr unsigned_bits(const Expr& value) {
+    const Type bits = integer_type(bytes_of(value->type), false);
+    return is_half(value->type) ? bitcast(bits, value) : cast(bits, value);
+}
 
 } // namespace
 
 Expr TileAxis::has(const Expr& at) const {
     const Expr before_end = less(at, axis.end);
     return shifted ? both(at_least(at, axis.begin), before_end) : before_end;
+}
+
+Expr TileAxis::has_any() const {
+    const Expr before_end = less(origin, axis.end);
+    return shifted ? both(less(axis.begin, minimum(origin + size, axis.end)), before_end) : before_end;
 }
 
 Expr TileAxis::is_whole() const {
@@ -34,7 +43,7 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
             if (axis.axis.index != span.axis) continue;
             entry.axis = &axis;
             entry.length = span.length(axis.size);
-            entry.anchor = axis.origin * span.scale + span.base;
+            entry.anchor = span.start_at(span.reversed ? axis.origin + (axis.size - 1) : axis.origin);
         }
     }
     reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
@@ -106,11 +115,7 @@ bool RegisterBox::shifts(bool fetching) const {
 }
 
 Var RegisterBox::bytes_along(const Var& axis) const {
-    const Span* row = source.row();
-    const Variable& buffer = *source.buffer();
-    const bool follows =
-        row && row->axis == axis && row->scale == 1 && (buffer.layout != Layout::Aos || buffer.elements() == 1);
-    return is_packed() && buffer.type == Type::U8 && follows ? array : Var();
+    return is_packed() && source.buffer()->type == Type::U8 && source.plain_rows_along() == axis ? array : Var();
 }
 
 Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroed = is_packed()}; }
@@ -119,8 +124,9 @@ RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets,
     Position position;
     for (size_t k = 0; k < indices.size(); k++) {
         const Span& span = indices[k].span;
-        const Expr step = span.axis ? steps.at(span.axis) * span.scale : index(0);
-        position.push_back(step + offsets[k] - span.low);
+        Expr step = span.axis ? steps.at(span.axis) : index(0);
+        if (span.reversed) step = indices[k].axis->size - 1 - step;
+        position.push_back(step * span.scale + offsets[k] - span.low);
     }
     return position;
 }
@@ -152,8 +158,8 @@ Expr RegisterBox::get(const Position& position) const {
 Stmt RegisterBox::set(const Position& position, const Expr& value) const {
     const Expr place = place_in_run(position), word = word_at(position, place / per_word);
     if (!is_packed()) return Store{word, value};
-    const Type bits = integer_type(bytes_of(value->type), false);
-    const Expr part = is_half(value->type) ? bitcast(bits, value) : cast(bits, value);
+    const Expr part = unsigned_bits(value);
+    const Type bits = part->type;
     if (bits == Type::U8) {
         // Only the low byte is taken, so there is no need to cut the value down first.
         const bool is_cut = value->op == Op::Cast && is_integer(value->type) && is_integer(value->operands[0]->type);
@@ -162,6 +168,11 @@ Stmt RegisterBox::set(const Position& position, const Expr& value) const {
                                     cast(Type::U32, is_cut ? value->operands[0] : part)})};
     }
     return Store{word, routine("with_part", bits, Type::U32, {word, cast(Type::I32, place % per_word), part})};
+}
+
+Expr RegisterBox::word_of(const Expr& value) const {
+    return binary(Op::Multiply, cast(Type::U32, unsigned_bits(value)),
+                  number(Type::U32, per_word == 2 ? 0x10001 : 0x1010101));
 }
 
 Expr RegisterBox::get(const std::vector<Expr>& offsets, const Substitution& steps) const {
@@ -178,9 +189,13 @@ std::vector<Expr> RegisterBox::buffer_indices(const Position& position) const {
     return at;
 }
 
-/// The place `element` elements along a row from its anchor. Its last index may run on into the following points.
+/// The place `element` elements along a row from its anchor.
 Expr RegisterBox::run_element(const Position& row, const Expr& element) const {
-    std::vector<Expr> at = buffer_indices(row);
+    return along_run(buffer_indices(row), element);
+}
+
+/// `at` gives the indices outside the run. The last index may run on into the following points.
+Expr RegisterBox::along_run(std::vector<Expr> at, const Expr& element) const {
     size_t last = 0;
     for (size_t k = 0; k < indices.size(); k++) {
         if (!indices[k].in_run) continue;

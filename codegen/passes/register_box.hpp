@@ -4,6 +4,9 @@
 
 namespace kgenc::ir {
 
+/// The most bytes that one load or store moves.
+constexpr int64_t widest_access = 16;
+
 /// One axis of a tile: `size` points from `origin`, of which at least one lies in the axis's range.
 struct TileAxis {
     Axis axis;
@@ -14,6 +17,8 @@ struct TileAxis {
 
     /// Whether `at`, an index of the tile, is in the range.
     Expr has(const Expr& at) const;
+    /// Whether some point of the tile is.
+    Expr has_any() const;
     Expr is_whole() const;
 };
 
@@ -69,8 +74,11 @@ private:
         Span span;
         const TileAxis* axis = nullptr;
         int64_t length = 1;
-        Expr anchor; ///< `scale * origin + base`
+        Expr anchor; ///< the least start of the span in the tile
         bool in_run = false;
+
+        /// Whether the box may start before what the points in range reach.
+        bool may_start_early() const { return axis->shifted || span.reversed; }
     };
     /// A position in the box, one number for each index.
     using Position = std::vector<Expr>;
@@ -95,14 +103,35 @@ private:
     Stmt set(const Position& position, const Expr& value) const;
     std::vector<Expr> buffer_indices(const Position& position) const;
     Expr run_element(const Position& row, const Expr& element) const;
-    Block for_each_position(bool whole_rows, Callback<Block(const Position&)> action) const;
+    Expr along_run(std::vector<Expr> at, const Expr& element) const;
+    /// The word whose every element is `value`.
+    Expr word_of(const Expr& value) const;
+    /// A part of the last dimension; if it is empty, each row's run counts as one position.
+    struct Columns {
+        int64_t first, end;
+    };
+    static constexpr Columns all_columns{0, INT64_MAX};
+    Block for_each_position(Columns columns, Callback<Block(const Position&)> action) const;
     /// The indices that the points in range reach, which is a part of the buffer for a span that is inside.
     static Axis reach(const Index& entry);
-    Block fetch_edge() const;
+
     Block move_elements(bool fetching, Path path) const;
     Block move_words(bool fetching) const;
     Block fetch_shifted() const;
     Block write_shifted() const;
+
+    // In box_edges.cpp. `folded` has, for an index that wraps or mirrors, an array of its values.
+    struct EdgeIndex {
+        Expr at, exists;
+    };
+    bool has_border(size_t k) const;
+    EdgeIndex edge_index(size_t k, const Position& position, const Var& folded) const;
+    Expr absent_value() const;
+    /// The columns that the tile's own points stand on, if they are whole words beside a border; else none.
+    Columns core_columns() const;
+    Block fetch_edge_elements(std::span<const Var> folded, Columns columns) const;
+    Block fetch_core_words(std::span<const Var> folded, Columns columns) const;
+    Block fetch_edge() const;
 };
 
 } // namespace kgenc::ir

@@ -44,7 +44,7 @@ bool is_harmless(Statements body) {
 } // namespace
 
 StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats given)
-    : tile(tile), repeats(std::move(given)), footprints(tiled_axes(tile), with_given_steps(tile, body)),
+    : tile(tile), repeats(std::move(given)), footprints(tiled_axes(tile), with_given_steps(tile, body), Reversed::Held),
       whole(local("whole", Type::Bool)) {
     for (const TileAxis& axis : tile)
         if (axis.size > 1)
@@ -53,6 +53,8 @@ StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats 
         RegisterBox box(footprints.all()[k], tile, repeats);
         if (box.bytes() <= largest_box && (!steps.empty() || repeats.count > 1 || box.alignment() != 0))
             boxes.emplace(k, std::move(box));
+        else if (box.bytes() > largest_box && !steps.empty() && box.footprint().sample->access.border != Border::None)
+            oversize.emplace(k, std::move(box));
     }
 }
 
@@ -155,6 +157,15 @@ Block StagedTile::run_points(Block body, bool guarded, bool may_pair) const {
     return block;
 }
 
+Block StagedTile::without_borders(Block body) const {
+    rewrite_exprs(body, [&](const Expr& expr) {
+        const auto place = is_buffer(expr->variable) ? footprints.locate(expr) : std::nullopt;
+        if (!place || !oversize.contains(place->footprint)) return expr;
+        return load(expr->variable, {expr->indices().begin(), expr->indices().end()});
+    });
+    return body;
+}
+
 Block StagedTile::declarations() const {
     Block out;
     for (const auto& [number, box] : boxes) out.push_back(box.declaration());
@@ -192,8 +203,11 @@ Block StagedTile::run(Block body) const {
     use_boxes(body);
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
     Block work;
-    if (guarded && !steps.empty() && is_cheap)
-        append_if(work, load(whole), clone(run_points(body, false, false)), run_points(body, true, false));
+    Expr is_plain = load(whole);
+    for (const auto& [number, box] : oversize) is_plain = both(is_plain, box.is_inside());
+    if (guarded && !steps.empty() && (is_cheap || !oversize.empty()))
+        append_if(work, is_plain, clone(run_points(without_borders(body), false, false)),
+                  run_points(body, true, false));
     else
         work = run_points(std::move(body), guarded, !guarded);
     append(work, move_all(false));

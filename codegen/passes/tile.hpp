@@ -30,11 +30,13 @@ private:
     std::span<const TileAxis> tile;
     Repeats repeats;
     Footprints footprints;
-    std::map<size_t, RegisterBox> boxes; ///< by footprint
-    Substitution steps;                  ///< for each axis, the distance from its origin
+    std::map<size_t, RegisterBox> boxes;    ///< by footprint
+    std::map<size_t, RegisterBox> oversize; ///< windows with a border that are read where they are used
+    Substitution steps;                     ///< for each axis, the distance from its origin
     Var whole;
 
     Block declarations() const;
+    Block without_borders(Block body) const;
     /// By the first of `paths` that suits them all.
     Block move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const;
     Block move_all(bool fetching) const;

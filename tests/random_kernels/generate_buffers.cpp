@@ -28,7 +28,7 @@ Text Dimension::length() const { return plus(times(scale, size), std::to_string(
 Text Buffer::declaration() const {
     return fmt::format("{} {} {}({}){}{}", direction, name_of(form.type), name,
                        join(dimensions, ", ", [](const Dimension& each) { return each.length(); }), form.brackets(),
-                       direction == "temp" ? "" : attributes);
+                       direction == "temp" && !has_border ? "" : attributes);
 }
 
 Text Generator::layout(const Buffer& buffer, bool may_be_view) {
@@ -165,7 +165,7 @@ Text Generator::index_into(const Dimension& dimension, bool has_border) {
         if (index.size == dimension.size) matching.push_back(index.name);
     if (matching.empty() || one_in(40)) return loose_index(dimension.length(), has_border);
     Text position = one_in(3) ? random.one_of(matching) : matching.back();
-    if (one_in(30)) position = one_in(2) ? position + " / 2" : fmt::format("{} - 1 - {}", dimension.size, position);
+    if (one_in(16)) position = one_in(4) ? position + " / 2" : fmt::format("{} - 1 - {}", dimension.size, position);
     if (position.find(' ') != Text::npos) position = "(" + position + ")";
     position = times(dimension.scale, position);
     if (has_border && one_in(20)) return plus(position, by_value({I32}));

@@ -171,7 +171,10 @@ Text Generator::pattern() {
                               {2, transposition},
                               {3, row_used_again},
                               {3, totals},
-                              {1, histogram}});
+                              {2, histogram},
+                              {2, [&] { return two_filters(); }},
+                              {1, [&] { return enlargement(); }},
+                              {2, [&] { return scan(); }}});
     focus = nullptr;
     return text;
 }

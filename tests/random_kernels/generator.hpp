@@ -168,6 +168,12 @@ private:
     Text pixel_value(int levels);
     Text pixel_stage();
 
+    // In generate_chains.cpp.
+    Text whole_points(const std::vector<Text>& lengths, ir::Callback<Text(std::vector<Text>)> body);
+    Text two_filters();
+    Text enlargement();
+    Text scan();
+
     // In generate_buffers.cpp.
     Text border(Type type);
     Text layout(const Buffer& buffer, bool may_be_view);

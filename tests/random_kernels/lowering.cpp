@@ -6,6 +6,7 @@
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/hoist.hpp"
 #include "codegen/passes/inline_calls.hpp"
@@ -16,6 +17,7 @@
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/tabulate.hpp"
 #include "codegen/passes/tile.hpp"
+#include "codegen/passes/tile_loops.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "runner/verify/random.hpp"
 
@@ -62,6 +64,16 @@ void tile_stage(Foreach& stage, Random& random) {
     stage = std::move(tiles);
 }
 
+void tile_loops(Foreach& stage, Random& random) {
+    const VarSet written = written_variables(stage.body);
+    rewrite_stmts(stage.body, [&](Stmt stmt, Block& out) {
+        if (can_tile_loop(stmt) && !trip_count(axes_of(stmt)) && random.below(2) == 0)
+            append(out, tile_loop(*stmt.as<For>(), random.one_of(std::array{2, 4, 8, 16}), written));
+        else
+            out.push_back(std::move(stmt));
+    });
+}
+
 VarSet unstable_in(const Foreach& stage, const Kernel& kernel) {
     return with_aliases(buffers_among(written_variables(stage.body)), kernel);
 }
@@ -95,11 +107,14 @@ void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer
     };
 
     step("split_stage", [&](Block& host) { split_some_stages(host, random); });
+    if (random.below(2) == 0) step_each("gather_combines", [](Foreach& stage) { gather_combines(stage); });
     step_each("serialise", [](Foreach& stage) { serialise(stage.body); });
     // A target either shares out tiles, or works on the loops of each point.
     const bool tiles = random.below(3) != 0;
     if (tiles) {
+
         step_each("tile", [&](Foreach& stage) { tile_stage(stage, random); });
+        step_each("tile_loop", [&](Foreach& stage) { tile_loops(stage, random); });
     } else {
         step_each("inline_calls", [](Foreach& stage) { inline_calls(stage.body, costliest_inlined); });
         step_each("tabulate", [&](Foreach& stage) {

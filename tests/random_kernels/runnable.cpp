@@ -63,7 +63,10 @@ void spell_out(Block& block) {
 
 } // namespace
 
-Kernel runnable(Kernel kernel) {
+Kernel runnable(Kernel kernel, bool in_place) {
+    rewrite_exprs(kernel.body, [&](const Expr& expr) {
+        return is_routine(expr, "may_be_") ? boolean(is_routine(expr, "may_be_in_place") == in_place) : expr;
+    });
     FunctionMap done;
     rewrite_functions(kernel.body, done, [](Function& function) { spell_out(function.body); });
     spell_out(kernel.body);

@@ -4,7 +4,7 @@
 namespace kgenc::fuzz {
 
 /// Lowered code as the interpreter takes it: what a dialect would provide is spelt out.
-ir::Kernel runnable(ir::Kernel kernel);
+ir::Kernel runnable(ir::Kernel kernel, bool in_place);
 
 /// Promises that every access is unique, so that the interpreter reports any race.
 ir::Kernel promising_no_races(ir::Kernel kernel);

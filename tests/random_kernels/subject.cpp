@@ -99,11 +99,12 @@ std::optional<Finding> Subject::check_passes() const {
     const auto check = [&](const ir::Kernel& lowered, std::string_view pass) {
         last_pass = pass;
         if (const std::string text = to_text(lowered); std::exchange(last_text, text) == text) return;
-        const ir::Kernel program = runnable(lowered), strict = promising_no_races(program);
+        const ir::Kernel apart = promising_no_races(runnable(lowered, false));
         for (const Trial& trial : trials) {
             // In place, a tile may fetch what another writes, for a branch that is proved never to be taken.
-            const bool may_race = trial.tried.recipe.in_place.has_value();
-            const std::string difference = difference_in(may_race ? program : strict, trial.reference);
+
+            const std::string difference =
+                difference_in(trial.tried.recipe.in_place ? runnable(lowered, true) : apart, trial.reference);
             if (!difference.empty()) throw Finding{last_pass, difference + case_text(trial)};
         }
     };

@@ -15,6 +15,7 @@ typedef struct {
     bool is_open;
     kg_status status; /* of the call in progress; after a failure the rest of it does nothing */
     bool retry;
+    bool in_place; /* two of the launch's buffers are the same */
     kg_phase phase;
     int kernel; /* -1 outside a launch */
     int64_t scratch_used, scratch_needed;

@@ -122,6 +122,18 @@ static __device__ inline uint32_t kg_funnel_u32(uint32_t low, uint32_t high, int
 //: kg_load_u32x1
 static __device__ inline void kg_load_u32x1(uint32_t* to, const void* from) { *to = *(const uint32_t*)from; }
 
+//: kg_load_ahead_TAG; TAG,BITS,REG=u32,uint32_t,r|u64,uint64_t,l
+/* Also brings the 256 bytes around it into the cache. */
+static __device__ inline BITS kg_load_ahead_TAG(const void* from) {
+#if __CUDA_ARCH__ >= 800
+    BITS word;
+    asm volatile("ld.global.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"(from));
+    return word;
+#else
+    return *(const BITS*)from;
+#endif
+}
+
 //: kg_store_u32x1
 static __device__ inline void kg_store_u32x1(void* to, const uint32_t* from) { *(uint32_t*)to = *from; }
 
@@ -161,10 +173,29 @@ static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* excha
     return other;
 }
 
-//: kg_atomic_add_SPACE_TAG; SPACE=global|local; TAG,TYPE,NATIVE=i32,int32_t,int|u32,uint32_t,unsigned|
+//: kg_atomic_add_local_TAG; TAG,TYPE,NATIVE=i32,int32_t,unsigned|u32,uint32_t,unsigned|
 // i64,int64_t,unsigned long long|u64,uint64_t,unsigned long long|f32,float,float|f64,double,double
-static __device__ inline void kg_atomic_add_SPACE_TAG(TYPE* place, TYPE value) {
+static __device__ inline void kg_atomic_add_local_TAG(TYPE* place, TYPE value) {
     atomicAdd((NATIVE*)place, (NATIVE)value);
+}
+
+//: kg_atomic_add_global_TAG; TAG,TYPE,NATIVE=i32,int32_t,unsigned|u32,uint32_t,unsigned|
+// i64,int64_t,unsigned long long|u64,uint64_t,unsigned long long|f32,float,float|f64,double,double
+/* Neighbouring threads that add to one place would take turns, so the first of them adds for all. */
+static __device__ inline void kg_atomic_add_global_TAG(TYPE* place, TYPE value) {
+    const unsigned all = 0xffffffffu, lane = threadIdx.x % 32;
+    NATIVE total = (NATIVE)value;
+    if (__activemask() == all) {
+        const size_t before = __shfl_up_sync(all, (size_t)place, 1);
+        const unsigned followers = __ballot_sync(all, lane > 0 && before == (size_t)place);
+        const int behind = __ffs(~(followers >> lane >> 1)) - 1;
+        for (int gap = 1; followers != 0 && gap < 32; gap *= 2) {
+            const NATIVE other = __shfl_down_sync(all, total, gap);
+            if (gap <= behind) total += other;
+        }
+        if (followers >> lane & 1) return;
+    }
+    atomicAdd((NATIVE*)place, total);
 }
 
 //: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME,CALL=min,atomicMin|max,atomicMax;
@@ -192,4 +223,9 @@ static __device__ inline int32_t kg_quotient_u32(uint32_t n, uint32_t magic, uin
         : "=r"(quotient)
         : "r"(n), "r"(magic), "r"(shift));
     return (int32_t)quotient;
+}
+
+//: kg_quotient_u64
+static __device__ inline int64_t kg_quotient_u64(uint64_t n, uint64_t magic, uint32_t shift) {
+    return (int64_t)(__umul64hi(2 * n, magic) >> shift);
 }

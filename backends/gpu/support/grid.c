@@ -31,14 +31,32 @@ static inline int64_t kg_power_within(int64_t count) {
     return count < 1 ? 1 : (int64_t)1 << (kg_bits_to_count(count + 1) - 1);
 }
 
-//: kg_division_shift
+//: kg_division_shift_u32
 /* Below 2^31, n / divisor is n * magic >> shift. */
-static inline uint32_t kg_division_shift(int32_t divisor) { return 31 + (uint32_t)kg_bits_to_count(divisor); }
+static inline uint32_t kg_division_shift_u32(int32_t divisor) { return 31 + (uint32_t)kg_bits_to_count(divisor); }
 
-//: kg_division_magic
-static inline uint32_t kg_division_magic(int32_t divisor) {
+//: kg_division_magic_u32
+static inline uint32_t kg_division_magic_u32(int32_t divisor) {
     if (divisor < 1) return 0;
-    return (uint32_t)((((uint64_t)1 << kg_division_shift(divisor)) + (uint64_t)divisor - 1) / (uint64_t)divisor);
+    return (uint32_t)((((uint64_t)1 << kg_division_shift_u32(divisor)) + (uint64_t)divisor - 1) / (uint64_t)divisor);
+}
+
+//: kg_division_shift_u64
+/* Below 2^63, n / divisor is 2 * n * magic >> (64 + shift). */
+static inline uint32_t kg_division_shift_u64(int64_t divisor) { return (uint32_t)kg_bits_to_count(divisor); }
+
+//: kg_division_magic_u64
+/* Long division of 2^(63 + shift), rounded up, in the widest steps that leave room for the remainder. */
+static inline uint64_t kg_division_magic_u64(int64_t divisor) {
+    if (divisor < 2) return (uint64_t)1 << 63;
+    const uint32_t shift = kg_division_shift_u64(divisor);
+    uint64_t quotient = 0, rest = 1;
+    for (uint32_t left = 63 + shift, step; left > 0; left -= step) {
+        step = left < 64 - shift ? left : 64 - shift;
+        quotient = quotient << step | (rest << step) / (uint64_t)divisor;
+        rest = (rest << step) % (uint64_t)divisor;
+    }
+    return quotient + (rest != 0);
 }
 
 //: kg_lane_bits

@@ -60,7 +60,7 @@ static inline ushort kg_round_f16_f32(float x) {
 //: kg_record_fault
 static inline void kg_record_fault(global uint* fault, uint site) { atomic_xchg(fault, site); }
 
-//: kg_any_WIDE; WIDE=ushort|uint|int2|uint2|float2|long2|ulong2|double2|int4|uint4|float4
+//: kg_any_WIDE; WIDE=ushort|uint|ulong|int2|uint2|float2|long2|ulong2|double2|int4|uint4|float4
 typedef WIDE __attribute__((may_alias)) kg_any_WIDE;
 
 //: kg_permute
@@ -119,6 +119,18 @@ static inline void kg_store_u16x1(global void* to, const ushort* from) { *(globa
 
 //: kg_load_u32x1
 static inline void kg_load_u32x1(uint* to, const global void* from) { *to = *(const global kg_any_uint*)from; }
+
+//: kg_load_ahead_TAG; TAG,BITS,REG=u32,uint,r|u64,ulong,l
+/* Also brings the 256 bytes around it into the cache. */
+static inline BITS kg_load_ahead_TAG(const global void* from) {
+#if KG_PTX >= 8
+    BITS word;
+    asm volatile("ld.global.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"((ulong)from));
+    return word;
+#else
+    return *(const global kg_any_BITS*)from;
+#endif
+}
 
 //: kg_store_u32x1
 static inline void kg_store_u32x1(global void* to, const uint* from) { *(global kg_any_uint*)to = *from; }
@@ -215,3 +227,6 @@ static inline void kg_atomic_NAME_SPACE_TAG(SPACE TYPE* place, TYPE value) {
         if (seen == expected) return;
     }
 }
+
+//: kg_quotient_u64
+static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }

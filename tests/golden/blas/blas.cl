@@ -329,6 +329,8 @@ KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {
 
 #define kg_lane(vector, k) (vector)[k]
 
+static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }
+
 static inline float kg_from_bits_f32(uint bits) { return as_float(bits); }
 
 /* Gives the value of thread `get_local_id(0) ^ mask`. The whole group takes part. */
@@ -625,8 +627,8 @@ kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offse
 }
 
 kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,
-    long total_parts_offset, long lane_bits, long first_group, long rows, long tiles, long k_tiles, long parts, long n,
-    long x_stride, long total_parts_stride) {
+    long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,
+    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {
     x += x_offset;
     total_parts += total_parts_offset;
     local uint exchange[256];
@@ -635,8 +637,8 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
     const long group_start = (first_group + (uint)get_group_id(0)) *
         ((long)(uint)get_local_size(0) >> (lane_bits & 15));
     const long tile = group_start + ((long)(uint)get_local_id(0) >> (lane_bits & 15));
-    const long rest = tile / rows;
-    const long i0 = tile % rows;
+    const long rest = kg_quotient_u64((ulong)tile, rows_magic, rows_shift);
+    const long i0 = tile - kg_quotient_u64((ulong)tile, rows_magic, rows_shift) * rows;
     const long i = i0;
     const bool active = tile < tiles;
     float total = 0.0f;

@@ -20,6 +20,10 @@ static __device__ inline void kg_store_f32x4(void* to, const float* from) {
     *(float4*)to = make_float4(from[0], from[1], from[2], from[3]);
 }
 
+static __device__ inline int64_t kg_quotient_u64(uint64_t n, uint64_t magic, uint32_t shift) {
+    return (int64_t)(__umul64hi(2 * n, magic) >> shift);
+}
+
 static __device__ inline float kg_from_bits_f32(uint32_t bits) { return __uint_as_float(bits); }
 
 /* Gives the value of thread `threadIdx.x ^ mask`. The whole group takes part. */
@@ -45,7 +49,7 @@ static __device__ inline int64_t kg_max_i64(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-static __global__ __launch_bounds__(128) void run_saxpy(float* y, const float* x, int64_t first_group, int64_t slack,
+static __global__ __launch_bounds__(256) void run_saxpy(float* y, const float* x, int64_t first_group, int64_t slack,
     int64_t i_tiles, int64_t n, float a) {
     const int64_t group_start = (first_group + blockIdx.x) * blockDim.x;
     const int64_t tile = group_start + threadIdx.x;
@@ -84,15 +88,16 @@ static __global__ __launch_bounds__(128) void run_saxpy(float* y, const float* x
 }
 
 static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __restrict__ x,
-    float* __restrict__ total_parts, int64_t lane_bits, int64_t first_group, int64_t rows, int64_t tiles,
-    int64_t k_tiles, int64_t parts, int64_t n, int64_t x_stride, int64_t total_parts_stride) {
+    float* __restrict__ total_parts, int64_t lane_bits, int64_t first_group, uint64_t rows_magic, uint32_t rows_shift,
+    int64_t rows, int64_t tiles, int64_t k_tiles, int64_t parts, int64_t n, int64_t x_stride,
+    int64_t total_parts_stride) {
     __shared__ uint32_t exchange[256];
     const int32_t lanes = (int32_t)(1ll << (lane_bits & 15));
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
     const int64_t group_start = (first_group + blockIdx.x) * ((int64_t)blockDim.x >> (lane_bits & 15));
     const int64_t tile = group_start + ((int64_t)threadIdx.x >> (lane_bits & 15));
-    const int64_t rest = tile / rows;
-    const int64_t i0 = tile % rows;
+    const int64_t rest = kg_quotient_u64((uint64_t)tile, rows_magic, rows_shift);
+    const int64_t i0 = tile - kg_quotient_u64((uint64_t)tile, rows_magic, rows_shift) * rows;
     const int64_t i = i0;
     const bool active = tile < tiles;
     float total = 0.0f;
@@ -296,7 +301,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
     if (active && lane == 0) total[i] = total_2;
 }
 
-static __global__ __launch_bounds__(256) void run_row_sums_plain(const float* __restrict__ x,
+static __global__ __launch_bounds__(512) void run_row_sums_plain(const float* __restrict__ x,
     float* __restrict__ total, int64_t first_group, int64_t rows, int64_t n, int64_t x_stride) {
     const int64_t group_start = (first_group + blockIdx.x) * blockDim.x;
     const int64_t tile = group_start + threadIdx.x;
@@ -374,6 +379,7 @@ typedef struct {
     bool is_open;
     kg_status status; /* of the call in progress; after a failure the rest of it does nothing */
     bool retry;
+    bool in_place; /* two of the launch's buffers are the same */
     kg_phase phase;
     int kernel; /* -1 outside a launch */
     int64_t scratch_used, scratch_needed;
@@ -522,14 +528,16 @@ static inline bool kg_check_pair(kg_handle* handle, const kg_region* a, const kg
     in_place = in_place && a->start == b->start && a->row == b->row;
     for (int k = 0; in_place && k < a->axes; k++)
         in_place = a->lengths[k] == b->lengths[k] && (a->strides[k] == b->strides[k] || a->lengths[k] == 1);
-    const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
+    handle->context.in_place |= in_place;
+ const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
     if (in_place || !kg_rows_meet(&first, 0, &second, 0, (int64_t)(b->start - a->start))) return true;
     return kg_fail(handle, KG_REFUSED, "%s is written, and shares memory with %s", a->name, b->name);
 }
 
 /* `twins` lists pairs of a written region and one that may be the very same buffer, and ends with -1. */
 static inline bool kg_check_overlap(kg_handle* handle, const kg_region* regions, int count, const int* twins) {
-    if (handle->context.phase == KG_MEASURE) return true;
+ handle->context.in_place = false;
+ if (handle->context.phase == KG_MEASURE) return true;
     for (int i = 0; i < count; i++) {
         if (!(regions[i].use & KG_WRITTEN) || regions[i].span == 0) continue;
         for (int j = 0; j < count; j++) {
@@ -701,6 +709,22 @@ static inline void* kg_scratch(kg_handle* handle, int64_t elements, int bytes_ea
     return (void*)(start + (uintptr_t)kg_take_scratch(handle, elements, bytes_each));
 }
 
+/* Below 2^63, n / divisor is 2 * n * magic >> (64 + shift). */
+static inline uint32_t kg_division_shift_u64(int64_t divisor) { return (uint32_t)kg_bits_to_count(divisor); }
+
+/* Long division of 2^(63 + shift), rounded up, in the widest steps that leave room for the remainder. */
+static inline uint64_t kg_division_magic_u64(int64_t divisor) {
+    if (divisor < 2) return (uint64_t)1 << 63;
+    const uint32_t shift = kg_division_shift_u64(divisor);
+    uint64_t quotient = 0, rest = 1;
+    for (uint32_t left = 63 + shift, step; left > 0; left -= step) {
+        step = left < 64 - shift ? left : 64 - shift;
+        quotient = quotient << step | (rest << step) / (uint64_t)divisor;
+        rest = (rest << step) % (uint64_t)divisor;
+    }
+    return quotient + (rest != 0);
+}
+
 /* A team has enough lanes to take a point's tiles in one turn. It has more to make whole memory transactions, and while
    the device has threads to spare. */
 static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int64_t tiles, int64_t tiles_a_turn,
@@ -784,7 +808,7 @@ static void kg_run_saxpy(kg_handle* handle, const void* given) {
     float* y = (float*)args->y;
     const int64_t slack = (kg_misalignment(y) & 15) == 0 ? 0ll : 3;
     const int64_t i_tiles = ((0 < n ? n + slack : 0) + 3) >> 2;
-    const int64_t group_size = kg_group_size(handle, 128);
+    const int64_t group_size = kg_group_size(handle, 256);
     const int64_t groups = (i_tiles + (group_size - 1)) / group_size;
     for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
         kg_launch(handle, kg_device::run_saxpy, kg_min_i64(groups - first_group, 4194304), group_size, y, x,
@@ -857,7 +881,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
         const int64_t groups = (tiles + ((group_size >> lane_bits) - 1)) / (group_size >> lane_bits);
         for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
             kg_launch(handle, kg_device::run_row_sums_parts, kg_min_i64(groups - first_group, 4194304), group_size, x,
-                total_parts, lane_bits, first_group, rows, tiles, k_tiles, parts, n, x_stride, total_parts_stride);
+                total_parts, lane_bits, first_group, kg_division_magic_u64(rows), kg_division_shift_u64(rows), rows,
+                tiles, k_tiles, parts, n, x_stride, total_parts_stride);
         }
         const int64_t group_size_2 = kg_group_size(handle, 256);
         const int64_t most_lanes = kg_group_size(handle, 1024);
@@ -879,7 +904,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 (group_size_2 >> lane_bits_2), group_size_2, x, total, (int32_t)lane_bits_2, (int32_t)rows,
                 (int32_t)k_tiles_2, (int32_t)n, (int32_t)x_stride);
         } else {
-            const int64_t group_size_3 = kg_group_size(handle, 256);
+            const int64_t group_size_3 = kg_group_size(handle, 512);
             const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
             for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                 kg_launch(handle, kg_device::run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),

@@ -66,6 +66,7 @@ typedef struct {
     bool is_open;
     kg_status status; /* of the call in progress; after a failure the rest of it does nothing */
     bool retry;
+    bool in_place; /* two of the launch's buffers are the same */
     kg_phase phase;
     int kernel; /* -1 outside a launch */
     int64_t scratch_used, scratch_needed;
@@ -236,14 +237,16 @@ static inline bool kg_check_pair(kg_handle* handle, const kg_region* a, const kg
     in_place = in_place && a->start == b->start && a->row == b->row;
     for (int k = 0; in_place && k < a->axes; k++)
         in_place = a->lengths[k] == b->lengths[k] && (a->strides[k] == b->strides[k] || a->lengths[k] == 1);
-    const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
+    handle->context.in_place |= in_place;
+ const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
     if (in_place || !kg_rows_meet(&first, 0, &second, 0, (int64_t)(b->start - a->start))) return true;
     return kg_fail(handle, KG_REFUSED, "%s is written, and shares memory with %s", a->name, b->name);
 }
 
 /* `twins` lists pairs of a written region and one that may be the very same buffer, and ends with -1. */
 static inline bool kg_check_overlap(kg_handle* handle, const kg_region* regions, int count, const int* twins) {
-    if (handle->context.phase == KG_MEASURE) return true;
+ handle->context.in_place = false;
+ if (handle->context.phase == KG_MEASURE) return true;
     for (int i = 0; i < count; i++) {
         if (!(regions[i].use & KG_WRITTEN) || regions[i].span == 0) continue;
         for (int j = 0; j < count; j++) {
@@ -528,6 +531,26 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 static inline void kg_free_scratch(kg_handle* handle, int64_t mark) { handle->context.scratch_used = mark; }
 
 static inline int64_t kg_device_threads(const kg_handle* handle) { return handle->device_threads; }
+
+static inline void kg_give_u64(kg_handle* handle, uint64_t value) { kg_give(handle, &value, sizeof value); }
+
+/* Below 2^63, n / divisor is 2 * n * magic >> (64 + shift). */
+static inline uint32_t kg_division_shift_u64(int64_t divisor) { return (uint32_t)kg_bits_to_count(divisor); }
+
+/* Long division of 2^(63 + shift), rounded up, in the widest steps that leave room for the remainder. */
+static inline uint64_t kg_division_magic_u64(int64_t divisor) {
+    if (divisor < 2) return (uint64_t)1 << 63;
+    const uint32_t shift = kg_division_shift_u64(divisor);
+    uint64_t quotient = 0, rest = 1;
+    for (uint32_t left = 63 + shift, step; left > 0; left -= step) {
+        step = left < 64 - shift ? left : 64 - shift;
+        quotient = quotient << step | (rest << step) / (uint64_t)divisor;
+        rest = (rest << step) % (uint64_t)divisor;
+    }
+    return quotient + (rest != 0);
+}
+
+static inline void kg_give_u32(kg_handle* handle, uint32_t value) { kg_give(handle, &value, sizeof value); }
 
 /* A team has enough lanes to take a point's tiles in one turn. It has more to make whole memory transactions, and while
    the device has threads to spare. */
@@ -1418,6 +1441,10 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_K
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
     kg_pieces_run_row_sums_cpu_stage1};
 
+static const char* const kg_text_kg_quotient_u64[] = {
+    "static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }\n",
+    NULL};
+
 static const char* const kg_text_kg_from_bits_f32[] = {
     "static inline float kg_from_bits_f32(uint bits) { return as_float(bits); }\n",
     NULL};
@@ -1445,8 +1472,8 @@ static const char* const kg_text_kg_bits_f32[] = {
 
 static const char* const kg_text_run_row_sums_parts[] = {
     "kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,\n",
-    "    long total_parts_offset, long lane_bits, long first_group, long rows, long tiles, long k_tiles, long parts, long n,\n",
-    "    long x_stride, long total_parts_stride) {\n",
+    "    long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,\n",
+    "    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {\n",
     "    x += x_offset;\n",
     "    total_parts += total_parts_offset;\n",
     "    local uint exchange[256];\n",
@@ -1455,8 +1482,8 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "    const long group_start = (first_group + (uint)get_group_id(0)) *\n",
     "        ((long)(uint)get_local_size(0) >> (lane_bits & 15));\n",
     "    const long tile = group_start + ((long)(uint)get_local_id(0) >> (lane_bits & 15));\n",
-    "    const long rest = tile / rows;\n",
-    "    const long i0 = tile % rows;\n",
+    "    const long rest = kg_quotient_u64((ulong)tile, rows_magic, rows_shift);\n",
+    "    const long i0 = tile - kg_quotient_u64((ulong)tile, rows_magic, rows_shift) * rows;\n",
     "    const long i = i0;\n",
     "    const bool active = tile < tiles;\n",
     "    float total = 0.0f;\n",
@@ -1519,9 +1546,9 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_from_bits_f32, kg_text_kg_shuffle, kg_text_kg_bits_f32, kg_text_kg_min_i64, kg_text_run_row_sums_parts,
-    NULL};
+static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_quotient_u64, kg_text_kg_misalignment, kg_text_kg_any_float4,
+    kg_text_kg_load_f32x4, kg_text_kg_from_bits_f32, kg_text_kg_shuffle, kg_text_kg_bits_f32, kg_text_kg_min_i64,
+    kg_text_run_row_sums_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0, kg_pieces_run_row_sums_parts};
 
@@ -1757,7 +1784,7 @@ static void kg_run_saxpy(kg_handle* handle, const void* given) {
     } else {
         const int64_t slack = (kg_misalignment(y, 0, 4) & 15) == 0 ? 0ll : 3;
         const int64_t i_tiles = ((0 < n ? n + slack : 0) + 3) >> 2;
-        const int64_t group_size = kg_group_size(handle, 128);
+        const int64_t group_size = kg_group_size(handle, 256);
         const int64_t groups = (i_tiles + (group_size - 1)) / group_size;
         for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
             if (kg_prepare(handle, &kg_entry_run_saxpy, kg_min_i64(groups - first_group, 4194304), group_size)) {
@@ -1915,6 +1942,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                     kg_give_buffer(handle, total_parts);
                     kg_give_i64(handle, lane_bits);
                     kg_give_i64(handle, first_group);
+                    kg_give_u64(handle, kg_division_magic_u64(rows));
+                    kg_give_u32(handle, kg_division_shift_u64(rows));
                     kg_give_i64(handle, rows);
                     kg_give_i64(handle, tiles);
                     kg_give_i64(handle, k_tiles);
@@ -1963,7 +1992,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                     kg_start(handle);
                 }
             } else {
-                const int64_t group_size_3 = kg_group_size(handle, 256);
+                const int64_t group_size_3 = kg_group_size(handle, 512);
                 const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
                 for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                     if (kg_prepare(handle, &kg_entry_run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),

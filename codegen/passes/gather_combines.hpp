@@ -1,10 +1,10 @@
 #pragma once
 #include "codegen/ir/stmt.hpp"
 
-namespace kgenc::cpu {
+namespace kgenc::ir {
 
 /// Where the points that meet in an element of a `reduce` buffer are just those along some axes, makes those axes a
 /// Reduction, whose total one plain store folds in. Any other stage is left as it is.
-void gather_combines(ir::Foreach& stage);
+void gather_combines(Foreach& stage);
 
-} // namespace kgenc::cpu
+} // namespace kgenc::ir

@@ -1,13 +1,11 @@
-#include "backends/cpu/gather_combines.hpp"
+#include "codegen/passes/gather_combines.hpp"
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
 
-namespace kgenc::cpu {
-
-using namespace ir;
+namespace kgenc::ir {
 
 namespace {
 
@@ -83,4 +81,4 @@ void gather_combines(Foreach& stage) {
     stage = std::move(outer);
 }
 
-} // namespace kgenc::cpu
+} // namespace kgenc::ir

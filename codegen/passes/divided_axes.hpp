@@ -1,0 +1,10 @@
+#pragma once
+#include "codegen/ir/module.hpp"
+
+namespace kgenc::ir {
+
+/// Where a stage over `i : 2 * n` uses `i / 2`, it becomes one over `n` with a loop of two turns, so that its indices
+/// are sums of multiples again. It follows `split_stages`.
+void split_divided_axes(Kernel& kernel);
+
+} // namespace kgenc::ir
