@@ -1,5 +1,6 @@
 """Values that the language's manual promises, each against a figure worked out from the manual or with NumPy."""
 
+import json
 import math
 
 import numpy as np
@@ -82,6 +83,9 @@ EXPRESSIONS = [
     ("7ul", "u64", 7),
     ("0.1f", "f32", f32(0.1)),
     ("b32 - 4000000001", "u32", 2**32 - 1),
+    ("sizeof(d) + sizeof({x, x, x}) + sizeof(b8 + b8)", "i32", 24),
+    ("d * sinc(0 * pi * seven)", "f64", 0.1),
+    ("x * bessel_j0(zero)", "f32", 2.75),
     ("seven & 0b1101", "i32", 5),
     ("b32 & ~0xff", "u32", 4000000000 & ~0xFF),
     ("s64 + (1 << 40)", "i64", 0),
@@ -195,6 +199,7 @@ EXPRESSIONS = [
 ]
 
 FUNCTIONS = """
+import <special>;
 f64 same64(f64 v) { return v; }
 f64 third(int v) { return v / 3.0; }
 i64 times(i64 a, i64 b) { return a * b; }
@@ -247,6 +252,24 @@ def test_expressions_at_run_time(target, tmp_path):
 def test_expressions_of_constants(tmp_path):
     constants = "".join(f"const {kind} {name} = {value};" for name, (kind, value) in OPERANDS.items())
     check_expressions(INTERPRETER, tmp_path, constants, "", {})
+
+
+def test_an_out_parameter_keeps_what_is_not_written(target, tmp_path):
+    source = """void some(f32 x, out f32 r[2]) { if (x > 1) r[0] = x; for (k : 1 .. 2) r[k] = -x; }
+        void through(f32 x, out f32 r[2]) { some(x, r); }
+        void early(in f32 x(n), index i, out f32 r) { if (x(i) > 1) return; r = 0; }
+        kernel k(in f32 x(n), out f32 y(n)[2], out f32 z(n)) { foreach (i : n) { through(x, y); early(x, i, z); } }"""
+    inputs = {"x": np.array([1, 2], f32), "y": np.full((2, 2), 7, f32), "z": np.full(2, 8, f32)}
+    y, z = run_arrays(target, tmp_path, source, "k", inputs, ["y", "z"])
+    assert (y.tolist(), z.tolist()) == ([[7, -1], [2, -2]], [0, 8])
+
+
+def test_an_out_parameter_that_is_set_whole_is_not_read(kgenc, tmp_path):
+    (tmp_path / "m.kg").write_text("""void pair(f32 x, out f32 a, out f32 b) { if (x > 0) a = 1; else a = 2; b = a; }
+        void fill(f32 x, out f32 r[4]) { pair(x, r[0], r[3]); for (k : 2) r[k + 1] = r[k]; }
+        kernel k(in f32 x(n), out f32 y(n)[4]) { fill(x, y); }""")
+    report = kgenc("bench", tmp_path / "m.kg", "k", "-t", "gap", "--device", "this machine", "n=100", "--json").stdout
+    assert json.loads(report)["dma_bytes"] == 100 * (4 + 16)
 
 
 def test_precise_does_not_fuse(target, tmp_path):

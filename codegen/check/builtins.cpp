@@ -28,21 +28,27 @@ const std::set<std::string, std::less<>>& function_names() {
     return names;
 }
 
-/// Of a type, or of a variable, which is how a generic function learns its precision.
-int64_t size_in_bytes(Context& cx, const syntax::Expr& operand) {
-    const Symbol* symbol = operand.kind == syntax::Expr::Kind::Name ? find_local(cx, operand.text) : nullptr;
-    if (symbol == nullptr || symbol->kind == Symbol::Kind::Buffer) return bytes_of(resolve_type(cx, operand));
-    const Value value = settle(cx, check_expr(cx, operand));
-    int64_t bytes = bytes_of(value.type());
-    for (const int64_t extent : value.extents) bytes *= extent;
+/// A value stands for its type, which is how a generic function names that. It is not evaluated.
+Shape shape_argument(Context& cx, const syntax::Expr& expr) {
+    if (expr.kind == syntax::Expr::Kind::Name) {
+        const Symbol* symbol = find_symbol(cx, expr.text, expr.focus);
+        if (symbol != nullptr && symbol->variable) return {symbol->variable->type, symbol->variable->extents};
+        if (symbol == nullptr || symbol->kind != Symbol::Kind::Value) return {resolve_type(cx, expr)};
+    }
+    Value value;
+    cx.collect([&] { value = check_expr(cx, expr); });
+    return {deduce_type({value}, expr.location), value.extents};
+}
+
+int64_t size_in_bytes(const Shape& shape) {
+    int64_t bytes = bytes_of(shape.type);
+    for (const int64_t extent : shape.extents) bytes *= extent;
     return bytes;
 }
 
-/// A variable stands for its type, which is how a generic function names that.
+/// Only a name, so that `saturate(x + 1, u8)` is refused.
 Type type_argument(Context& cx, const syntax::Expr& expr) {
-    const Symbol* symbol = expr.kind == syntax::Expr::Kind::Name ? find_symbol(cx, expr.text, expr.focus) : nullptr;
-    if (symbol != nullptr && symbol->variable && symbol->variable->rank() == 0) return symbol->variable->type;
-    return symbol != nullptr && symbol->value.expr ? symbol->value.type() : resolve_type(cx, expr);
+    return expr.kind == syntax::Expr::Kind::Name ? shape_argument(cx, expr).type : resolve_type(cx, expr);
 }
 
 Value type_property(std::string_view name, Type type, Location location) {
@@ -120,7 +126,8 @@ Value check_builtin(Context& cx, const std::string& name, const syntax::Expr& ca
     const std::vector<syntax::Expr>& operands = call.operands;
     if (std::find(std::begin(type_properties), std::end(type_properties), name) != std::end(type_properties)) {
         expect_arguments(name, 1, operands.size(), call.location);
-        if (name == "sizeof") return literal_value({.integer = size_in_bytes(cx, operands[0])}, call.location);
+        if (name == "sizeof")
+            return literal_value({.integer = size_in_bytes(shape_argument(cx, operands[0]))}, call.location);
         return type_property(name, type_argument(cx, operands[0]), call.location);
     }
     if (name == "bitcast" || name == "saturate") {

@@ -1,4 +1,5 @@
 // Calls of functions: arguments are copied in, and `out` and `inout` ones are copied back.
+#include "codegen/analysis/assignment.hpp"
 #include "codegen/check/statements.hpp"
 
 namespace kgenc::checker {
@@ -47,22 +48,30 @@ void convert_inputs(Context& cx, const syntax::Routine& function, const Signatur
 }
 
 /// Gives each output a local of its own unless it passes directly, and lists those that must be copied back.
-std::vector<size_t> stage_outputs(Context& cx, const syntax::Routine& function, const Signature& signature,
+std::vector<size_t> stage_outputs(const syntax::Routine& function, const Signature& signature,
                                   std::vector<Argument>& arguments) {
     std::vector<size_t> staged;
     for (size_t k = 0; k < arguments.size(); k++)
         if (arguments[k].place && !passes_directly(arguments, k, signature.parameters[k].type)) staged.push_back(k);
     for (const size_t k : staged) {
-        Argument& argument = arguments[k];
         const Shape& shape = signature.parameters[k];
         const Var copy = local(function.parameters[k].name.text, shape.type, shape.extents);
-        if (direction_of(function.parameters[k]) == Direction::InOut)
-            initialise(cx, copy, convert_implicitly(cx, read_place(cx, *argument.place), shape.type));
-        else
-            cx.emit(Declare{.variable = copy, .zeroed = false});
-        argument.value = value_of(copy, argument.location);
+        arguments[k].value = value_of(copy, arguments[k].location);
     }
     return staged;
+}
+
+/// Declares the local of a staged argument, for the statements of its `call`.
+void copy_in(Context& cx, Direction direction, const Argument& argument, const Block& call) {
+    const Var copy = whole_variable(argument.value);
+    if (direction == Direction::Out && sets_whole(call, copy))
+        return cx.emit(Declare{.variable = copy, .zeroed = false});
+    const Setting unchanged(cx.frame->changing, {});
+    const Value old = read_place(cx, *argument.place);
+    if (direction == Direction::InOut) return initialise(cx, copy, convert_implicitly(cx, old, copy->type));
+    ExprNode kept = *old.expr;
+    kept.text = "kept";
+    initialise(cx, copy, convert_as_written(cx, old.with(make(std::move(kept))), copy->type));
 }
 
 std::optional<Value> call_instance(Context& cx, const Instance& instance, const std::vector<Argument>& arguments,
@@ -117,18 +126,35 @@ std::vector<Argument> check_arguments(Context& cx, const syntax::Routine& routin
     return arguments;
 }
 
+std::optional<Value> call_special_function(Context& cx, const syntax::Routine& function,
+                                           std::vector<Argument> arguments, Location location) {
+    const auto is_generic_scalar = [&](size_t k) {
+        return function.parameters[k].type.text == "auto" && function.parameters[k].extents.empty();
+    };
+    if (arguments.empty() || !is_generic_scalar(arguments.size() - 1) || arguments.back().value.is_array())
+        return call_function(cx, function, std::move(arguments), location);
+    const Value x = as_real(cx, arguments.back().value);
+    if (x.open == Open::No) return call_function(cx, function, std::move(arguments), location);
+    return with_common_type({x}, Narrow::Widens, location, [&cx, &function, arguments, x, location](Type type) {
+        std::vector<Argument> typed = arguments;
+        typed.back().value = coerce(cx, x, type);
+        return call_function(cx, function, std::move(typed), location).value_or(Value{});
+    });
+}
+
 std::optional<Value> call_function(Context& cx, const syntax::Routine& function, std::vector<Argument> arguments,
                                    Location location) {
     const Signature signature = deduce_signature(cx, function, arguments);
     convert_inputs(cx, function, signature, arguments);
-    std::vector<size_t> staged;
-    {
-        const Setting unchanged(cx.frame->changing, {});
-        staged = stage_outputs(cx, function, signature, arguments);
-    }
-    auto result = takes_buffer(function)
-                      ? inline_function(cx, function, signature, arguments, location)
-                      : call_instance(cx, instantiate(cx, function, signature, location), arguments, location);
+    const std::vector<size_t> staged = stage_outputs(function, signature, arguments);
+    std::optional<Value> result;
+    Block call = cx.collect([&] {
+        result = takes_buffer(function)
+                     ? inline_function(cx, function, signature, arguments, location)
+                     : call_instance(cx, instantiate(cx, function, signature, location), arguments, location);
+    });
+    for (const size_t k : staged) copy_in(cx, direction_of(function.parameters[k]), arguments[k], call);
+    append(*cx.block, std::move(call));
     for (const size_t k : staged) assign(cx, *arguments[k].place, arguments[k].value);
     return result;
 }

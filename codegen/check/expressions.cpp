@@ -9,6 +9,8 @@ constexpr DiagnosticKind not_a_value{"not-a-value"};
 constexpr DiagnosticKind not_a_function{"not-a-function"};
 constexpr DiagnosticKind argument_count{"argument-count"};
 
+bool is_special(const syntax::Routine& function) { return function.name.location.file->path == "<special>"; }
+
 Value check_name(Context& cx, const syntax::Expr& expr) {
     if (const auto place = find_place(cx, expr)) return read_place(cx, *place);
     if (const Symbol* symbol = find_symbol(cx, expr.text, expr.focus)) {
@@ -99,7 +101,8 @@ std::optional<Value> check_call(Context& cx, const syntax::Expr& call) {
     case Symbol::Kind::Type: return check_conversion(cx, symbol->type, call);
     case Symbol::Kind::Builtin: return check_builtin(cx, symbol->builtin, call);
     case Symbol::Kind::Function:
-        return call_function(cx, *symbol->routine, check_arguments(cx, *symbol->routine, call), call.location);
+        return (is_special(*symbol->routine) ? call_special_function : call_function)(
+            cx, *symbol->routine, check_arguments(cx, *symbol->routine, call), call.location);
     case Symbol::Kind::Kernel:
         fail(not_a_value, call.focus,
              fmt::format("'{}' is a kernel, which gives no value; call it as a statement", call.text));

@@ -70,6 +70,8 @@ Value apply_builtin(Context& cx, const std::string& name, const Values& argument
 // maths.cpp
 
 std::vector<std::string> maths_names();
+/// An integer converts as a real literal would.
+Value as_real(Context& cx, const Value& argument);
 /// Of a name in `maths_names`.
 Value apply_maths(Context& cx, const std::string& name, Values arguments, Location location);
 /// `frexp` and `modf`: the result, and what the second argument receives.
@@ -113,5 +115,10 @@ Argument buffer_argument(const Symbol& buffer, Location location);
 std::vector<Argument> check_arguments(Context& cx, const syntax::Routine& routine, const syntax::Expr& call);
 std::optional<Value> call_function(Context& cx, const syntax::Routine& function, std::vector<Argument> arguments,
                                    Location location);
+
+/// A function of <special> converts its last argument as a maths function does, so `sinc(pi * i)` takes its type from
+/// its surroundings.
+std::optional<Value> call_special_function(Context& cx, const syntax::Routine& function,
+                                           std::vector<Argument> arguments, Location location);
 
 } // namespace kgenc::checker

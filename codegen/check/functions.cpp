@@ -1,4 +1,5 @@
 // Functions' bodies: checked once for each signature, or at each call if they take a buffer.
+#include "codegen/analysis/assignment.hpp"
 #include "codegen/analysis/jumps.hpp"
 #include "codegen/check/limits.hpp"
 #include "codegen/check/statements.hpp"
@@ -70,29 +71,13 @@ Checked check_function(Context& cx, const syntax::Routine& function, const Signa
     return checked;
 }
 
-/// Whether the statement gives every element of the variable a value, without reading it.
-bool overwrites(const Stmt& stmt, const Var& variable, std::vector<Expr> positions = {}) {
-    if (const For* loop = stmt.as<For>()) {
-        const size_t k = positions.size();
-        positions.push_back(load(loop->axis.index));
-        return k < variable->extents.size() && loop->body.size() == 1 && is_constant(loop->axis.begin, 0) &&
-               is_constant(loop->axis.end, variable->extents[k]) && overwrites(loop->body[0], variable, positions);
-    }
-    const Store* store = stmt.as<Store>();
-    return store != nullptr && store->target->variable == variable && !mentions(store->value, {variable}) &&
-           std::equal(positions.begin(), positions.end(), store->target->operands.begin(),
-                      store->target->operands.end(), same);
-}
-
-/// An `out` parameter starts at zero, as a local does.
-void zero_output(Context& cx, Block& body, const Var& output) {
-    const auto first = std::find_if(body.begin(), body.end(), [&](const Stmt& stmt) {
-        return contains<Return>(only(stmt)) || free_variables(only(stmt)).contains(output);
-    });
-    if (first != body.end() && overwrites(*first, output)) return;
-    Block zeroed = cx.collect([&] { store(cx, value_of(output, {}), {number(output->type, 0)}); });
-    append(zeroed, std::exchange(body, {}));
-    body = std::move(zeroed);
+/// An `out` parameter is copied in, as any other is, unless that could make no difference.
+void keep_unwritten(Block& body, Var& output) {
+    if (sets_whole(body, output)) return;
+    Variable copied_in = *output;
+    copied_in.direction = Direction::InOut;
+    const Var original = std::exchange(output, Var(std::move(copied_in)));
+    rename(body, {{original, output}});
 }
 
 /// An array that is passed in is the caller's own, so a function that changes it works on a copy.
@@ -122,8 +107,8 @@ Instance make_instance(Context& cx, const syntax::Routine& routine, const Signat
     });
     const Setting location(cx.statement, routine.name.location);
     const VarSet written = written_variables(checked.body);
-    for (const Var& parameter : function.parameters) {
-        if (parameter->direction == Direction::Out) zero_output(cx, checked.body, parameter);
+    for (Var& parameter : function.parameters) {
+        if (parameter->direction == Direction::Out) keep_unwritten(checked.body, parameter);
         if (parameter->direction == Direction::In && !parameter->extents.empty() && written.contains(parameter))
             copy_input(cx, checked.body, parameter);
     }
@@ -145,7 +130,7 @@ Symbol bind_parameter(Context& cx, const syntax::Declarator& parameter, const Ar
     Var variable = whole_variable(value);
     if (!argument.place && (is_written || !variable))
         variable = whole_variable(copy_of(cx, parameter.name.text, value));
-    if (direction_of(parameter) == Direction::Out) store(cx, value, {number(value.type(), 0)});
+
     return {.kind = Symbol::Kind::Variable, .name = parameter.name, .variable = variable};
 }
 

@@ -14,24 +14,6 @@ constexpr Alias aliases[] = {
 };
 constexpr std::string_view predicates[] = {"isnan", "isinf", "isfinite", "isnormal", "signbit"};
 
-/// An integer among the arguments converts as a real literal would.
-Values as_reals(Context& cx, Values arguments) {
-    for (Value& argument : arguments) {
-        argument = flatten(cx, argument);
-        if (argument.open == Open::Real || (argument.expr && is_float(argument.type()))) continue;
-        if (argument.literal) {
-            const Literal& integer = *argument.literal;
-            argument = literal_value(
-                {.real = static_cast<double>(integer.integer), .is_real = true, .truncated = integer.truncated},
-                argument.location);
-        } else {
-            argument = open_value(Open::Real, argument.extents, argument.location,
-                                  [&cx, integer = argument](Type type) { return coerce(cx, integer, type); });
-        }
-    }
-    return arguments;
-}
-
 Expr predicate(Context& cx, std::string_view name, const Value& argument) {
     const Expr& x = argument.expr;
     if (name == "signbit") return less(bitcast(integer_type(bytes_of(x->type), true), x), 0);
@@ -51,7 +33,7 @@ Value scale_by_power(Context& cx, const Value& number, const Value& exponent, Lo
         Extents extents = broadcast(cx, operands, location);
         return Value{math("ldexp", {operands[0].expr, operands[1].expr}), std::move(extents), location};
     };
-    const Values real = as_reals(cx, {number});
+    const Values real = {as_real(cx, number)};
     if (exponent.literal)
         return apply(cx, real, Narrow::Widens, location, [build](const Values& typed) { return build(typed[0]).expr; });
     Value result = with_common_type(real, Narrow::Widens, location,
@@ -69,6 +51,17 @@ std::vector<std::string> maths_names() {
     return names;
 }
 
+Value as_real(Context& cx, const Value& argument) {
+    Value value = flatten(cx, argument);
+    if (value.open == Open::Real || (value.expr && is_float(value.type()))) return value;
+    if (const auto& integer = value.literal)
+        return literal_value(
+            {.real = static_cast<double>(integer->integer), .is_real = true, .truncated = integer->truncated},
+            value.location);
+    return open_value(Open::Real, value.extents, value.location,
+                      [&cx, value](Type type) { return coerce(cx, value, type); });
+}
+
 Value apply_maths(Context& cx, const std::string& name, Values arguments, Location location) {
     Alias called{name, name};
     for (const Alias& alias : aliases)
@@ -76,7 +69,8 @@ Value apply_maths(Context& cx, const std::string& name, Values arguments, Locati
     const MathFunction* function = find_math_function(called.function);
     expect_arguments(name, function != nullptr ? function->arity : 1, arguments.size(), location);
     if (called.function == "ldexp") return scale_by_power(cx, arguments[0], arguments[1], location);
-    const Value result = apply(cx, as_reals(cx, std::move(arguments)), Narrow::Widens, location,
+    for (Value& argument : arguments) argument = as_real(cx, argument);
+    const Value result = apply(cx, arguments, Narrow::Widens, location,
                                [&cx, name, function, to_integer = called.gives_integer](const Values& typed) {
                                    if (function == nullptr) return predicate(cx, name, typed[0]);
                                    std::vector<Expr> operands;

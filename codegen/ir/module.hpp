@@ -8,7 +8,7 @@ namespace kgenc::ir {
 ///
 /// A scalar `In` parameter takes any expression and may be assigned to. Every other takes a Reference to a variable of
 /// the same type and extents: an `In` array is never stored to, and what is passed as `Out` or `InOut` is a local that
-/// no other argument of the call refers to. An `Out` parameter is zeroed by the function's own statements. An array
+/// no other argument of the call refers to. The function sets all of an `Out` parameter before reading it. An array
 /// result is a last `Out` parameter. A call with an `Out` or `InOut` argument is the whole value of its statement.
 struct Function {
     std::string name;

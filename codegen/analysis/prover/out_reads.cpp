@@ -33,7 +33,10 @@ void check_out_reads(Proof& proof, const std::vector<ir::Var>& arguments) {
         if (buffer->direction != ir::Direction::Out) continue;
         for (const Site* read : sites[buffer]) {
             const auto precedes = [&](const Site* site) { return site->writes && may_precede(proof, *site, *read); };
-            if (read->writes || std::any_of(sites[buffer].begin(), sites[buffer].end(), precedes)) continue;
+            // What is only copied into an `out` parameter, to keep its value, is not the user's read.
+            if (read->writes || read->access->text == "kept" ||
+                std::any_of(sites[buffer].begin(), sites[buffer].end(), precedes))
+                continue;
             if (proof.solver.impossible(facts_of(read->known))) continue;
             proof.diagnostics.error(read_before_write, read->access->location,
                                     fmt::format("{} is read before anything is written there; declare {} 'inout' to "

@@ -529,15 +529,15 @@ static inline bool kg_check_pair(kg_handle* handle, const kg_region* a, const kg
     for (int k = 0; in_place && k < a->axes; k++)
         in_place = a->lengths[k] == b->lengths[k] && (a->strides[k] == b->strides[k] || a->lengths[k] == 1);
     handle->context.in_place |= in_place;
- const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
+    const kg_region first = kg_sort_axes(a), second = kg_sort_axes(b);
     if (in_place || !kg_rows_meet(&first, 0, &second, 0, (int64_t)(b->start - a->start))) return true;
     return kg_fail(handle, KG_REFUSED, "%s is written, and shares memory with %s", a->name, b->name);
 }
 
 /* `twins` lists pairs of a written region and one that may be the very same buffer, and ends with -1. */
 static inline bool kg_check_overlap(kg_handle* handle, const kg_region* regions, int count, const int* twins) {
- handle->context.in_place = false;
- if (handle->context.phase == KG_MEASURE) return true;
+    handle->context.in_place = false;
+    if (handle->context.phase == KG_MEASURE) return true;
     for (int i = 0; i < count; i++) {
         if (!(regions[i].use & KG_WRITTEN) || regions[i].span == 0) continue;
         for (int j = 0; j < count; j++) {
