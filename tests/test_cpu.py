@@ -1,5 +1,6 @@
 """The cpu target with each compiler, instruction set and sanitizer. `make -f Makefile.ci test-cpu` does more."""
 
+import math
 import platform
 import shutil
 from dataclasses import dataclass
@@ -77,7 +78,7 @@ def plan_calls():
             for a, b in ((203, 3), (203, 16), (3, 203), (7, 203))
         ),
         call("colours", plane, {"src": make("u1", h, w + 1, 3)}, dst=make("u1", h, w, 3)),
-        call("tables", line, {"x": make("u1", n), "curve": make("u1", 256)}, y=make("u1", 3 * n), z=make("i2", n)),
+        call("tables", line, {"x": make("u1", n), "curve": make("u1", 256)}, y=make("u1", 3 * n), z=make("i2", 2 * n)),
         call("scan", {"h": 35, "w": n}, {"x": make("i4", 35, n)}, y=make("i4", 35, n), last=make("i4", n)),
         call("below_best", plane, {"x": make("i1", h, w)}, y=make("i4", h, w)),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
@@ -94,7 +95,7 @@ def maths_call(module, real):
     turns = np.r_[np.arange(8000), random.integers(0, 10**6, n)] * (np.pi / 2)
     x = np.concatenate([np.repeat(edges, len(edges)), bits, ordinary, turns], dtype=real)
     y = np.concatenate([np.tile(edges, len(edges)), random.uniform(-9, 9, len(x) - len(edges) ** 2)], dtype=real)
-    outputs = {"r": np.zeros((16, len(x)), real), "whole": np.zeros(len(x), "i4"), "small": np.zeros(len(x), "f2")}
+    outputs = {"r": np.zeros((25, len(x)), real), "whole": np.zeros(len(x), "i4"), "small": np.zeros(len(x), "f2")}
     return Call(module, "maths", {"n": len(x)}, {"x": x, "y": y} | outputs, tuple(outputs))
 
 
@@ -105,8 +106,9 @@ def check_maths(call, results):
         rounded = np.copysign(np.trunc(abs(x)) + (abs(x) - np.trunc(abs(x)) >= 0.5), x)
         exact = [np.exp(x), np.exp2(x), np.log(x), np.log2(x), np.sin(x), np.cos(x), np.tanh(x), np.power(x, y)]
         exact += [np.cbrt(x), np.sqrt(x), rounded, np.floor(x), np.minimum(x, y), np.fmax(x, y)]
-        exact += [np.expm1(x), np.log1p(x)]
-        for row, ulps in enumerate([3, 3, 3, 3, 4, 4, 5, 16, 2, 0, 0, 0, 0, 0, 3, 3]):
+        exact += [np.expm1(x), np.log1p(x), np.tan(x), np.arctan(x), np.arctan2(x, y), np.arcsin(x), np.arccos(x)]
+        exact += [np.hypot(x, y), np.sinh(x), np.cosh(x), np.vectorize(math.erf)(x.astype("f8"))]
+        for row, ulps in enumerate([3, 3, 3, 3, 4, 4, 5, 16, 2, 0, 0, 0, 0, 0, 3, 3, 5, 5, 6, 4, 4, 4, 4, 4, 16]):
             found, nearest = results["r"][row], exact[row].astype(real)
             close = abs(found - exact[row]) <= max(ulps, 0.5) * np.spacing(abs(nearest)).astype(np.longdouble)
             wrong = ~(close | (found == nearest) | np.isnan(found) & np.isnan(nearest))

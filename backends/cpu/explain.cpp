@@ -46,18 +46,22 @@ std::string explain_plans(const Kernel& kernel) {
     int number = 0;
     Block host = kernel.body;
     for_each_stage(host, [&](const Stmt& stmt) {
-        const Foreach stage = shaped(*stmt.as<Foreach>());
+        Foreach stage = shaped(*stmt.as<Foreach>());
         const std::string axes = join(stage.axes, ", ", [](const Axis& axis) { return axis.index->name; });
         number++;
         text += fmt::format("stage {}, {}{}:\n", number, axes.empty() ? "one point" : "over " + axes,
                             in_place_note(kernel, number));
-        const auto packed = packed_stage(stage);
-        if (packed) text += "  dense buffers' short last dimensions are records\n";
-        const bool is_folded = folded_stage(packed ? packed->stage : stage).has_value();
-        if (is_folded) text += "  dense buffers' rows are joined into one\n";
+        if (auto packed = packed_stage(stage)) {
+            text += "  dense buffers' short last dimensions are records\n";
+            stage = std::move(packed->stage);
+        }
+        if (auto joined = joined_stage(stage)) {
+            text += "  dense buffers' rows are joined into one\n";
+            stage = std::move(joined->stage);
+        }
         const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
         const Plan plan = plan_stage(stage, changing);
-        for (const ShortRows& rows : is_folded || packed ? std::vector<ShortRows>{} : with_short_rows(stage, changing))
+        for (const ShortRows& rows : with_short_rows(stage, changing))
             text += fmt::format("  {}, when {}\n", describe(rows.plan, stage), rows.reason);
         const Split split = plan_split(stage, plan);
         if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));

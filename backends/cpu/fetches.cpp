@@ -112,4 +112,26 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
     });
 }
 
+/// Memory gives a transpose its strip far sooner row by row than square by square. So this asks for the next
+/// `strip_run` vectors of the next strip, which starts at `first`, from `along` the band and at the point `across`.
+Block LoopWriter::fetch_strip(std::span<const Expr> reads, const Axis& band, const Var& row, const Expr& first,
+                              const Expr& along, const Expr& across) const {
+
+    const Var step = local("step", Type::I64);
+    const Expr length = band.end - band.begin;
+    Block fetches, next_row;
+    for (const Expr& read : reads) {
+        next_row.push_back(prefetch(substitute(read, {{band.index, first + length - 1}, {row, across}})));
+        const auto is_alike = [&](const Expr& other) { return other->variable == read->variable; };
+        // The fields of a record take a part of each vector.
+        const Expr part =
+            lanes() * std::count_if(reads.data(), &read, is_alike) / std::ranges::count_if(reads, is_alike);
+        fetches.push_back(
+            prefetch(substitute(read, {{band.index, first + along + step * lanes() + part}, {row, across}})));
+    }
+    append(next_row, {Store{along, index(0)}, Store{across, across + 1}});
+    return {For{.axis = {step, index(0), index(strip_run)}, .body = std::move(fetches), .unroll = true},
+            Store{along, along + lanes() * strip_run}, If{at_least(along, length), std::move(next_row)}};
+}
+
 } // namespace kgenc::cpu

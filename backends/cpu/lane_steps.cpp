@@ -56,7 +56,7 @@ std::optional<int64_t> LaneSteps::step(const Expr& access) {
 }
 
 bool has_records(const Variable& buffer) {
-    constexpr int64_t most_fields = 16;
+
     return buffer.layout == Layout::Aos && !buffer.dimensions.empty() && buffer.type != Type::Bool &&
            buffer.elements() > 1 && buffer.elements() <= most_fields;
 }

@@ -20,6 +20,9 @@ private:
     std::map<ir::Var, std::optional<int64_t>> slopes;
 };
 
+/// The support's routines shuffle no longer record.
+constexpr int64_t most_fields = 16;
+
 /// Whether the extents of such a buffer's points can be moved as whole vectors and shuffled apart.
 bool has_records(const ir::Variable& buffer);
 

@@ -55,7 +55,9 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
         runs.body = inner.start;
         runs.body.emplace_back(For{.axis = {step, index(0), index(vectors)}, .body = std::move(each), .unroll = true});
     }
-    start_positions(runs, positions, less(axis.begin, last), index_at(axis.begin));
+    Reduction ragged = loop;
+    for (Reduction* totals : {&runs, &ragged})
+        start_positions(*totals, positions, less(axis.begin, axis.end), index_at(axis.begin));
     append(out, accumulate(runs, {{start, axis.begin, last}, run, 1, [&](Block point) {
                                       if (vectors > 1) return point;
                                       Block each = fetch_ahead(axis, load(start), loop.body);
@@ -64,7 +66,7 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
                                   }}));
     const Var origin = new_origin(axis, is_aligned);
     Block rest = fetch_ahead(axis, load(origin), loop.body);
-    append(rest, add_terms(loop, origin, axis.end));
+    append(rest, add_terms(ragged, origin, axis.end));
     out.emplace_back(For{{origin, last, axis.end}, std::move(rest), lanes()});
     return out;
 }

@@ -45,7 +45,7 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     if (auto mingled = end ? std::nullopt : mingle_channels(body, axis.index, origin, setting))
         return std::move(*mingled);
     Block point{Declare{axis.index, origin + setting.lane}}, rest = body, out;
-    stage_records(rest, whole, changing);
+    stage_records(rest, whole);
     stage_rows(rest, plan.kept_rows);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {

@@ -20,6 +20,7 @@ public:
 
 private:
     struct Row;
+    static constexpr int64_t strip_run = 4;
 
     const Plan& plan;
     const ir::VarSet& changing;
@@ -45,6 +46,8 @@ private:
     // fetches.cpp
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
+    ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,
+                          const ir::Expr& first, const ir::Expr& along, const ir::Expr& across) const;
     void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body) const;
 
     // rows.cpp
@@ -55,10 +58,11 @@ private:
     ir::Block points(ir::Foreach loop, size_t lane);
 
     // squares.cpp
+    static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);
     ir::Block turn_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
-                         const ir::Var& step, ir::Block& body) const;
+                         const ir::Var& step, ir::Block fetches, ir::Block& body) const;
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
-                     ir::Block body);
+                     ir::Block fetches, ir::Block body);
     ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp

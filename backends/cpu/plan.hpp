@@ -20,6 +20,8 @@ struct Plan {
     /// ...so many, to share the loads of a window. With 0, as many as there are lanes, to transpose reads that run
     /// along it.
     int64_t band_rows = 1;
+    /// A task of a transpose takes about so much of the band.
+    int64_t band_part = 0;
     /// Rows that are short enough for a point to keep.
     std::vector<KeptRow> kept_rows;
     /// If not 0, a task takes no more than about so many points of a row, so that what the rows share stays in the

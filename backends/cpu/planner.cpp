@@ -58,8 +58,7 @@ double surcharge(const Expr& expr, bool is_written, LaneSteps& steps) {
     if (!is_written && is_small_table(*expr->variable)) return shuffled_cost;
     if (step == 0 || (is_buffer(expr->variable) && (step == 1 || step == -1))) return 0;
     const bool shuffles = is_buffer(expr->variable) && step > 0 &&
-                          ((step <= widest_spacing && !is_written) ||
-                           (has_records(*expr->variable) && step == expr->variable->elements()));
+                          (step <= widest_spacing || (has_records(*expr->variable) && step <= most_fields));
     return shuffles ? shuffled_cost : is_written ? scatter_cost : gather_cost;
 }
 
@@ -125,31 +124,42 @@ double reads_of(const Var& buffer, Statements block) {
     return reads;
 }
 
-/// Whether neighbours along `band` read much the same elements, as with a full window but not a cross.
-bool shares_rows(const Footprint& footprint, const Var& band, Statements body) {
+/// Whether neighbours along `band` read some of the same rows.
+bool shares_rows(const Footprint& footprint, const Var& band, const Var& lane) {
+    return footprint.row() && footprint.row()->axis == lane &&
+           std::ranges::any_of(footprint.spans,
+                               [&](const Span& span) { return span.axis == band && span.length(1) > span.scale; });
+}
+
+/// As opposed to a cross.
+bool fills_its_box(const Footprint& footprint, Statements body) {
     double box = 1;
     for (const Span& span : footprint.spans) box *= static_cast<double>(span.length(1));
-    const auto overlaps = [&](const Span& span) { return span.axis == band && span.length(1) > span.scale; };
-    return std::any_of(footprint.spans.begin(), footprint.spans.end(), overlaps) &&
-           3 * reads_of(footprint.buffer(), body) > 2 * box;
+    return 3 * reads_of(footprint.buffer(), body) > 2 * box;
 }
 
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
-    constexpr int64_t window_rows = 4, costliest_window = 400;
+    constexpr int64_t window_rows = 4, costliest_window = 400, band_bytes = 1024;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
-    for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend() && !plan.band_axis; ++axis) {
+    const bool may_band = cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
+    for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
-        const auto is_window = [&](const Footprint& footprint) {
-            return footprint.row() && footprint.row()->axis == lane && shares_rows(footprint, axis->index, stage.body);
-        };
-        if (!crossed_reads(stage.body, axis->index, lane, changing).empty())
-            plan = {plan.lane_axes, axis->index, 0};
-        else if (std::ranges::any_of(footprints.all(), is_window) && cost_of(stage.body) <= costliest_window &&
-                 is_repeatable(stage.body, changing))
+        if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
+            plan = {.lane_axes = plan.lane_axes,
+                    .band_axis = axis->index,
+                    .band_rows = 0,
+                    .band_part = band_bytes / std::min(bytes_of(reads[0]->type), 4)};
+            return;
+        }
+        for (const Footprint& footprint : footprints.all()) {
+            if (!may_band || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {
                 .lane_axes = plan.lane_axes, .band_axis = axis->index, .band_rows = window_rows, .may_stream = false};
+            // A cross gains most along its outermost axis, whose neighbours lie furthest out in the caches.
+            if (fills_its_box(footprint, stage.body)) return;
+        }
     }
 }
 
@@ -253,10 +263,13 @@ Split plan_copies(const Foreach& stage) {
     constexpr int64_t small_buffer = 2048, points_an_element = 8, cheap_point = 16;
     Expr elements = index(0);
     for (const auto& [buffer, combine] : reduce_buffers(stage.body)) elements = elements + elements_of(*buffer);
+    // A place that comes from floats is better worked out in vectors, and the ways are scalar.
+    const bool is_cheap =
+        cost_of(stage.body) <= cheap_point && !contains_expr(stage.body, [](const Expr& expr) {
+            return expr->op == Op::Cast && is_integer(expr->type) && is_float(expr->operands[0]->type);
+        });
     if (constant_value(elements).value_or(largest_size) <= small_buffer)
-        return {.kind = Split::Kind::Copies,
-                .ways = cost_of(stage.body) <= cheap_point ? 4 : 1,
-                .condition = boolean(true)};
+        return {.kind = Split::Kind::Copies, .ways = is_cheap ? 4 : 1, .condition = boolean(true)};
     return {.kind = Split::Kind::Copies,
             .condition = at_most(elements * points_an_element, points_of(stage.axes)),
             .reason = "there are far more points than elements"};
@@ -293,7 +306,7 @@ Plan plan_along(const Foreach& stage, const Var& lane) {
 }
 
 Split plan_split(const Foreach& stage, const Plan& plan) {
-    constexpr int64_t few_points = 32, long_tasks = 4;
+    constexpr int64_t few_points = 32, many_terms = 16384, long_tasks = 4;
     if (!reduce_buffers(stage.body).empty()) return stage.axes.empty() ? Split{} : plan_copies(stage);
 
     const Var lane = lane_axis_of(stage, plan);
@@ -317,6 +330,10 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
     if (lane && walks_columns(*found, stage, lane)) {
         split = down_many_rows({.kind = Split::Kind::Sweeps, .reduction = prefix.size(), .lane_axis = lane},
                                reduction.axes[0]);
+        if (reduction.axes.size() > 1 && is_known(reduction.axes, own) && !trip_count(reduction.axes)) {
+            split.condition = either(split.condition, less(many_terms, points_of(reduction.axes)));
+            split.reason += fmt::format(", or there are more than {} terms", many_terms);
+        }
         if (!positions_in(reduction).empty())
             split.condition = both(
                 split.condition, both(at_least(reduction.axes[0].begin, 0), at_most(reduction.axes[0].end, INT32_MAX)));

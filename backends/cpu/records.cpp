@@ -13,52 +13,57 @@ using namespace ir;
 
 namespace {
 
-bool is_record_of(const Footprint& footprint, const Var& axis) {
-    if (!has_records(*footprint.buffer()) || footprint.row()->axis != axis || footprint.row()->scale != 1) return false;
-    const std::span<const Span> spans = footprint.spans;
-    const size_t dimensions = footprint.buffer()->dimensions.size();
-    const auto is_fixed = [](const Span& span) { return !span.axis; };
-    return std::all_of(spans.begin(), spans.begin() + static_cast<ptrdiff_t>(dimensions),
-                       [](const Span& span) { return span.inside && span.low == span.high; }) &&
-           std::count_if(spans.begin(), spans.end(), is_fixed) == std::ssize(spans) - 1;
+/// The elements of a point, where they lie side by side and the next point's follow on; else 0.
+int64_t record_length(const Footprint& footprint, const Var& axis) {
+    const Variable& buffer = *footprint.buffer();
+    const Span* const row = footprint.row();
+    if (buffer.layout != Layout::Aos || buffer.type == Type::Bool || !row || row->axis != axis || !row->inside ||
+        row->length(1) != row->scale || row->scale > most_fields ||
+        (row->scale > 1 && footprint.sample->access.unproved != 0))
+        return 0;
+    for (const Span& span : footprint.spans)
+        if (&span != row && (span.axis || (&span < row && (!span.inside || span.low != span.high)))) return 0;
+    const int64_t length = row->scale * buffer.elements();
+    return length > 1 && length <= most_fields ? length : 0;
 }
 
 Expr first_field(const Footprint& footprint) {
     std::vector<Expr> indices(footprint.spans.size(), index(0));
     for (size_t k = 0; k < footprint.buffer()->dimensions.size(); k++) {
         const Span& span = footprint.spans[k];
-        indices[k] = (span.axis ? span.axis + span.base : span.base) + span.low;
+        indices[k] = (span.axis ? span.axis * span.scale + span.base : span.base) + span.low;
     }
     return load(footprint.buffer(), std::move(indices));
 }
 
-/// Only the whole body may stage what it writes: a block inside it does not see every use.
-void stage_block(Block& block, const Axis& axis, const VarSet& changing, bool is_whole) {
+void stage_block(Block& block, const Axis& axis) {
     const Footprints footprints({&axis, 1}, block);
     std::map<size_t, Var> records;
     Block before, after;
     for (size_t k = 0; k < footprints.all().size(); k++) {
         const Footprint& footprint = footprints.all()[k];
         const Var& buffer = footprint.buffer();
-        if (!is_record_of(footprint, axis.index) || (!is_whole && changing.contains(buffer))) continue;
-        const Var record = records[k] = local(buffer->name + "_record", buffer->type, {buffer->elements()});
+        const int64_t length = record_length(footprint, axis.index);
+        // Pairs are read as quickly one at a time.
+        const bool reads_pairs = !footprint.written && length == 2 && buffer->extents.empty();
+        if (length == 0 || reads_pairs || jumps_out(block)) continue;
+        const Var record = records[k] = local(buffer->name + "_record", buffer->type, {length});
         before.emplace_back(Declare{.variable = record, .zeroed = false});
-        if (footprint.read)
-            before.emplace_back(Transfer{load(record, {index(0)}), first_field(footprint), buffer->elements()});
-        if (footprint.written)
-            after.emplace_back(Transfer{first_field(footprint), load(record, {index(0)}), buffer->elements()});
+        if (footprint.read) before.emplace_back(Transfer{load(record, {index(0)}), first_field(footprint), length});
+        if (footprint.written) after.emplace_back(Transfer{first_field(footprint), load(record, {index(0)}), length});
     }
     rewrite_exprs(block, [&](const Expr& access) {
         const auto place = is_buffer(access->variable) ? footprints.locate(access) : std::nullopt;
         if (!place || !records.contains(place->footprint)) return access;
         const Variable& buffer = *access->variable;
-        Expr field = index(0);
+        const Span& row = *footprints.all()[place->footprint].row();
+        Expr field = row.scale == 1 ? index(0) : place->offsets[buffer.dimensions.size() - 1] - row.low;
         for (size_t k = 0; k < buffer.extents.size(); k++)
             field = field * buffer.extents[k] + access->operands[buffer.dimensions.size() + k];
         return load(records.at(place->footprint), {field});
     });
     for (Stmt& stmt : block)
-        for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis, changing, false);
+        for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis);
     append(before, std::move(block));
     append(before, std::move(after));
     block = std::move(before);
@@ -66,9 +71,13 @@ void stage_block(Block& block, const Axis& axis, const VarSet& changing, bool is
 
 } // namespace
 
-void stage_records(Block& body, const Axis& axis, const VarSet& changing) {
-    if (!uses_records(body)) return;
-    stage_block(body, axis, changing, true);
+void stage_records(Block& body, const Axis& axis) {
+    LaneSteps steps(axis.index, body);
+    if (!contains_expr(body, [&](const Expr& expr) {
+            return is_buffer(expr->variable) && expr->op == Op::Load && steps.step(expr) > 1;
+        }))
+        return;
+    stage_block(body, axis);
     unroll_over_small_arrays(body);
 }
 

@@ -88,7 +88,7 @@ private:
     const Kernel& kernel;
     FlatBuffers& buffers;
     int stages = 0;
-    Renaming originals; ///< of packed and folded buffers
+    Renaming originals; ///< of packed and joined buffers
 
     VarSet flat(const VarSet& shaped) {
         VarSet result;
@@ -117,10 +117,10 @@ private:
         const std::string name = fmt::format("_stage{}", ++stages);
         stage = shaped(std::move(stage));
         const auto packed = packed_stage(stage);
-        if (!packed) return fold_and_launch(name, stage, host);
+        if (!packed) return join_and_launch(name, stage, host);
         alias(packed->buffers);
         Block dense, strided;
-        fold_and_launch(name + "_packed", packed->stage, dense);
+        join_and_launch(name + "_packed", packed->stage, dense);
         split_and_launch(name, stage, strided);
         append_if(host, packed->is_dense, std::move(dense), std::move(strided));
     }
@@ -130,14 +130,14 @@ private:
         for (const auto& [other, buffer] : others) originals[other] = original_of(buffer);
     }
 
-    void fold_and_launch(const std::string& name, const Foreach& stage, Block& host) {
-        const auto folded = folded_stage(stage);
-        if (!folded) return turn_and_launch(name, stage, host);
-        alias(folded->buffers);
-        Block dense = folded->sizes, strided;
-        split_and_launch(name + "_dense", folded->stage, dense);
+    void join_and_launch(const std::string& name, const Foreach& stage, Block& host) {
+        const auto joined = joined_stage(stage);
+        if (!joined) return turn_and_launch(name, stage, host);
+        alias(joined->buffers);
+        Block dense = joined->sizes, strided;
+        turn_and_launch(name + "_dense", joined->stage, dense);
         split_and_launch(name, stage, strided);
-        append_if(host, folded->is_dense, std::move(dense), std::move(strided));
+        append_if(host, joined->is_dense, std::move(dense), std::move(strided));
     }
 
     void turn_and_launch(const std::string& name, const Foreach& stage, Block& host) {

@@ -44,17 +44,16 @@ std::optional<PackedStage> packed_stage(const Foreach& stage) {
     return packed;
 }
 
-std::optional<FoldedStage> folded_stage(const Foreach& stage) {
-    constexpr int64_t costliest_folded = 100;
-    if (cost_of(stage.body) > costliest_folded || !reduce_buffers(stage.body).empty()) return {};
-    // An axis that a broadcast still needs stays as it is, with all before it.
-    for (auto first = stage.axes.begin(); stage.axes.end() - first >= 2; ++first) {
-        std::optional<FoldedStage> folded = fold_axes({{first, stage.axes.end()}, stage.body});
-        if (!folded || folded->divides) continue;
-        folded->stage.axes.insert(folded->stage.axes.begin(), stage.axes.begin(), first);
-        return folded;
-    }
-    return {};
+std::optional<JoinedStage> joined_stage(const Foreach& stage) {
+    constexpr int64_t costliest_joined = 100;
+    const auto is_costly = [](const Stmt& stmt) {
+        return !has_ranges(only(stmt)) && cost_of(only(stmt)) > costliest_joined;
+    };
+    if ((has_ranges(stage.body) && has_long_loops(stage) ? contains_stmt(stage.body, is_costly)
+                                                         : cost_of(stage.body) > costliest_joined) ||
+        !reduce_buffers(stage.body).empty())
+        return {};
+    return join_axes(stage);
 }
 
 } // namespace kgenc::cpu

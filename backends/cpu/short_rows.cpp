@@ -37,8 +37,11 @@ Expr only_row(const Var& buffer, const Foreach& stage) {
         if (!first) first = load(buffer, indices);
         return !same(first, load(buffer, indices));
     });
+    const auto is_unit = [&](size_t k) {
+        return k + 2 < rank && is_constant(buffer->dimensions[k], 1) && is_constant(first->operands[k], 0);
+    };
     for (size_t k = 0; !strays && k + 1 < rank; k++)
-        if (std::ranges::none_of(stage.axes, [&](const Axis& axis) {
+        if (!is_unit(k) && std::ranges::none_of(stage.axes, [&](const Axis& axis) {
                 return axis.index == scalar_of(first->operands[k]) && spans(axis, buffer->dimensions[k]);
             }))
             return {};

@@ -126,14 +126,20 @@ private:
                                          [&](const Axis& axis) { return axis.index == split.lane_axis; });
         const Expr strip =
             declare_size(result.host, "strip", part_length(length_of(lane), index(least_strip), index(64)));
-        const Expr rows = declare_size(result.host, "rows", maximum(sweep_elements / strip, least_rows));
-        cut(rows * sweeps_a_part);
+        const Expr wanted = maximum(sweep_elements / strip, least_rows);
+        const std::span<const Axis> others = std::span(reduction.axes).subspan(1);
+        const Expr each = is_known(others, changed_variables(Block{stage})) ? maximum(points_of(others), 1) : index(1);
+        const Expr rows = declare_size(result.host, "rows", is_constant(each, 1) ? wanted : maximum(wanted / each, 1));
+        const Expr part = is_constant(each, 1)
+                              ? rows * sweeps_a_part
+                              : declare_size(result.host, "part_rows", maximum(wanted * sweeps_a_part / each, 1));
+        cut(part);
         Foreach out{.axes = {parts}};
         std::copy_if(stage.axes.begin(), stage.axes.end(), std::back_inserter(out.axes),
                      [&](const Axis& axis) { return axis.index != lane.index; });
         out.axes.push_back({local("strip", Type::I64), index(0), divide_up(length_of(lane), strip)});
         const Axis points = part_of(lane, load(out.axes.back().index), strip, out.body);
-        const Axis own = part_of(range, load(parts.index), rows * sweeps_a_part, out.body);
+        const Axis own = part_of(range, load(parts.index), part, out.body);
         const Var first = local("sweep", Type::I64);
         const Block point = share({range.index, load(first), minimum(first + rows, own.end)}, less(own.begin, first));
         out.body.emplace_back(For{{first, own.begin, own.end}, {Foreach{{points}, point}}, rows});

@@ -8,42 +8,59 @@
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kgenc::cpu {
 
 using namespace ir;
 
+Block LoopWriter::now_and_then(const Var& step, Block fetches) {
+    return fetches.empty() ? fetches : clone({If{equal(step % strip_run, 0), std::move(fetches)}});
+}
+
 /// Makes each crossed read along its own rows, for the band from `first_row` and the points from `origin`, and turns
 /// that square round. The body then takes row `step` of it.
 Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_row, const Expr& origin,
-                             const Var& step, Block& body) const {
-    constexpr int64_t bytes_ahead = 128;
+                             const Var& step, Block fetches, Block& body) const {
     Block out;
     for (const Expr& read : crossed_reads(body, band, row, changing)) {
         const int bytes = bytes_of(read->type);
         const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
         const Var across = local("d" + row->name, Type::I64);
-        const auto element = [&](const Expr& along) {
-            return substitute(read, {{band, first_row + along}, {row, origin + across}});
-        };
-        Block fetch{prefetch(element(index(bytes_ahead / bytes))),
-                    Store{load(array, {load(across)}), element(load(setting.lane))}};
+        Block each = now_and_then(across, std::exchange(fetches, {}));
+        each.emplace_back(Store{load(array, {load(across)}),
+                                substitute(read, {{band, first_row + setting.lane}, {row, origin + across}})});
         out.emplace_back(Declare{.variable = array, .zeroed = false});
-        out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(fetch), .unroll = bytes >= 4});
+        out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(each), .unroll = bytes >= 4});
         out.push_back(transpose_lanes(array));
         rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
     }
     return out;
 }
 
-Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block body) {
+/// The `fetches` run once for every few rows, when memory has least else to fetch.
+Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block fetches,
+                         Block body) {
+    constexpr int64_t costliest_unrolled = 8;
     const Var step = local("d" + band.index->name, Type::I64);
-    Block out = turn_reads(band.index, row.index, first_row, origin, step, body);
+    const Expr streams = setting.streams ? setting.streams : boolean(false);
+    Block while_reading, while_writing;
+    append_if(while_reading, negation(streams), fetches);
+    append_if(while_writing, streams, std::move(fetches));
+    Block out = turn_reads(band.index, row.index, first_row, origin, step, std::move(while_reading), body);
+    const Var further = local("further", Type::I64);
+    if (const Expr store =
+            first_store({row.index, origin + lanes() - 1}, {{band.index, band.index + lanes() + further}}, body))
+        append_if(while_writing, fetches_for_stores(),
+                  loop_over({{{further, index(0), index(strip_run)}}}, {prefetch(store)}));
     Block each{Declare{band.index, first_row + step}};
-    if (const Expr store = first_store({row.index, origin + lanes() - 1}, {{band.index, band.index + lanes()}}, body))
-        append_if(each, fetches_for_stores(), {prefetch(store)});
+    append(each, now_and_then(step, std::move(while_writing)));
+    // The square then stays in registers.
+    const bool unroll = cost_of(body) <= costliest_unrolled && !contains_expr(body, [](const Expr& expr) {
+                            return expr->variable && expr->variable->rank() > 0 && bytes_of(expr->type) < 4;
+                        });
     append(each, at_lanes(row, origin, {}, body));
-    out.emplace_back(For{{step, index(0), lanes()}, std::move(each)});
+    out.emplace_back(For{.axis = {step, index(0), lanes()}, .body = std::move(each), .unroll = unroll});
     return out;
 }
 
@@ -77,17 +94,27 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
 
     const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
     const Var next = local(row.index->name + "_next", Type::I64);
+    Block each_strip;
+    // After the last strip comes the first of the next task.
+    const Expr is_last = declare(each_strip, "is_last", at_least(first + strip, row_end));
+    const Expr first_ahead = declare(each_strip, band.index->name + "_ahead", select(is_last, band.end, band.begin));
+    const Expr along_ahead = declare(each_strip, "along", index(0));
+    const Expr across_ahead = declare(each_strip, "across", select(is_last, row.begin, first + strip));
     Block each;
+
     const Expr first_row =
         declare(each, band.index->name + "0", minimum(maximum(next_row, band.begin), band_end - lanes()));
     const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));
-    append(each, square(band, row, first_row, origin, body));
+    append(each, square(band, row, first_row, origin,
+                        fetch_strip(reads, band, row.index, first_ahead, along_ahead, across_ahead), body));
     const For along{{next, load(first), minimum(first + strip, row_end)}, std::move(each), lanes()};
+    each_strip.emplace_back(
+        For{{next_row, select(less(0, band_lead), band.begin + band_lead - lanes(), band.begin), band_end},
+            {along},
+            lanes()});
     append_if(out, less(row.begin, row_end),
               {For{{first, select(less(0, lead), row.begin + lead - lanes(), row.begin), row_end},
-                   {For{{next_row, select(less(0, band_lead), band.begin + band_lead - lanes(), band.begin), band_end},
-                        {along},
-                        lanes()}},
+                   std::move(each_strip),
                    index(strip)}});
     const Axis rest{row.index, select(less(band.index, band_end), row_end, row.begin), row.end};
     append_if(out, either(less(band_end, band.end), less(row_end, row.end)), clone({For{band, {For{rest, body}}}}));

@@ -15,12 +15,12 @@ namespace {
 /// Enough to keep a large machine's threads evenly busy.
 constexpr int64_t most_tasks = 512;
 /// A transpose pays for each of a task's edges.
-constexpr int64_t most_transposing_tasks = 16;
+constexpr int64_t most_transposing_tasks = 16, transposed_row = 512;
 
 /// Only the last part of an axis has a ragged vector or band.
 int64_t granule_of(const Axis& axis, const Plan& plan) {
-    constexpr int64_t transposed_band = 512, transposed_row = 512;
-    if (axis.index == plan.band_axis) return plan.band_rows == 0 ? transposed_band : plan.band_rows;
+
+    if (axis.index == plan.band_axis) return plan.band_rows == 0 ? plan.band_part : plan.band_rows;
     if (!plan.lane_axes.contains(axis.index)) return 1;
     return plan.band_rows == 0 ? transposed_row : widest_register;
 }
@@ -47,6 +47,8 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
         const Axis& axis = stage.axes[k];
         const Expr length = length_of(axis);
         Expr least = length / maximum(wanted, 1);
+        // Two strips of a transpose stay in the cache.
+        if (plan.band_rows == 0 && axis.index == plan.band_axis) least = minimum(least, plan.band_part);
         if (plan.strip != 0 && k == order.back()) least = minimum(least, plan.strip);
         lengths[k] =
             declare_size(host, axis.index->name + "_part", part_length(length, least, index(granule_of(axis, plan))));

@@ -1,4 +1,5 @@
-/* Maths functions on vectors. The polynomials are Taylor's, cut where the next term is below half an ulp; arguments
+/* Maths functions on vectors. The polynomials are Taylor's, cut where the next term is below half an ulp, or
+   fitted for the least greatest error; arguments
    that they do not serve go to the C library, lane by lane. */
 
 //: FLOATS: REAL,MASK,BITS,ITEM,WIDTH,DIGITS,BIAS,SUFFIX,LIBM=f32v,i32v,u32v,float,32,23,127,ps,KG_SINGLE|
@@ -166,14 +167,60 @@ KG_INLINE kg_REAL kg_series_REAL(kg_REAL x, int first, int step, int last) {
     return sum;
 }
 
+//: kg_exp_terms_f32v
+/* Of (e^x - 1 - x) / x^2, for |x| <= ln(2) / 2. */
+KG_CONSTANT float kg_exp_terms_f32v[] = {0.499999934f, 0.166665198f, 0.0416684002f, 0.00836880456f, 0.00138141764f};
+
+//: kg_exp_terms_f64v
+/* Of (e^x - 1 - x) / x^2, for |x| <= ln(2) / 2. */
+KG_CONSTANT double kg_exp_terms_f64v[] = {
+    0.50000000000000112,    0.16666666666666433,   0.04166666666652602,   0.0083333333334818202, 0.0013888888944621413,
+    0.00019841269533539099, 2.4801492131480983e-5, 2.7557562406222149e-6, 2.763057988113544e-7,  2.5007663965433959e-8};
+
+//: kg_atan_terms_f32v
+/* Of (atan(x) - x) / x^3 in x^2, for |x| <= tan(pi / 8). */
+KG_CONSTANT float kg_atan_terms_f32v[] = {-0.333329537f, 0.199778719f, -0.138793103f, 0.0805866443f};
+
+//: kg_atan_terms_f64v
+/* Of (atan(x) - x) / x^3 in x^2, for |x| <= tan(pi / 8). */
+KG_CONSTANT double kg_atan_terms_f64v[] = {-0.33333333333333198, 0.1999999999995384,    -0.14285714280225783,
+                                           0.11111110785054135,  -0.090908978063702769, 0.076920611167640915,
+                                           -0.06663114601506313, 0.058479676292054422,  -0.05039662435154782,
+                                           0.038073733148758589, -0.01791731483988089};
+
+//: kg_erf_terms_f32v
+/* Of -ln(erfc(x)) / x, for x from 0 to 4. */
+KG_CONSTANT float kg_erf_terms_f32v[] = {1.12837921f,     0.636616491f,   0.102814484f,    -0.019321994f,
+                                         0.000206157232f, 0.00125142304f, -0.00038089397f, 4.06955273e-5f};
+
+//: kg_erf_terms_f64v
+/* Of -ln(erfc(x)) / x, for x from 0 to 6. */
+KG_CONSTANT double kg_erf_terms_f64v[] = {
+    1.1283791670955125,      0.63661977236761195,     0.10277260330003985,     -0.019128446962622147,
+    -0.00020919523539964753, 0.0016962105655047232,   -0.00059014697686972165, 2.5955735010092732e-5,
+    6.4288771438947065e-5,   -2.9321359195197991e-5,  2.7929354032330638e-6,   3.5677331286543343e-6,
+    -2.4322777655818939e-6,  8.5530146401029142e-7,   -1.7489221864985172e-7,  8.6867745537098967e-9,
+    7.685261823075283e-9,    -3.1300695829364406e-9,  6.7697226192968064e-10,  -9.4945496620064528e-11,
+    8.6730927655508286e-12,  -4.7286007020060071e-13, 1.1733670250027363e-14};
+
+//: kg_NAME_polynomial_REAL; FLOATS; NAME=exp|atan|erf
+/* Even and odd terms apart, since one long chain would leave the processor waiting. */
+KG_INLINE kg_REAL kg_NAME_polynomial_REAL(kg_REAL x) {
+    const int count = sizeof kg_NAME_terms_REAL / sizeof(ITEM);
+    const kg_REAL square = x * x;
+    kg_REAL sums[2] = {x, x};
+    KG_UNROLL
+    for (int k = count - 1; k >= 0; k--) {
+        const kg_REAL term = kg_all_REAL(kg_NAME_terms_REAL[k]);
+        sums[k & 1] = k + 2 < count ? kg_mad_REAL(sums[k & 1], square, term) : term;
+    }
+    return kg_mad_REAL(sums[1], x, sums[0]);
+}
+
 //: kg_scaled_exp_REAL; FLOATS
 /* 2^n * e^r, for |r| <= ln(2) / 2. */
 KG_INLINE kg_REAL kg_scaled_exp_REAL(kg_whole_REAL n, kg_REAL r) {
-    /* Even and odd terms apart, since one long chain would leave the processor waiting. */
-    const int last = WIDTH == 32 ? 7 : 13;
-    const kg_REAL square = r * r;
-    const kg_REAL rest = kg_mad_REAL(kg_series_REAL(square, 3, 2, last), r, kg_series_REAL(square, 2, 2, last - 1));
-    const kg_REAL power = kg_mad_REAL(rest, square, r + 1);
+    const kg_REAL power = kg_mad_REAL(kg_exp_polynomial_REAL(r), r * r, r + 1);
 #if KG_X86 == 512
     return _mm512_scalef_SUFFIX(power, n.real);
 #else
@@ -287,21 +334,22 @@ KG_INLINE kg_REAL kg_cbrt_REAL(kg_REAL x) {
     return kg_select_REAL((kg_MASK)(size > 0) & (kg_MASK)(size < (ITEM)INFINITY), kg_copysign_REAL(better, x), x);
 }
 
-//: kg_NAME_where_REAL; FLOATS; NAME=sin|cos
+//: kg_NAME_where_REAL; FLOATS; NAME=sin|cos|tan|sinh|cosh
 static __attribute__((noinline, cold)) kg_REAL kg_NAME_where_REAL(kg_MASK wanted, kg_REAL x, kg_REAL results) {
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (wanted[k]) results[k] = LIBM(NAME)(x[k]);
     return results;
 }
 
-//: kg_pow_REAL; FLOATS
-static __attribute__((noinline, cold)) kg_REAL kg_pow_where_REAL(kg_MASK wanted, kg_REAL x, kg_REAL y,
-                                                                 kg_REAL results) {
+//: kg_NAME_where_REAL; FLOATS; NAME=pow|atan2
+static __attribute__((noinline, cold)) kg_REAL kg_NAME_where_REAL(kg_MASK wanted, kg_REAL x, kg_REAL y,
+                                                                  kg_REAL results) {
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
-        if (wanted[k]) results[k] = LIBM(pow)(x[k], y[k]);
+        if (wanted[k]) results[k] = LIBM(NAME)(x[k], y[k]);
     return results;
 }
 
+//: kg_pow_REAL; FLOATS
 /* The logarithm's error grows with the exponent, so that must be small. */
 KG_INLINE kg_REAL kg_pow_REAL(kg_REAL x, kg_REAL y) {
     const kg_logarithm_REAL parts = kg_log_parts_REAL(x);
@@ -341,4 +389,76 @@ KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL x) {
     const kg_REAL size = kg_select_REAL((kg_MASK) - (quarters & 1), angle.cosine, angle.sine);
     const kg_REAL result = (kg_REAL)((kg_BITS)size ^ (quarters & 2) << (WIDTH - 2));
     return kg_any_MASK(angle.is_hard) ? kg_NAME_where_REAL(angle.is_hard, x, result) : result;
+}
+
+//: kg_tan_REAL; FLOATS
+KG_INLINE kg_REAL kg_tan_REAL(kg_REAL x) {
+    const kg_angle_REAL angle = kg_reduce_angle_REAL(x);
+    const kg_MASK is_odd = (kg_MASK) - (angle.quarters & 1);
+    const kg_REAL result =
+        kg_select_REAL(is_odd, -angle.cosine, angle.sine) / kg_select_REAL(is_odd, angle.sine, angle.cosine);
+    return kg_any_MASK(angle.is_hard) ? kg_tan_where_REAL(angle.is_hard, x, result) : result;
+}
+
+//: kg_atan2_REAL; FLOATS
+/* From the nearest eighth of a turn. */
+KG_INLINE kg_REAL kg_atan2_REAL(kg_REAL y, kg_REAL x) {
+    const kg_REAL up = kg_fabs_REAL(y), along = kg_fabs_REAL(x), zero = kg_all_REAL(0);
+    const kg_REAL small = kg_lesser_REAL(up, along), large = kg_greater_REAL(up, along);
+    const kg_MASK is_diagonal = (kg_MASK)(small > large * (ITEM)0.4142), is_steep = (kg_MASK)(up > along);
+    const kg_REAL over = kg_select_REAL(is_diagonal, large + small, large);
+    const kg_REAL slope =
+        kg_select_REAL(is_diagonal, small - large, small) / kg_select_REAL((kg_MASK)(over == 0), zero + 1, over);
+    const kg_MASK is_behind = (kg_MASK)((kg_MASK)x < 0);
+    const kg_REAL square = slope * slope, rest = kg_mad_REAL(kg_atan_polynomial_REAL(square) * square, slope, slope);
+    kg_REAL eighths = kg_select_REAL(is_diagonal, zero + 1, kg_select_REAL(is_steep, zero + 2, zero));
+    eighths = kg_select_REAL(is_behind, 4 - eighths, eighths);
+    const kg_REAL part = kg_less_REAL(kg_select_REAL(is_steep ^ is_behind, -rest, rest), eighths,
+                                      WIDTH == 32 ? 2.1855695e-8 : -3.061616997868383e-17);
+    const kg_REAL result = kg_copysign_REAL(kg_less_REAL(part, eighths, -0.7853981633974483), y);
+    const kg_MASK is_hard =
+        ~(kg_MASK)(up + along < (ITEM)INFINITY) | ((kg_MASK)(large < (ITEM)0x1p-100) & (kg_MASK)(large > 0));
+    return kg_any_MASK(is_hard) ? kg_atan2_where_REAL(is_hard, y, x, result) : result;
+}
+
+//: kg_atan_REAL; FLOATS
+KG_INLINE kg_REAL kg_atan_REAL(kg_REAL x) { return kg_atan2_REAL(x, kg_all_REAL(1)); }
+
+//: kg_asin_REAL; FLOATS
+KG_INLINE kg_REAL kg_asin_REAL(kg_REAL x) { return kg_atan2_REAL(x, kg_sqrt_REAL((1 - x) * (1 + x))); }
+
+//: kg_acos_REAL; FLOATS
+KG_INLINE kg_REAL kg_acos_REAL(kg_REAL x) { return kg_atan2_REAL(kg_sqrt_REAL((1 - x) * (1 + x)), x); }
+
+//: kg_hypot_REAL; FLOATS
+/* Scaled, so that the squares stay in range. */
+KG_INLINE kg_REAL kg_hypot_REAL(kg_REAL x, kg_REAL y) {
+    const ITEM edge = WIDTH == 32 ? 0x1p50 : 0x1p500, factor = WIDTH == 32 ? 0x1p90 : 0x1p700;
+    const kg_REAL large = kg_fmax_REAL(kg_fabs_REAL(x), kg_fabs_REAL(y)), one = kg_all_REAL(1);
+    const kg_MASK is_huge = (kg_MASK)(large > edge), is_tiny = (kg_MASK)(large < 1 / edge);
+    const kg_REAL scale = kg_select_REAL(is_huge, one / factor, kg_select_REAL(is_tiny, one * factor, one));
+    const kg_REAL back = kg_select_REAL(is_huge, one * factor, kg_select_REAL(is_tiny, one / factor, one));
+    const kg_REAL a = x * scale, b = y * scale;
+    return kg_select_REAL((kg_MASK)(large == (ITEM)INFINITY), large, kg_sqrt_REAL(kg_mad_REAL(a, a, b * b)) * back);
+}
+
+//: kg_sinh_REAL; FLOATS
+KG_INLINE kg_REAL kg_sinh_REAL(kg_REAL x) {
+    const kg_REAL excess = kg_expm1_REAL(kg_fabs_REAL(x));
+    const kg_REAL result = kg_copysign_REAL((excess + excess / (excess + 1)) * (ITEM)0.5, x);
+    const kg_MASK is_hard = (kg_MASK)(excess == (ITEM)INFINITY);
+    return kg_any_MASK(is_hard) ? kg_sinh_where_REAL(is_hard, x, result) : result;
+}
+
+//: kg_cosh_REAL; FLOATS
+KG_INLINE kg_REAL kg_cosh_REAL(kg_REAL x) {
+    const kg_REAL power = kg_exp_REAL(kg_fabs_REAL(x)), result = (power + 1 / power) * (ITEM)0.5;
+    const kg_MASK is_hard = (kg_MASK)(power == (ITEM)INFINITY);
+    return kg_any_MASK(is_hard) ? kg_cosh_where_REAL(is_hard, x, result) : result;
+}
+
+//: kg_erf_REAL; FLOATS
+KG_INLINE kg_REAL kg_erf_REAL(kg_REAL x) {
+    const kg_REAL size = kg_lesser_REAL(kg_all_REAL(WIDTH == 32 ? 4 : 6), kg_fabs_REAL(x));
+    return kg_copysign_REAL(kg_expm1_REAL(-size * kg_erf_polynomial_REAL(size)), x);
 }

@@ -12,9 +12,10 @@ namespace {
 constexpr int64_t cheap_operand = 40;
 
 /// The maths functions that the support has for vectors.
-constexpr std::string_view vector_maths[] = {"fabs", "copysign", "fmin", "fmax",  "sqrt", "rsqrt", "fma",  "floor",
-                                             "ceil", "trunc",    "rint", "round", "exp",  "log",   "sin",  "cos",
-                                             "exp2", "log2",     "tanh", "cbrt",  "pow",  "expm1", "log1p"};
+constexpr std::string_view vector_maths[] = {"fabs", "copysign", "fmin", "fmax",  "sqrt",  "rsqrt", "fma",   "floor",
+                                             "ceil", "trunc",    "rint", "round", "exp",   "log",   "sin",   "cos",
+                                             "exp2", "log2",     "tanh", "cbrt",  "pow",   "expm1", "log1p", "tan",
+                                             "atan", "atan2",    "asin", "acos",  "hypot", "sinh",  "cosh",  "erf"};
 
 bool is_real(Type type) { return is_float(type) && !is_half(type); }
 

@@ -1,0 +1,132 @@
+#include "codegen/passes/join_axes.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+/// The dimension before `inner`, past any that an earlier join has left with one value.
+std::optional<size_t> dimension_before(const Variable& buffer, size_t inner) {
+    while (inner-- > 0)
+        if (!is_constant(buffer.dimensions[inner], 1)) return inner;
+    return {};
+}
+
+/// Joins the axes of two lengths in every range that has both.
+class AxisJoiner {
+public:
+    AxisJoiner(Expr outer_length, Expr inner_length)
+        : outer_length(std::move(outer_length)), inner_length(std::move(inner_length)) {}
+
+    /// False, with nothing changed, if either axis has another use, or a buffer would be seen in two ways.
+    bool run(JoinedStage& result) {
+        const Var size({.name = "points", .type = Type::I64, .storage = Storage::Size});
+        Block block{result.stage};
+        rewrite_stmts(block, [&](Stmt stmt, Block& out) {
+            if (auto* points = stmt.as<Foreach>()) join(points->axes, size);
+            if (auto* reduction = stmt.as<Reduction>()) join(reduction->axes, size);
+            out.push_back(std::move(stmt));
+        });
+        rewrite_exprs(block, [&](const Expr& expr) { return is_buffer(expr->variable) ? joined(expr, size) : expr; });
+        if (aliases.empty() || contains_expr(block, [&](const Expr& expr) {
+                return gone.contains(expr->variable) || aliases.contains(expr->variable);
+            }))
+            return false;
+        result.stage = std::move(*block[0].as<Foreach>());
+        result.sizes.emplace_back(Declare{size, size_product(maximum(outer_length, 0), maximum(inner_length, 0))});
+        for (const auto& [buffer, alias] : aliases) {
+            result.buffers[alias.buffer] = buffer;
+            result.is_dense = both(result.is_dense, lies_densely(buffer, alias.inner));
+        }
+        return true;
+    }
+
+private:
+    struct Join {
+        Var outer, joined;
+    };
+    struct Alias {
+        Var buffer;
+        size_t inner = 0;
+    };
+
+    Expr outer_length, inner_length;
+    std::map<Var, Join> joins; ///< by the inner axis
+    std::map<Var, Alias> aliases;
+    VarSet gone;
+
+    void join(std::vector<Axis>& axes, const Var& size) {
+        const auto has_length = [](const Axis& axis, const Expr& length) {
+            return is_constant(axis.begin, 0) && same(axis.end, length);
+        };
+        const auto outer = std::ranges::adjacent_find(axes, [&](const Axis& first, const Axis& second) {
+            return has_length(first, outer_length) && has_length(second, inner_length);
+        });
+        if (outer == axes.end()) return;
+        const Var point = local("point", Type::I64);
+        joins[outer[1].index] = {outer->index, point};
+        gone.insert({outer->index, outer[1].index});
+        outer[1] = {point, index(0), load(size)};
+        axes.erase(outer);
+    }
+
+    Expr joined(const Expr& access, const Var& size) {
+        const Variable& buffer = *access->variable;
+        for (size_t inner = 1; access->op == Op::Load && inner < buffer.dimensions.size(); inner++) {
+            const auto found = joins.find(scalar_of(access->operands[inner]));
+            const auto outer = dimension_before(buffer, inner);
+            if (found == joins.end() || !outer || scalar_of(access->operands[*outer]) != found->second.outer ||
+                !same(buffer.dimensions[*outer], outer_length) || !same(buffer.dimensions[inner], inner_length))
+                continue;
+            Variable copy = buffer;
+            copy.dimensions[*outer] = index(1);
+            copy.dimensions[inner] = load(size);
+            const Alias& alias =
+                aliases.try_emplace(access->variable, Alias{Var(std::move(copy)), inner}).first->second;
+            if (alias.inner != inner) break;
+            ExprNode node = *access;
+            node.variable = alias.buffer;
+            node.operands[*outer] = index(0);
+            node.operands[inner] = load(found->second.joined);
+            node.access.unproved &= ~(1U << *outer | 1U << inner);
+            return make(std::move(node));
+        }
+        return access;
+    }
+
+    Expr lies_densely(const Var& buffer, size_t inner) const {
+        const auto offset = [&](size_t dimension, const Expr& at) {
+            std::vector<Expr> indices(buffer->rank(), index(0));
+            indices[dimension] = at;
+            return unary(Op::Offset, load(buffer, std::move(indices)));
+        };
+        const Expr follows_on = equal(offset(dimension_before(*buffer, inner).value_or(0), index(1)),
+                                      offset(inner, buffer->dimensions[inner]));
+        const bool has_blocks = buffer->layout == Layout::Aosoa && inner + 1 == buffer->dimensions.size();
+        return has_blocks ? both(equal(inner_length % buffer->block, 0), follows_on) : follows_on;
+    }
+};
+
+bool join_once(JoinedStage& result) {
+    for (const Var& buffer : buffers_among(free_variables(result.stage.body))) {
+        const std::vector<Expr>& dimensions = buffer->dimensions;
+        const auto outer = dimensions.empty() ? std::nullopt : dimension_before(*buffer, dimensions.size() - 1);
+        if (outer && AxisJoiner(dimensions[*outer], dimensions.back()).run(result)) return true;
+    }
+    return false;
+}
+
+} // namespace
+
+std::optional<JoinedStage> join_axes(const Foreach& stage) {
+    JoinedStage result{.stage = stage, .is_dense = boolean(true)};
+    while (join_once(result)) continue;
+    if (result.buffers.empty()) return {};
+    return result;
+}
+
+} // namespace kgenc::ir
