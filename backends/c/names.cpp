@@ -19,7 +19,8 @@ Words words_of(std::string_view text) {
 }
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
-    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
+    return !name.empty() &&
+           std::ranges::any_of(prefixes, [&](auto prefix) { return name[0] == prefix[0] && name.starts_with(prefix); });
 }
 
 /// Such as `uint`, `float4` and `float4x4`.
@@ -27,8 +28,8 @@ bool is_vector_type(std::string_view name) {
     static const Words elements = words_of("char uchar short ushort int uint long ulong longlong ulonglong float "
                                            "double half quad bool ");
     static const Words lengths = words_of("1 2 3 4 8 16 ");
-    const size_t digits = name.find_first_of("123456789");
-    if (digits == std::string_view::npos) return elements.contains(name);
+    const size_t digits = std::ranges::find_if(name, [](char c) { return c >= '1' && c <= '9'; }) - name.begin();
+    if (digits == name.size()) return elements.contains(name);
     const std::string_view shape = name.substr(digits);
     return elements.contains(name.substr(0, digits)) && lengths.contains(shape.substr(0, shape.find('x')));
 }
@@ -84,35 +85,33 @@ std::string prefixed(std::string_view prefix, std::string_view name) {
     return without_doubled_underscores(std::move(result));
 }
 
-std::string Scope::claim(std::string_view wanted) {
-    std::string stem = prefixed("my", wanted);
-    if (!wanted.empty() && !starts_with_any(wanted, {"_", "kg_", "KG_", "fn_", "table_"})) stem.erase(0, 3);
-    std::string name = may_clash(stem) && !stem.ends_with('_') ? stem + "_" : stem;
-    if (taken.contains(name)) {
-        // Numbers are taken in order, so the first free one is found by doubling and then halving.
-        const std::string start = stem.ends_with('_') ? stem : stem + "_";
-        // If a number gives a reserved name, so does 2.
-        const bool is_plain = !is_reserved(start + "2");
-        const auto numbered = [&](size_t number) {
-            return is_plain ? start + std::to_string(number) : public_name(start + std::to_string(number));
-        };
-        size_t used = 1, free = 2;
-        while (taken.contains(numbered(free))) used = std::exchange(free, 2 * free);
-        for (size_t middle = 0; (middle = (used + free) / 2) != used;)
-            (taken.contains(numbered(middle)) ? used : free) = middle;
-        name = numbered(free);
+std::string Scope::claim(const std::string& wanted) {
+    const auto [entry, is_new] = families.try_emplace(wanted);
+    Family& family = entry->second;
+    if (is_new) {
+        std::string stem = prefixed("my", wanted);
+        if (!wanted.empty() && !starts_with_any(wanted, {"_", "kg_", "KG_", "fn_", "table_"})) stem.erase(0, 3);
+        family.prefix = stem.ends_with('_') ? stem : stem + "_";
+        family.first = may_clash(stem) ? family.prefix : stem;
     }
-    reserve(name);
-    return name;
+    for (const size_t before = family.count;;) {
+        std::string name =
+            ++family.count == 1 ? family.first : public_name(family.prefix + std::to_string(family.count));
+        if (taken.insert(name).second) return order.emplace_back(Claim{std::move(name), &family, before}).name;
+    }
 }
 
 void Scope::reserve(std::string name) {
     taken.insert(name);
-    order.push_back(std::move(name));
+    order.push_back({std::move(name)});
 }
 
 void Scope::release(size_t mark) {
-    for (; order.size() > mark; order.pop_back()) taken.erase(order.back());
+    for (; order.size() > mark; order.pop_back()) {
+        const Claim& last = order.back();
+        taken.erase(last.name);
+        if (last.family != nullptr) last.family->count = last.count_before;
+    }
 }
 
 std::string string_literal(std::string_view text) {

@@ -2,6 +2,7 @@
 // Users' names and text, made safe for C, C++, CUDA and OpenCL C at once.
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -13,7 +14,7 @@ std::string public_name(std::string_view name);
 /// Hands out the names of locals. None hides another, or anything that generated code refers to.
 class Scope {
 public:
-    std::string claim(std::string_view wanted);
+    std::string claim(const std::string& wanted);
     /// For a name that the generated text uses by itself.
     void reserve(std::string name);
 
@@ -22,8 +23,20 @@ public:
     void release(size_t mark);
 
 private:
+    /// The names that stand for one that is wanted: `first`, and then `prefix` with a number from 2 on.
+    struct Family {
+        std::string first, prefix;
+        size_t count = 0; ///< of those known to be taken
+    };
+    struct Claim {
+        std::string name;
+        Family* family = nullptr;
+        size_t count_before = 0;
+    };
+
+    std::unordered_map<std::string, Family> families;
     std::unordered_set<std::string> taken;
-    std::vector<std::string> order;
+    std::vector<Claim> order;
 };
 
 /// `prefix` and the name, as an identifier for file scope.

@@ -4,6 +4,7 @@
 #include "parser/text.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace kgenc::c {
 namespace {
@@ -20,20 +21,19 @@ bool is_word_character(char c) {
     return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
 }
 
-/// Removes and gives the next identifier that has a `_`, outside comments and strings. Empty at the text's end.
-std::string_view take_name(std::string_view& text) {
-    for (size_t at = 0; at < text.size(); at++) {
-        if (text[at] == '"') {
-            for (at++; text[at] != '"'; at++) at += text[at] == '\\' ? 1 : 0;
-        } else if (text[at] == '/' && text.substr(at).starts_with("/*")) {
-            at = text.find("*/", at) + 1;
-        } else if (text[at] == '_') {
+/// Gives the next identifier that has a `_`, outside comments and strings, and moves `at` past it. Empty at the end.
+std::string_view take_name(const std::string& text, size_t& at) {
+    const auto skip_to = [&](const char* signs) { return text[at += std::strcspn(&text[at], signs)]; };
+    for (char sign = 0; (sign = skip_to("_\"/")) != '\0'; at++) {
+        if (sign == '"') {
+            for (at++; skip_to("\"\\") == '\\';) at += 2;
+        } else if (sign == '/') {
+            if (text[at + 1] == '*') at = text.find("*/", at) + 1;
+        } else {
             size_t begin = at;
             while (begin > 0 && is_word_character(text[begin - 1])) begin--;
-            while (at < text.size() && is_word_character(text[at])) at++;
-            const std::string_view name = text.substr(begin, at - begin);
-            text.remove_prefix(at);
-            return name;
+            while (is_word_character(text[at])) at++;
+            return std::string_view(text).substr(begin, at - begin);
         }
     }
     return {};
@@ -136,9 +136,10 @@ std::set<std::string, std::less<>> Pieces::routines() const {
     return names;
 }
 
-std::vector<size_t> Pieces::mentioned_by(std::string_view text) const {
+std::vector<size_t> Pieces::mentioned_by(const std::string& text) const {
     std::vector<size_t> numbers;
-    for (std::string_view name; !(name = take_name(text)).empty();)
+    size_t at = 0;
+    for (std::string_view name; !(name = take_name(text, at)).empty();)
         if (const auto named = by_name.find(name); named != by_name.end()) numbers.push_back(named->second);
     return numbers;
 }
@@ -157,7 +158,7 @@ void Pieces::collect(const std::vector<size_t>& wanted, std::vector<bool>& seen,
     }
 }
 
-std::vector<const Pieces::Piece*> Pieces::needed_by(std::string_view text) {
+std::vector<const Pieces::Piece*> Pieces::needed_by(const std::string& text) {
     std::vector<bool> seen(entries.size());
     std::vector<const Piece*> found;
     collect(mentioned_by(text), seen, found);
@@ -165,7 +166,7 @@ std::vector<const Pieces::Piece*> Pieces::needed_by(std::string_view text) {
     return found;
 }
 
-std::string Pieces::complete(std::string_view text) {
+std::string Pieces::complete(const std::string& text) {
     const std::vector<const Piece*> pieces = needed_by(text);
     size_t bytes = text.size();
     for (const Piece* piece : pieces) bytes += piece->text.size() + 1;

@@ -36,9 +36,9 @@ public:
     std::set<std::string, std::less<>> routines() const;
 
     /// What `text` depends on, each piece after those that it needs, and support first.
-    std::vector<const Piece*> needed_by(std::string_view text);
+    std::vector<const Piece*> needed_by(const std::string& text);
     /// The same as text, followed by `text` itself.
-    std::string complete(std::string_view text);
+    std::string complete(const std::string& text);
 
 private:
     using Words = std::vector<std::pair<std::string_view, std::string_view>>;
@@ -59,7 +59,7 @@ private:
     std::map<std::string_view, std::string_view> named_choices;
 
     void add_support(std::string_view names, std::string_view choices, std::string_view pattern, const Words& words);
-    std::vector<size_t> mentioned_by(std::string_view text) const;
+    std::vector<size_t> mentioned_by(const std::string& text) const;
     void collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found);
 };
 

@@ -180,7 +180,7 @@ void FunctionPrinter::loop(const For& stmt) {
         return scope.release(mark);
     }
     if (stmt.unroll && !dialect.unroll.empty()) line(dialect.unroll);
-    nested(fmt::format("for ({} = {}; {}; {})", declared, begin, test, advance), stmt.body);
+    nested(concatenate({"for (", declared, " = ", begin, "; ", test, "; ", advance, ")"}), stmt.body);
     line("}");
     scope.release(mark);
 }

@@ -173,7 +173,7 @@ std::string to_text(const Expr& expr) { return text_within(expr, 0); }
 
 std::string extents_text(std::span<const int64_t> extents) {
     std::string text;
-    for (const int64_t extent : extents) text += fmt::format("[{}]", extent);
+    for (const int64_t extent : extents) text += "[" + std::to_string(extent) + "]";
     return text;
 }
 

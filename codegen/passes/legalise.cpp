@@ -142,7 +142,8 @@ void legalise_stmt(Stmt stmt, Block& out) {
         const bool cheap = !contains(loop->axis.end, [](const Expr& part) {
             return part->op >= Op::Call && part->op != Op::Cast && !(part->op >= Op::Add && part->op <= Op::Multiply);
         });
-        if (!cheap || !is_invariant(loop->axis.end, written_variables(loop->body)))
+        if (!cheap ||
+            (loop->axis.end->op != Op::Constant && !is_invariant(loop->axis.end, written_variables(loop->body))))
             loop->axis.end = declare(out, loop->axis.index->name + "_end", loop->axis.end);
     }
     if (const auto* store = stmt.as<Store>(); store && store->combine != Combine::None) {

@@ -4,6 +4,7 @@
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kgenc::ir {
 namespace {
@@ -80,7 +81,7 @@ Block add_compensated(const Expr& total, const Expr& error, const Expr& part) {
 }
 
 Block loop_over(std::span<const Axis> axes, Block body) {
-    for (size_t k = axes.size(); k-- > 0;) body = {loop(axes[k], std::move(body))};
+    for (size_t k = axes.size(); k-- > 0;) body.push_back(loop(axes[k], std::exchange(body, {})));
     return body;
 }
 
