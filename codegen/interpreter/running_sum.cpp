@@ -44,7 +44,9 @@ double RunningSum::reduction_error(ir::Type type) const {
 
 double RunningSum::atomic_error(ir::Type type) const {
     constexpr double least_normal = std::numeric_limits<float>::min();
-    const bool may_flush = type == ir::Type::F32 && (quantum < least_normal || inherited > 0);
+    // A bf16 is summed as an f32, and has the same least normal value.
+    const bool may_flush =
+        (type == ir::Type::F32 || type == ir::Type::BF16) && (quantum < least_normal || inherited > 0);
     return error(type, count - 1) + (may_flush ? 2 * count * least_normal : 0);
 }
 

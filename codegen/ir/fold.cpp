@@ -1,6 +1,7 @@
 // `make`, with the simplifications that hold for every value.
 #include "codegen/ir/arithmetic.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/traverse.hpp"
 
 #include <algorithm>
 
@@ -8,6 +9,13 @@ namespace kgenc::ir {
 namespace {
 
 bool is_literal(const Expr& expr) { return expr->op == Op::Constant; }
+
+/// An operand that can fault must be evaluated even where its value does not matter. Once legalised, a check shows
+/// only as a reference to the fault word.
+bool is_droppable(const Expr& expr) {
+    return !expr->contents.fault &&
+           !contains(expr, [](const Expr& part) { return part->op == Op::Call || part->op == Op::Reference; });
+}
 
 Expr fold_table(const ExprNode& node) {
     const Variable& table = *node.variable;
@@ -72,12 +80,13 @@ Expr fold_integer(const ExprNode& node) {
     case Op::Add:
     case Op::Subtract: return fold_sum(node);
     case Op::Multiply:
-        if (is_constant(right, 1) || (node.exact && is_constant(left, 0))) return left;
-        if (is_constant(left, 1) || (node.exact && is_constant(right, 0))) return right;
+        if (is_constant(right, 1) || (node.exact && is_constant(left, 0) && is_droppable(right))) return left;
+        if (is_constant(left, 1) || (node.exact && is_constant(right, 0) && is_droppable(left))) return right;
         return {};
     case Op::Divide:
     case Op::FloorDivide: return is_constant(right, 1) ? left : Expr();
-    case Op::Remainder: return node.exact && is_constant(right, 1) ? number(node.type, 0) : Expr();
+    case Op::Remainder:
+        return node.exact && is_constant(right, 1) && is_droppable(left) ? number(node.type, 0) : Expr();
     case Op::ShiftLeft:
     case Op::ShiftRight:
     case Op::RoundShift: return is_constant(right, 0) ? left : Expr();

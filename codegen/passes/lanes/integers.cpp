@@ -55,7 +55,8 @@ Expr Vectoriser::integer_operation(const Expr& expr) {
     case Op::BitAnd:
     case Op::BitOr:
     case Op::BitXor: return apply(expr->op, {operand(first), operand(expr->operands[1])});
-    case Op::ShiftLeft: return wrapped(shift(expr));
+    // An unsigned shift may lose bits even where it is exact.
+    case Op::ShiftLeft: return is_signed(expr->type) ? wrapped(shift(expr)) : wrap(expr->type, shift(expr));
     case Op::ShiftRight:
     case Op::RoundShift: return shift(expr);
     case Op::Min:
