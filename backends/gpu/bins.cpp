@@ -56,7 +56,7 @@ bool has_fixed_places(const Foreach& stage, const Var& buffer, size_t slices) {
 class Copies {
 public:
     Copies(const Foreach& stage, const Var& buffer, Combine combine, LaunchWriter& launch)
-        : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.bins.size())),
+        : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.buffers.size())),
           elements(launch.size(buffer->name + "_elements", elements_of(buffer, launch.plan.slices))),
           shape(slice_shape(buffer, launch.plan.slices)) {
         for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
@@ -185,7 +185,7 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Plan& plan = launch.plan;
     std::map<Var, Copies> bins;
     for (const auto& [buffer, combine] : reduce_buffers(stage.body))
-        if (plan.bins.contains(buffer)) bins.try_emplace(buffer, stage, buffer, combine, launch);
+        if (plan.buffers.contains(buffer)) bins.try_emplace(buffer, stage, buffer, combine, launch);
     const std::span<const Axis> axes = std::span(stage.axes).subspan(plan.slices);
     const Grid grid(axes, plan.tiling, launch, stage.body);
     std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));

@@ -35,7 +35,11 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                join(plan.loops, "", [](const auto& loop) {
                    return fmt::format(", and {} turns of {} at once", loop.second, loop.first->name);
                });
+    case Schedule::Records:
+        return fmt::format("a thread takes one point, and a group writes its records of {} as one row",
+                           names(plan.buffers));
     case Schedule::Folded:
+        if (plan.folds == Folds::Sides) return "as below, but neighbouring dimensions are joined into one side";
         return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
     case Schedule::Packed: return "as below, but a short last dimension is moved as part of a long row";
     case Schedule::Turned:
@@ -47,7 +51,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            plan.tiling.points());
     case Schedule::Bins:
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}",
-                           (plan.slices == 0 ? "" : "a slice of ") + names(plan.bins),
+                           (plan.slices == 0 ? "" : "a slice of ") + names(plan.buffers),
                            tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
     case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
     case Schedule::Kept:
@@ -70,7 +74,8 @@ std::string condition_text(const Plan& plan) {
     }
 
     if (plan.suits == Suits::AlignedRows)
-        parts.push_back(fmt::format("both sides are long, and the written one a multiple of {}", plan.threshold));
+        parts.push_back(fmt::format("both sides have {} points or more, the written one a multiple of {}",
+                                    plan.threshold, plan.runs[1]));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)

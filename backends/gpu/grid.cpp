@@ -73,7 +73,9 @@ Expr Grid::declare_count(Block& block, std::string name, const Expr& value) cons
 }
 
 Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, const Var& slot) const {
-    Place place{.repeats = {.count = tiling.repeats, .slot = slot ? slot : local("slot", Type::I64)}};
+    Place place{.repeats = {.count = tiling.repeats,
+                            .slot = slot ? slot : local("slot", Type::I64),
+                            .is_busy = tiling.is_busy}};
     Block& out = place.repeats.prelude;
     Expr rest = declare_count(out, "tile", tiling.repeats > 1 ? first + place.repeats.slot * gap : first);
     Expr& present = place.repeats.present = less(rest, end);

@@ -1,6 +1,7 @@
 #include "backends/gpu/launch.hpp"
 
 #include "backends/c/launcher.hpp"
+#include "backends/gpu/merge_lanes.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
@@ -42,24 +43,6 @@ void divide_by_multiplying(Block& device, Substitution& arguments) {
         const Expr quotient = routine("quotient", bits, expr->type, {cast(bits, expr->operands[0]), magic, shift});
         return expr->op == Op::Divide ? quotient : expr->operands[0] - quotient * divisor;
     });
-}
-
-/// Every type travels as 32-bit words, by way of `exchange` where a device has no shuffles.
-void lower_shuffles(Block& device, int64_t group) {
-    const Var exchange({.name = "exchange", .type = Type::U32, .storage = Storage::Shared, .extents = {group}});
-    rewrite_exprs(device, [&](const Expr& expr) {
-        if (expr->op != Op::Shuffle) return expr;
-        const auto word = [&](const Expr& bits) {
-            return intrinsic("shuffle", Type::U32, {cast(Type::U32, bits), expr->operands[1], reference(exchange)});
-        };
-        const Expr& value = expr->operands[0];
-        if (value->type == Type::Bool) return cast(Type::Bool, word(value));
-        const Type type = integer_type(bytes_of(value->type), false);
-        const Expr bits = bitcast(type, value);
-        if (type != Type::U64) return bitcast(value->type, cast(type, word(bits)));
-        return bitcast(value->type, intrinsic("shuffle_wide", type, {bits, expr->operands[1], reference(exchange)}));
-    });
-    if (free_variables(device).contains(exchange)) device.insert(device.begin(), Declare{exchange});
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 #pragma once
 // What a GPU's threads do with a stage, as data. CUDA and OpenCL run the same plans.
-#include "codegen/ir/traverse.hpp"
+#include "codegen/passes/fold_axes.hpp"
 
 namespace kgenc::gpu {
 
@@ -21,6 +21,7 @@ struct Tiling {
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
 
     int64_t registers = 0;  ///< if not 0, the most that a thread should use
+    bool is_busy = false;   ///< instructions run out before bandwidth does
     bool is_slight = false; ///< a thread moves so little that groups could not start quickly enough
 
     int64_t points() const;
@@ -31,6 +32,7 @@ enum class Schedule : uint8_t {
     Folded,  ///< the same, over dense buffers seen as one long row
     Packed,  ///< the same, with a short last dimension seen as part of each point
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
+    Records, ///< a group gathers its points' wide records in shared memory, and writes them as one row
     Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
@@ -53,13 +55,14 @@ struct Plan {
     Tiling tiling;
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
+    ir::Folds folds = ir::Folds::Rows;
     std::vector<ir::Expr> kept;       ///< the reads that Kept or Turned holds
     ir::Axis kept_axis;               ///< their range
     std::map<ir::Var, int64_t> loops; ///< for Points, the turns that a serial loop takes at once, by its index
     bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 
-    ir::VarSet bins;
+    ir::VarSet buffers;       ///< those that Bins or Records holds in shared memory
     size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest
     ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
     int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/bins.hpp"
 #include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/records.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "backends/gpu/transposes.hpp"
@@ -28,7 +29,8 @@ constexpr int64_t default_group = 256;
 
 const char* suffix_of(Schedule schedule) {
     switch (schedule) {
-    case Schedule::Points: return "";
+    case Schedule::Points:
+    case Schedule::Records: return "";
     case Schedule::Folded: return "_dense";
     case Schedule::Packed: return "_packed";
     case Schedule::Turned: return "_turned";
@@ -80,8 +82,9 @@ private:
         return plan;
     }
 
-    void plan_turned(const Transposition& turned) {
-        constexpr int64_t word = 4, shortest_side = 16, sector = 32;
+    /// Unless it `is_main`, it serves only buffers that are not dense.
+    void plan_turned(const Transposition& turned, bool is_main) {
+        constexpr int64_t word = 4, shortest_side = 16;
         Plan& plan = add(Schedule::Turned, Suits::LongSides, shortest_side);
         int64_t bytes = 0, written = 1;
         for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
@@ -89,7 +92,7 @@ private:
             written = std::max<int64_t>(written, bytes_of(buffer->type));
         // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
 
-        int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
+        int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes < word ? 64 : 32);
         int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
         while ((read_side + 1) * written_side * bytes > shared_bytes)
             (read_side > written_side ? read_side : written_side) /= 2;
@@ -98,7 +101,7 @@ private:
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
         plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
-        if (plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
+        if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
             bytes_of(turned.written->type) != written)
             return;
         // Narrow elements are written in whole words only from aligned places.
@@ -106,12 +109,6 @@ private:
         shifting.suffix = "_turned_odd";
         shifting.aligned_place = turned.written;
         plan.suits = Suits::AlignedRows;
-        // Longer reads of bytes are quicker, if the shorter writes that they leave are still whole sectors.
-        if (bytes == 1 && !knobs.contains("read_side") && !knobs.contains("written_side")) {
-            plan.threshold = sector;
-            plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side * 2},
-                                     {turned.written_axis, written_side / 2});
-        }
         plans.push_back(std::move(shifting));
     }
 
@@ -137,7 +134,7 @@ private:
         plan.narrow = narrow;
         plan.tiling = slices == 0 ? tiling : tile_points(std::span(stage.axes).subspan(slices), stage.body, knobs);
         if (slices != 0) plan.tiling.aligns_to = {};
-        plan.bins = bins;
+        plan.buffers = bins;
         plan.slices = slices;
         plan.waves = knob(knobs, "waves", 16);
         if (choice != Choice::Fast) add_general();
@@ -153,20 +150,30 @@ private:
         });
     }
 
+    void plan_folded(Folds folds) {
+        const auto folded = count_slices(stage) == 0 ? fold_axes(original, folds) : std::nullopt;
+        if (!folded || (folds == Folds::Sides && folded->divides)) return;
+        const Foreach shaped = shape_stage(folded->stage);
+        const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
+        if (vector > 1 || (!folded->divides && (folds == Folds::Sides || !wide_records(shaped).empty())))
+            add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector).folds = folds;
+    }
+
     void plan_points() {
-        const auto turned = choice == Choice::All ? find_transposition(stage) : std::nullopt;
-        if (turned) plan_turned(*turned);
+        const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
+        if (choice == Choice::All) plan_folded(turned ? Folds::Sides : Folds::Rows);
+        if (turned) plan_turned(*turned, plans.empty());
         const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
                                      : tile_points(stage.axes, stage.body, knobs);
         const bool narrow = choice == Choice::Fast ? divides() : choice == Choice::All && stage.axes.size() > 1;
-        if (const auto folded =
-                choice == Choice::All && count_slices(stage) == 0 ? fold_axes(original) : std::nullopt) {
-            const Foreach shaped = shape_stage(folded->stage);
-            const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
-            if (vector > 1) add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
-        }
         if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
         if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
+        if (const VarSet records = wide_records(stage); !records.empty()) {
+            Plan& plan = add(Schedule::Records);
+            plan.group = std::min(plan.group, record_group);
+            plan.buffers = records;
+            return;
+        }
         Plan& plan = add(Schedule::Points);
         plan.narrow = narrow;
         plan.tiling = tiling;
@@ -235,10 +242,17 @@ private:
         if (const KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
             // Spreading suits any size, so it serves the rows that are too long to keep.
             const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
+            const bool iterates = contains_stmt(stage.body, [](const Stmt& stmt) {
+                return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt));
+            });
             for (const bool is_long : {false, true}) {
                 Plan& plan = add_teams(Schedule::Kept, true);
                 plan.narrow = true;
-                plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long, knobs);
+                plan.ranges[reads.axis.index] = tile_kept(reads.loads,
+                                                          is_long    ? Row::Long
+                                                          : iterates ? Row::Searched
+                                                                     : Row::Short,
+                                                          knobs);
                 plan.kept = reads.loads;
                 plan.kept_axis = reads.axis;
                 plan.group = knob(knobs, "group", default_group / 2);
@@ -283,7 +297,8 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
                 plan.ranges, [](const auto& range) { return range.second.points() > range.second.steps.back().size; });
             if (plan.schedule == Schedule::Turned) {
                 offered["read_side"] = offered["written_side"] = {32, 64, 128, 256};
-            } else if (has_window || (steps.size() > 1 && plan.tiling.points() > steps.back().size)) {
+            } else if (has_window ||
+                       (steps.size() > 1 && plan.tiling.points() * steps.back().block > steps.back().size)) {
                 offered["rows"] = {1, 2, 4, 8, 16};
                 offered["block"] = {1, 4, 8, 16, 32};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};

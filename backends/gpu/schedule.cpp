@@ -3,6 +3,7 @@
 #include "backends/gpu/bins.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/points.hpp"
+#include "backends/gpu/records.hpp"
 #include "backends/gpu/teams.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "backends/gpu/transposes.hpp"
@@ -72,7 +73,7 @@ private:
     }
 
     std::vector<Attempt> fold(const Plan& plan, const Foreach& stage, const std::string& name) {
-        FoldedStage folded = fold_axes(stage).value_or(FoldedStage{});
+        FoldedStage folded = fold_axes(stage, plan.folds).value_or(FoldedStage{});
         buffers.alias(folded.buffers);
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
         // A long row wastes little at its ends, and is spared the divisions.
@@ -109,6 +110,7 @@ private:
         LaunchWriter launch(plan, own, buffers);
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);
+        case Schedule::Records: return run_records(stage, launch);
         case Schedule::Bins: return run_bins(stage, launch);
         case Schedule::Teams:
         case Schedule::Kept: return run_teams(kernel, stage, launch);

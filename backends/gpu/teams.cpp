@@ -3,6 +3,7 @@
 #include "backends/c/launcher.hpp"
 #include "backends/gpu/grid.hpp"
 #include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/merge_lanes.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/team_body.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -22,40 +23,6 @@ namespace {
 Expr most_lanes(LaunchWriter& launch) {
     if (launch.plan.most_lanes == 0) return launch.group_size();
     return launch.size("most_lanes", c::handle_call("group_size", Type::I64, {index(launch.plan.most_lanes)}));
-}
-
-Expr shuffled(const Expr& value, const Var& mask) {
-    return make({.op = Op::Shuffle, .type = value->type, .operands = {value, load(mask)}});
-}
-
-/// Leaves the same totals in every thread of the team.
-Block merge_lanes(const Reduction& reduction, const Expr& lanes) {
-    const Var mask = local("mask", Type::U32);
-    Block step;
-    Renaming others;
-    // Other combinations may depend on the order of their operands in the last bit or the sign of a zero.
-    const bool is_symmetric =
-        std::all_of(reduction.accumulators.begin(), reduction.accumulators.end(), [](const Accumulator& each) {
-            return each.kind == Combine::Sum || (each.kind != Combine::None && !is_float(each.total->type));
-        });
-    const Expr is_upper = unequal(binary(Op::BitAnd, cast(Type::U32, thread_word(Op::ThreadIndex)), load(mask)), 0);
-    for (const Accumulator& accumulator : is_symmetric ? std::span<const Accumulator>() : reduction.accumulators) {
-        const Var& total = accumulator.total;
-        const Var upper = others[total] = local(total->name + "_upper", total->type, total->extents);
-        step.emplace_back(Declare{.variable = upper, .zeroed = false});
-        append(step, for_each_element(total, [&](const std::vector<Expr>& at) {
-                   Block swap;
-                   const Expr own = load(total, at), other = declare(swap, "other", shuffled(own, mask));
-                   swap.emplace_back(Store{load(upper, at), select(is_upper, own, other)});
-                   swap.emplace_back(Store{own, select(is_upper, other, own)});
-                   return swap;
-               }));
-    }
-    append(step, merge_totals(reduction, [&](const Expr& total) {
-               return is_symmetric ? shuffled(total, mask) : load(others.at(total->variable), total->operands);
-           }));
-    step.emplace_back(Store{load(mask), mask * 2});
-    return {Declare{mask, number(Type::U32, 1)}, While{less(mask, cast(Type::U32, lanes)), std::move(step)}};
 }
 
 class TeamWriter {

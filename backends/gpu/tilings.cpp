@@ -57,9 +57,8 @@ public:
             const int64_t bytes =
                 bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1) * row->scale;
             int64_t points = widest_access / std::gcd(bytes, widest_access);
-            // Small records of whole words are quick as they are, and wide stores to them would leave gaps.
-            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0 && bytes < 2 * widest_access)
-                points = 1;
+            // Records of whole words are quick as they are, and wide stores to them would leave gaps.
+            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0) points = 1;
             if (buffer.layout == Layout::Aosoa) points = std::gcd(points, buffer.block);
             if (footprint.written) written = std::min(written, points);
             read = std::max(read, points);
@@ -78,8 +77,8 @@ public:
                 constant_value(access->variable->dimensions.back()).has_value() && !footprints.forms().of(row);
             const bool combines = std::any_of(combined.begin(), combined.end(),
                                               [&](const auto& entry) { return entry.first == access->variable; });
-            return !is_table && !(combines && !footprints.forms().of(row)) && !is_broadcast(access) &&
-                   footprints.forms().axes_in(row).contains(axes[fast].index);
+            return !is_table && !is_chosen_row(access) && !(combines && !footprints.forms().of(row)) &&
+                   !is_broadcast(access) && footprints.forms().axes_in(row).contains(axes[fast].index);
         });
     }
 
@@ -113,11 +112,13 @@ public:
 
     bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8); }
 
-    int64_t staged(const Tiling& tiling) const {
+    std::vector<TileAxis> tile_of(const Tiling& tiling) const {
         std::vector<TileAxis> tile;
         for (const Tiling::Step& step : tiling.steps) tile.push_back({axes[step.axis], step.size, index(0)});
-        return staged_bytes(tile, body);
+        return tile;
     }
+    int64_t staged(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).bytes(); }
+    bool holds_all(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).holds_all(); }
 
     bool fits(const Tiling& tiling, int64_t budget) const {
         return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
@@ -125,8 +126,8 @@ public:
 
     /// Whether the tile holds little, and only integers are computed.
     bool is_light(const Tiling& tiling) const {
-        return staged(tiling) <= map_budget &&
-               !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
+        constexpr int64_t light = 320;
+        return staged(tiling) <= light && !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
     }
 
     /// Another axis along which a large buffer's rows run.
@@ -140,6 +141,16 @@ public:
     }
 
 private:
+    /// A read along a row that data chooses for a slower axis, which `hoist_row_choices` lets a tile hold.
+    bool is_chosen_row(const Expr& access) const {
+        const auto at = access->indices().first(access->variable->dimensions.size());
+        return at.size() > 1 && scalar_of(at.back()) == axes[fast].index &&
+               !written_variables(body).contains(access->variable) &&
+               std::ranges::none_of(at.first(at.size() - 1), [&](const Expr& row) {
+                   return footprints.forms().axes_in(row).contains(axes[fast].index);
+               });
+    }
+
     /// How many of the buffer's points are each point's own.
     int64_t spread(const Var& buffer) const {
         int64_t points = 1;
@@ -208,9 +219,24 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     return true;
 }
 
+void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
+    constexpr int64_t side = 4, square_budget = 704;
+    const bool is_given = knobs.contains("vector") || knobs.contains("rows");
+    const int64_t windows = std::ranges::count_if(tiling.steps, [](const Tiling::Step& step) { return step.size > 1; });
+    if (!is_given && windows == 2 && tiling.steps.back().size == 2 && !pattern.fits(tiling, window_budget)) {
+        // A square has the least halo for its points.
+        Tiling square = tiling;
+        for (Tiling::Step& step : square.steps) step.size = step.size > 1 ? side : 1;
+        if (pattern.fits(square, square_budget) && pattern.holds_all(square)) return void(tiling = square);
+    }
+    shrink(tiling, pattern, window_budget);
+    // What no registers can hold is read an element at a time, and so best by neighbouring threads.
+    if (!is_given && windows > 2 && !pattern.holds_all(tiling)) tiling.steps.back().size = 1;
+}
+
 /// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
 /// threads that read one record run together.
-void share_broadcast(Tiling& tiling, const Pattern& pattern) {
+void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     constexpr int64_t large_record = 32, block = 32;
     for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
         const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
@@ -218,7 +244,9 @@ void share_broadcast(Tiling& tiling, const Pattern& pattern) {
                    !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
         });
         if (!is_shared) continue;
-        tiling.steps[k].block = tiling.steps.back().block = block;
+        tiling.steps[k].size = knob(knobs, "rows", 1);
+        tiling.steps[k].block = block;
+        tiling.steps.back().block = knob(knobs, "block", block);
         return;
     }
 }
@@ -268,18 +296,20 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         return tiling;
     }
     if (tile_window(tiling, pattern, knobs)) {
-        shrink(tiling, pattern, knobs.contains("rows") ? 2 * window_budget : window_budget);
+        fit_window(tiling, pattern, knobs);
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))
-            tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
+            tiling.registers = knob(knobs, "registers",
+                                    pattern.staged(tiling) > map_budget ? 80
+                                    : tiling.steps.back().size > 4      ? 72
+                                                                        : 64);
         return tiling;
     }
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
     int64_t& vector = tiling.steps.back().size;
     // Where instructions run out before bandwidth does, finding a row and its alignment should serve more points.
-    const bool is_busy =
-        axes.size() > 1 && vector == widest_access / 2 && pattern.cost * vector > busy * pattern.staged(tiling);
-    vector = knob(knobs, "vector", is_heavy ? 1 : is_busy ? 2 * vector : vector);
+    tiling.is_busy = !is_heavy && vector == widest_access / 2 && pattern.cost * vector > busy * pattern.staged(tiling);
+    vector = knob(knobs, "vector", is_heavy ? 1 : tiling.is_busy && axes.size() > 1 ? 2 * vector : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;
     const int64_t in_flight = pattern.read_bytes() * tiling.points();
@@ -291,7 +321,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const bool starves = !is_heavy && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
     tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(repeats), most_repeats) : 1);
     tiling.is_slight = !is_heavy && moved * tiling.repeats < 2 * least_for_group;
-    share_broadcast(tiling, pattern);
+    share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     return tiling;
 }
@@ -347,21 +377,22 @@ int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
     });
     if (!is_held || pattern.is_heavy()) return 1;
     // Along a row, a thread should take whole sectors.
-    constexpr int64_t column_turns = 8, row_accesses = 4;
+    constexpr int64_t column_turns = 8;
+    const int64_t row_accesses = pattern.bytes() > pattern.read_bytes() ? 2 : 8;
     Tiling tiling{.steps = {{0, knob(knobs, "turns", std::max(pattern.vector_along(0) * row_accesses, column_turns))}}};
     shrink(tiling, pattern, map_budget);
     return tiling.points();
 }
 
-Tiling tile_kept(std::span<const Expr> reads, bool is_long, const KnobValues& knobs) {
-    const int64_t most_points = is_long ? 64 : 32;
+Tiling tile_kept(std::span<const Expr> reads, Row row, const KnobValues& knobs) {
+    constexpr int64_t most_points = 32;
     int64_t bytes = 0, widest = 1;
     for (const Expr& read : reads) {
         bytes += bytes_of(read->type);
         widest = std::max<int64_t>(widest, bytes_of(read->type));
     }
     const int64_t vector = knob(knobs, "vector", widest_access / widest);
-    const int64_t points = std::min(power_below(range_budget / (is_long ? 1 : 2) / bytes), most_points);
+    const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes), most_points);
     return {.steps = {{0, vector}}, .repeats = knob(knobs, "repeats", power_below(points / vector))};
 }
 

@@ -25,7 +25,9 @@ Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs)
 /// For a loop that `can_tile_loop`.
 int64_t turns_at_once(const ir::For& loop, const KnobValues& knobs);
 
-/// For all the ranges over which `reads` are kept. A long row takes more of each thread's registers.
-Tiling tile_kept(std::span<const ir::Expr> reads, bool is_long, const KnobValues& knobs);
+/// A long row takes more of each thread's registers. So does one that a loop goes over, for fewer threads to merge.
+enum class Row : uint8_t { Short, Searched, Long };
+/// For all the ranges over which `reads` are kept.
+Tiling tile_kept(std::span<const ir::Expr> reads, Row row, const KnobValues& knobs);
 
 } // namespace kgenc::gpu

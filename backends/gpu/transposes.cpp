@@ -50,24 +50,26 @@ Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t th
 }
 
 /// The same, where each row leaves out one run, so as to start wherever `place` is aligned in it.
-Block cover_aligned(const TileAxis& rows, const TileAxis& along, int64_t run, const Expr& place, PointWriter point) {
-    const int64_t lanes = along.size / run;
-    const Var thread = local("thread", Type::I64), across = local("d" + along.axis.index->name, Type::I64);
-    Block body;
-    const Expr row = declare(body, "row", thread / lanes),
-               at = declare(body, rows.axis.index->name + "_first", rows.origin + row);
-    const Expr start = substitute(place, {{rows.axis.index, at}, {along.axis.index, along.origin}});
+Block cover_aligned(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, const Expr& place,
+                    PointWriter point) {
+    // Rows that are a multiple of a run apart are aligned alike.
+    const int64_t lanes = along.size / run, gap = std::clamp(threads / lanes, run, rows.size);
+    const Var thread = local("thread", Type::I64), turn = local("turn", Type::I64),
+              across = local("d" + along.axis.index->name, Type::I64);
+    Block body, each;
+    const Expr top = declare(body, "top", thread / lanes);
+    const Expr start = substitute(place, {{rows.axis.index, rows.origin + top}, {along.axis.index, along.origin}});
     const Expr skew =
         exact(Op::BitAnd, cast(Type::I64, unary(Op::Misalignment, start)) / bytes_of(place->type), run - 1);
     const Expr column = declare(body, "column", (thread % lanes + 1) * run - skew);
     const TileAxis tile[] = {
-        {rows.axis, 1, at},
+        {rows.axis, 1, rows.origin + top + turn * gap},
         {along.axis, run, declare(body, along.axis.index->name + "_first", along.origin + column), true, across}};
-    append_if(body, both(less(thread % lanes, lanes - 1), both(tile[0].has_any(), tile[1].has_any())),
-              run_tile(tile, point(row, column + across)));
-    return clone({For{{thread, thread_word(Op::ThreadIndex), index(lanes * rows.size)},
-                      std::move(body),
-                      thread_word(Op::GroupSize)}});
+    append_if(each, tile[0].has_any(), run_tile(tile, point(top + turn * gap, column + across)));
+    append_if(body, both(less(thread % lanes, lanes - 1), tile[1].has_any()),
+              {For{.axis = {turn, index(0), index(rows.size / gap)}, .body = std::move(each), .unroll = true}});
+    return clone(
+        {For{{thread, thread_word(Op::ThreadIndex), index(lanes * gap)}, std::move(body), thread_word(Op::GroupSize)}});
 }
 
 /// The rest of a row belongs to other groups, and memory is quicker to give it all at once.
@@ -164,14 +166,14 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
         });
         return body;
     };
-    append(device, plan.aligned_place ? cover_aligned(across, along, plan.runs[1], plan.aligned_place, point)
-                                      : cover(across, along, plan.runs[1], plan.group, point));
+    append(device, plan.aligned_place
+                       ? cover_aligned(across, along, plan.runs[1], plan.group, plan.aligned_place, point)
+                       : cover(across, along, plan.runs[1], plan.group, point));
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
     attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));
-    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.threshold, 0));
-    if (plan.suits == Suits::AlignedRows && across.size > along.size)
-        attempt.suits = both(attempt.suits, at_least(read, across.size));
+    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.runs[1], 0));
+
     return attempt;
 }
 

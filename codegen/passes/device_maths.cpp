@@ -62,8 +62,11 @@ void pair_sines(Block& block) {
 
 void approximate_maths(Block& block) {
     rewrite_exprs(block, [](const Expr& expr) {
+        const auto is_routine = [&](std::string_view name) { return expr->op == Op::Intrinsic && expr->text == name; };
+        if (is_routine("is_settled_f32")) return expr->operands[0];
         if (expr->type != Type::F32 || expr->precise) return expr;
-        if (expr->op == Op::Divide) return routine("fast_divide", Type::F32, Type::F32, expr->operands);
+        if (expr->op == Op::Divide || is_routine("quick_divide_f32"))
+            return routine("fast_divide", Type::F32, Type::F32, expr->operands);
         const bool has_routine = is_math(expr, "exp") || is_math(expr, "log") || is_math(expr, "log2");
         return has_routine ? routine("fast_" + expr->text, Type::F32, Type::F32, expr->operands) : expr;
     });

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/dead_code.hpp"
 
@@ -10,10 +11,17 @@
 namespace kgenc::ir {
 namespace {
 
-/// The axes that index the access's last dimensions and cover them whole, in the dimensions' order.
-std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes) {
+/// One past the dimension that the axis indexes, or 0; for a null axis, past the last.
+size_t end_of(const Expr& access, const Var& last) {
+    size_t end = access->variable->dimensions.size();
+    while (last && end > 0 && scalar_of(access->operands[end - 1]) != last) end--;
+    return end;
+}
+
+/// The axes that index the dimensions up to that one and cover them whole, in the dimensions' order.
+std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes, const Var& last) {
     std::vector<Axis> found;
-    for (size_t k = access->variable->dimensions.size(); k-- > 0;) {
+    for (size_t k = end_of(access, last); k-- > 0;) {
         const Var at = scalar_of(access->operands[k]);
         const auto axis = std::find_if(axes.begin(), axes.end(), [&](const Axis& each) { return each.index == at; });
         if (axis == axes.end() || !is_constant(axis->begin, 0) || !same(axis->end, access->variable->dimensions[k]) ||
@@ -30,15 +38,14 @@ size_t common_tail(std::span<const Axis> a, std::span<const Axis> b) {
     return static_cast<size_t>(ends.first - a.rbegin());
 }
 
-Expr lies_densely(const Var& buffer, size_t folded) {
-    const size_t dimensions = buffer->dimensions.size();
+Expr lies_densely(const Var& buffer, size_t folded, size_t end) {
     const auto offset = [&](size_t k, const Expr& at) {
         std::vector<Expr> indices(buffer->rank(), index(0));
         indices[k] = at;
         return unary(Op::Offset, load(buffer, std::move(indices)));
     };
     Expr dense = buffer->layout == Layout::Aosoa ? equal(buffer->dimensions.back() % buffer->block, 0) : boolean(true);
-    for (size_t k = dimensions - 1; k > dimensions - folded; k--)
+    for (size_t k = end - 1; k > end - folded; k--)
         dense = both(dense, equal(offset(k - 1, index(1)), offset(k, buffer->dimensions[k])));
     return dense;
 }
@@ -50,21 +57,20 @@ Expr declare_size(Block& host, std::string name, const Expr& value) {
     return load(size);
 }
 
-void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, const Axis& point) {
+/// `whole` gives, for each buffer, the end of its folded dimensions.
+void fold_accesses(FoldedStage& result, const std::map<Var, size_t>& whole, size_t folded, const Axis& point) {
     Renaming aliases;
-    for (const Var& buffer : whole) {
+    for (const auto& [buffer, end] : whole) {
         Variable alias = *buffer;
-        alias.dimensions.resize(alias.dimensions.size() - folded);
-        alias.dimensions.insert(alias.dimensions.end(), folded - 1, index(1));
-        alias.dimensions.push_back(point.end);
+        for (size_t k = end - folded; k < end; k++) alias.dimensions[k] = k + 1 == end ? point.end : index(1);
         result.buffers[aliases[buffer] = Var(std::move(alias))] = buffer;
-        result.is_dense = both(result.is_dense, lies_densely(buffer, folded));
+        result.is_dense = both(result.is_dense, lies_densely(buffer, folded, end));
     }
     rewrite_exprs(result.stage.body, [&](const Expr& expr) {
         if (!expr->variable || !aliases.contains(expr->variable)) return expr;
         ExprNode node = *expr;
         node.variable = aliases.at(expr->variable);
-        const size_t last = node.variable->dimensions.size() - 1;
+        const size_t last = whole.at(expr->variable) - 1;
         for (size_t k = last + 1 - folded; k <= last; k++) {
             node.operands[k] = k == last ? load(point.index) : index(0);
             node.access.unproved &= ~(1U << k);
@@ -73,9 +79,8 @@ void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, cons
     });
 }
 
-} // namespace
-
-std::optional<FoldedStage> fold_axes(const Foreach& stage) {
+/// Folds axes that end with `last`, or else those that end every large buffer.
+std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last) {
     const IndexForms forms(indices_of(stage.axes), stage.body);
     const auto axes_in = [&](const Expr& access) {
         VarSet used;
@@ -90,17 +95,19 @@ std::optional<FoldedStage> fold_axes(const Foreach& stage) {
     size_t most = 0;
     for (const Expr& access : accesses) most = std::max(most, axes_in(access).size());
     std::vector<Axis> folded;
-    VarSet whole;
+    std::map<Var, size_t> whole;
     for (const Expr& access : accesses) {
         if (axes_in(access).size() < most) continue;
-        const std::vector<Axis> own = trailing_axes(access, stage.axes);
+        const std::vector<Axis> own = trailing_axes(access, stage.axes, last);
         const size_t shared = whole.empty() ? own.size() : common_tail(folded, own);
         folded.assign(own.end() - static_cast<ptrdiff_t>(shared), own.end());
-        whole.insert(access->variable);
+        whole[access->variable] = end_of(access, last);
     }
     if (folded.size() < 2) return {};
     for (const Expr& access : accesses)
-        if (whole.contains(access->variable) && common_tail(folded, trailing_axes(access, stage.axes)) < folded.size())
+        if (whole.contains(access->variable) &&
+            (whole.at(access->variable) != end_of(access, last) ||
+             common_tail(folded, trailing_axes(access, stage.axes, last)) < folded.size()))
             return {};
 
     FoldedStage result{.stage = stage, .is_dense = boolean(true), .row_length = folded.back().end};
@@ -122,6 +129,15 @@ std::optional<FoldedStage> fold_axes(const Foreach& stage) {
     std::erase_if(result.stage.axes, [&](const Axis& axis) { return gone.contains(axis.index); });
     result.stage.axes.push_back(point);
     return result;
+}
+
+} // namespace
+
+std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
+    if (folds == Folds::Rows) return fold_up_to(stage, {});
+    for (const Stream& stream : streams_of(stage.axes, stage.body))
+        if (auto folded = stream.along ? fold_up_to(stage, stream.along) : std::nullopt) return folded;
+    return {};
 }
 
 } // namespace kgenc::ir

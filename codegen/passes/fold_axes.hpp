@@ -15,7 +15,11 @@ struct FoldedStage {
     Renaming buffers;     ///< from the folded buffers to those whose memory they are
 };
 
+/// Where the folded dimensions lie: last in every large buffer, or last in one, as where `(h, w, c)` becomes `(c, h,
+/// w)`.
+enum class Folds : uint8_t { Rows, Sides };
+
 /// Nothing if fewer than two axes can be folded, or a large buffer is indexed in another way.
-std::optional<FoldedStage> fold_axes(const Foreach& stage);
+std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds = Folds::Rows);
 
 } // namespace kgenc::ir

@@ -25,9 +25,11 @@ struct TileAxis {
 /// Several tiles that one thread takes, fetching them all before it uses any.
 struct Repeats {
     int64_t count = 1;
-    Var slot;         ///< counts them, if there are several
-    Block prelude;    ///< declares what the origins need
-    Expr present;     ///< null if every one exists
+    Var slot;             ///< counts them, if there are several
+    Block prelude;        ///< declares what the origins need
+    Expr present;         ///< null if every one exists
+    Block choices;        ///< runs at each one that does, first
+    bool is_busy = false; ///< instructions are scarcer than bandwidth, and worth more code
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
 };
 

@@ -206,6 +206,8 @@ constexpr Family families[] = {
      {"a", "b"},
      [](Draft& d) { return on_pairs("pair_min", binary(Op::BitXor, d.in[0], d.in[1]), number(Type::U32, 0x10001)); }},
     {"pair_select", {"then", "otherwise", "condition"}, select_halves},
+    {"quick_divide", {"a", "b"}, [](Draft& d) { return binary(Op::Divide, d.in[0], d.in[1]); }},
+    {"is_settled", {"so_far", "dividend", "quotient"}, [](Draft& d) { return d.in[0]; }},
     {"funnel",
      {"low", "high", "shift"},
      [](Draft& d) {

@@ -3,6 +3,8 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/pair_lanes.hpp"
+#include "codegen/passes/quick_division.hpp"
+#include "codegen/passes/row_gathers.hpp"
 
 #include <algorithm>
 
@@ -182,6 +184,7 @@ Block StagedTile::at_each_tile(Block block) const {
         else
             is_whole = both(is_whole, axis.is_whole());
     }
+    append(inner, repeats.choices);
     inner.emplace_back(Declare{whole, is_whole});
     append(inner, std::move(block));
     append_if(out, repeats.present ? repeats.present : boolean(true), std::move(inner));
@@ -210,6 +213,11 @@ Block StagedTile::run(Block body) const {
                   run_points(body, true, false));
     else
         work = run_points(std::move(body), guarded, !guarded);
+    const auto is_updated = [](const auto& box) {
+        return box.second.footprint().read && box.second.footprint().written;
+    };
+    if (repeats.is_busy && !guarded && has_slow_division(work) && std::ranges::none_of(boxes, is_updated))
+        work = with_quick_division(std::move(work));
     append(work, move_all(false));
     if (repeats.count > 1) {
         Block out = fetch();
@@ -222,11 +230,10 @@ Block StagedTile::run(Block body) const {
     return at_each_tile(std::move(out));
 }
 
-Block run_tile(std::span<const TileAxis> tile, Block body, const Repeats& repeats) {
-    const StagedTile staged(tile, body, repeats);
+Block run_tile(std::span<const TileAxis> tile, Block body, Repeats repeats) {
+    repeats.choices = hoist_row_choices(body, tile, repeats.contested);
+    const StagedTile staged(tile, body, std::move(repeats));
     return staged.run(std::move(body));
 }
-
-int64_t staged_bytes(std::span<const TileAxis> tile, Statements body) { return StagedTile(tile, body).bytes(); }
 
 } // namespace kgenc::ir

@@ -5,17 +5,16 @@ namespace kgenc::ir {
 
 /// Runs `body`, which has only serial loops, at each point of a tile. Its footprints are staged in registers: all are
 /// read first, with wide accesses and no border logic where the tile allows, and written last.
-Block run_tile(std::span<const TileAxis> tile, Block body, const Repeats& repeats = {});
-
-/// The bytes of registers that `run_tile` would stage.
-int64_t staged_bytes(std::span<const TileAxis> tile, Statements body);
+Block run_tile(std::span<const TileAxis> tile, Block body, Repeats repeats = {});
 
 /// The footprints of a body that are held in registers. It borrows `tile`.
 class StagedTile {
 public:
     StagedTile(std::span<const TileAxis> tile, Statements body, Repeats repeats = {});
 
+    /// Of registers.
     int64_t bytes() const;
+    bool holds_all() const { return boxes.size() == footprints.all().size(); }
     /// Declares the boxes, and fills those that are read.
     Block fetch() const;
     /// Redirects the accesses that a box holds. For a later `run_tile`, each axis must name its `step`.

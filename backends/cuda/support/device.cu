@@ -24,6 +24,22 @@ static __device__ inline float kg_fast_NAME_f32(float x) { return __NAMEf(x); }
 //: kg_fast_divide_f32
 static __device__ inline float kg_fast_divide_f32(float a, float b) { return __fdividef(a, b); }
 
+//: kg_quick_divide_f32
+/* Correctly rounded, if kg_is_settled_f32 holds. */
+static __device__ inline float kg_quick_divide_f32(float a, float b) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    inverse = __fmaf_rn(inverse, __fmaf_rn(-b, inverse, 1), inverse);
+    const float guess = __fmul_rn(a, inverse);
+    return __fmaf_rn(inverse, __fmaf_rn(-b, guess, a), guess);
+}
+
+//: kg_is_settled_f32
+/* Nothing underflowed. Any other trouble has made the quotient 0 or NaN. */
+static __device__ inline bool kg_is_settled_f32(bool so_far, float dividend, float quotient) {
+    return so_far & (fabsf(dividend) >= 1e-30f) & (fabsf(quotient) >= 1e-30f);
+}
+
 //: kg_NAME_f32; NAME,BEATS=min,<|max,>
 static __device__ inline float kg_NAME_f32(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -171,6 +187,51 @@ static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* excha
         __syncthreads();
     }
     return other;
+}
+
+//: kg_merge_add_TAG; TAG,TYPE=i32,int32_t|u32,uint32_t
+static __device__ inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint32_t)a + (uint32_t)b); }
+
+//: kg_merge_add_f32
+/* Fused with a multiply, the sum could differ between a team's threads. */
+static __device__ inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
+
+//: kg_merge_NAME_TAG; NAME=min|max; TAG,TYPE=i32,int32_t|u32,uint32_t
+static __device__ inline TYPE kg_merge_NAME_TAG(TYPE a, TYPE b) { return NAME(a, b); }
+
+//: kg_merge_NAME_f32; NAME,BEATS=min,<|max,>
+/* Two zeros give the same one in either order. */
+static __device__ inline float kg_merge_NAME_f32(float a, float b) {
+#if __CUDA_ARCH__ < 800
+    if (a == b) return __float_as_int(a) BEATS __float_as_int(b) ? a : b;
+#endif
+    return kg_NAME_f32(a, b);
+}
+
+//: kg_warp_NAME_TAG; NAME=add|min|max; TAG,TYPE,IS_INTEGER=i32,int32_t,1|u32,uint32_t,1|f32,float,0
+static __device__ inline TYPE kg_warp_NAME_TAG(TYPE value, uint32_t lanes) {
+#if __CUDA_ARCH__ >= 800 && IS_INTEGER
+    if (lanes >= 32) return __reduce_NAME_sync(0xffffffffu, value);
+#endif
+#pragma unroll
+    for (uint32_t mask = 1; mask < 32; mask *= 2)
+        if (mask < lanes) value = kg_merge_NAME_TAG(value, __shfl_xor_sync(0xffffffffu, value, mask));
+    return value;
+}
+
+//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int32_t|u32,uint32_t|f32,float
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static __device__ inline TYPE kg_team_NAME_TAG(TYPE value, uint32_t lanes, uint32_t* exchange) {
+    value = kg_warp_NAME_TAG(value, lanes);
+    if (lanes <= 32) return value;
+    const uint32_t warps = lanes / 32, warp = threadIdx.x / 32;
+    if (threadIdx.x % 32 == 0) ((TYPE*)exchange)[warp] = value;
+    __syncthreads();
+    value = ((TYPE*)exchange)[(warp & ~(warps - 1)) + (threadIdx.x & (warps - 1))];
+    __syncthreads();
+    for (uint32_t mask = 1; mask < warps; mask *= 2)
+        value = kg_merge_NAME_TAG(value, __shfl_xor_sync(0xffffffffu, value, mask));
+    return value;
 }
 
 //: kg_atomic_add_local_TAG; TAG,TYPE,NATIVE=i32,int32_t,unsigned|u32,uint32_t,unsigned|

@@ -173,6 +173,30 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
+//: kg_merge_add_TAG; TAG,TYPE=i32,int|u32,uint
+static inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint)a + (uint)b); }
+
+//: kg_merge_add_f32
+/* Fused with a multiply, the sum could differ between a team's threads. */
+static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
+
+//: kg_merge_NAME_TAG; NAME,BEATS=min,<|max,>; TAG,TYPE=i32,int|u32,uint
+static inline TYPE kg_merge_NAME_TAG(TYPE a, TYPE b) { return a BEATS b ? a : b; }
+
+//: kg_merge_NAME_f32; NAME,BEATS=min,<|max,>
+/* Two zeros give the same one in either order. */
+static inline float kg_merge_NAME_f32(float a, float b) {
+    return a BEATS b || a != a || (a == b && as_int(a) BEATS as_int(b)) ? a : b;
+}
+
+//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint|f32,float
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static inline TYPE kg_team_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
+    for (uint mask = 1; mask < lanes; mask *= 2)
+        value = kg_merge_NAME_TAG(value, as_TYPE(kg_shuffle(as_uint(value), mask, exchange)));
+    return value;
+}
+
 //: kg_shuffle_wide
 static inline ulong kg_shuffle_wide(ulong value, uint mask, local uint* exchange) {
     const uint low = kg_shuffle((uint)value, mask, exchange);

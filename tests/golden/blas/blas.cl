@@ -331,7 +331,18 @@ KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {
 
 static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }
 
-static inline float kg_from_bits_f32(uint bits) { return as_float(bits); }
+static inline float kg_add_f32(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef KG_PTX
+    asm("add.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a + b;
+#endif
+}
+
+/* Fused with a multiply, the sum could differ between a team's threads. */
+static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
 
 /* Gives the value of thread `get_local_id(0) ^ mask`. The whole group takes part. */
 static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
@@ -348,7 +359,12 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
-static inline uint kg_bits_f32(float x) { return as_uint(x); }
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {
+    for (uint mask = 1; mask < lanes; mask *= 2)
+        value = kg_merge_add_f32(value, as_float(kg_shuffle(as_uint(value), mask, exchange)));
+    return value;
+}
 
 static inline long kg_min_i64(long a, long b) {
     return a < b ? a : b;
@@ -691,12 +707,7 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
         total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;
         total = next;
     }
-    uint mask = 1u;
-    while (mask < (uint)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total), mask, exchange));
-        total += term;
-        mask *= 2u;
-    }
+    total = kg_team_add_f32(total, (uint)lanes, exchange);
     if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;
 }
 
@@ -764,12 +775,7 @@ kernel void run_row_sums_merge_teams(global float* restrict total_parts, long to
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
     }
-    uint mask = 1u;
-    while (mask < (uint)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));
-        total_2 += term;
-        mask *= 2u;
-    }
+    total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;
 }
 
@@ -838,12 +844,7 @@ kernel void run_row_sums_teams(global const float* restrict x, long x_offset, gl
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
     }
-    uint mask = 1u;
-    while (mask < (uint)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));
-        total_2 += term;
-        mask *= 2u;
-    }
+    total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;
 }
 

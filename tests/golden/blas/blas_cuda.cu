@@ -24,22 +24,34 @@ static __device__ inline int64_t kg_quotient_u64(uint64_t n, uint64_t magic, uin
     return (int64_t)(__umul64hi(2 * n, magic) >> shift);
 }
 
-static __device__ inline float kg_from_bits_f32(uint32_t bits) { return __uint_as_float(bits); }
+static __device__ inline float kg_add_f32(float a, float b) { return __fadd_rn(a, b); }
 
-/* Gives the value of thread `threadIdx.x ^ mask`. The whole group takes part. */
-static __device__ inline uint32_t kg_shuffle(uint32_t value, uint32_t mask, uint32_t* exchange) {
-    if (mask < 32) return __shfl_xor_sync(0xffffffffu, value, mask);
-    uint32_t other = 0;
-    for (unsigned shift = 0; shift < 8 * sizeof value; shift += 32) {
-        exchange[threadIdx.x] = (uint32_t)(value >> shift);
-        __syncthreads();
-        other |= (uint32_t)exchange[threadIdx.x ^ mask] << shift;
-        __syncthreads();
-    }
-    return other;
+/* Fused with a multiply, the sum could differ between a team's threads. */
+static __device__ inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
+
+static __device__ inline float kg_warp_add_f32(float value, uint32_t lanes) {
+#if __CUDA_ARCH__ >= 800 && 0
+    if (lanes >= 32) return __reduce_add_sync(0xffffffffu, value);
+#endif
+#pragma unroll
+    for (uint32_t mask = 1; mask < 32; mask *= 2)
+        if (mask < lanes) value = kg_merge_add_f32(value, __shfl_xor_sync(0xffffffffu, value, mask));
+    return value;
 }
 
-static __device__ inline uint32_t kg_bits_f32(float x) { return (uint32_t)__float_as_uint(x); }
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static __device__ inline float kg_team_add_f32(float value, uint32_t lanes, uint32_t* exchange) {
+    value = kg_warp_add_f32(value, lanes);
+    if (lanes <= 32) return value;
+    const uint32_t warps = lanes / 32, warp = threadIdx.x / 32;
+    if (threadIdx.x % 32 == 0) ((float*)exchange)[warp] = value;
+    __syncthreads();
+    value = ((float*)exchange)[(warp & ~(warps - 1)) + (threadIdx.x & (warps - 1))];
+    __syncthreads();
+    for (uint32_t mask = 1; mask < warps; mask *= 2)
+        value = kg_merge_add_f32(value, __shfl_xor_sync(0xffffffffu, value, mask));
+    return value;
+}
 
 static __device__ inline int64_t kg_min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -150,12 +162,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
         total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;
         total = next;
     }
-    uint32_t mask = 1u;
-    while (mask < (uint32_t)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total), mask, exchange));
-        total += term;
-        mask *= 2u;
-    }
+    total = kg_team_add_f32(total, (uint32_t)lanes, exchange);
     if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;
 }
 
@@ -220,12 +227,7 @@ static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* _
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
     }
-    uint32_t mask = 1u;
-    while (mask < (uint32_t)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));
-        total_2 += term;
-        mask *= 2u;
-    }
+    total_2 = kg_team_add_f32(total_2, (uint32_t)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;
 }
 
@@ -292,12 +294,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
     }
-    uint32_t mask = 1u;
-    while (mask < (uint32_t)lanes) {
-        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));
-        total_2 += term;
-        mask *= 2u;
-    }
+    total_2 = kg_team_add_f32(total_2, (uint32_t)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;
 }
 

@@ -1445,8 +1445,21 @@ static const char* const kg_text_kg_quotient_u64[] = {
     "static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }\n",
     NULL};
 
-static const char* const kg_text_kg_from_bits_f32[] = {
-    "static inline float kg_from_bits_f32(uint bits) { return as_float(bits); }\n",
+static const char* const kg_text_kg_add_f32[] = {
+    "static inline float kg_add_f32(float a, float b) {\n",
+    "#pragma OPENCL FP_CONTRACT OFF\n",
+    "#ifdef KG_PTX\n",
+    "    asm(\"add.rn.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b));\n",
+    "    return a;\n",
+    "#else\n",
+    "    return a + b;\n",
+    "#endif\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_merge_add_f32[] = {
+    "/* Fused with a multiply, the sum could differ between a team's threads. */\n",
+    "static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }\n",
     NULL};
 
 static const char* const kg_text_kg_shuffle[] = {
@@ -1466,8 +1479,13 @@ static const char* const kg_text_kg_shuffle[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_bits_f32[] = {
-    "static inline uint kg_bits_f32(float x) { return as_uint(x); }\n",
+static const char* const kg_text_kg_team_add_f32[] = {
+    "/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */\n",
+    "static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {\n",
+    "    for (uint mask = 1; mask < lanes; mask *= 2)\n",
+    "        value = kg_merge_add_f32(value, as_float(kg_shuffle(as_uint(value), mask, exchange)));\n",
+    "    return value;\n",
+    "}\n",
     NULL};
 
 static const char* const kg_text_run_row_sums_parts[] = {
@@ -1536,19 +1554,14 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "        total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;\n",
     "        total = next;\n",
     "    }\n",
-    "    uint mask = 1u;\n",
-    "    while (mask < (uint)lanes) {\n",
-    "        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total), mask, exchange));\n",
-    "        total += term;\n",
-    "        mask *= 2u;\n",
-    "    }\n",
+    "    total = kg_team_add_f32(total, (uint)lanes, exchange);\n",
     "    if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;\n",
     "}\n",
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_quotient_u64, kg_text_kg_misalignment, kg_text_kg_any_float4,
-    kg_text_kg_load_f32x4, kg_text_kg_from_bits_f32, kg_text_kg_shuffle, kg_text_kg_bits_f32, kg_text_kg_min_i64,
-    kg_text_run_row_sums_parts, NULL};
+    kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32,
+    kg_text_kg_min_i64, kg_text_run_row_sums_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0, kg_pieces_run_row_sums_parts};
 
@@ -1617,18 +1630,13 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     "        total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;\n",
     "        total_2 = next;\n",
     "    }\n",
-    "    uint mask = 1u;\n",
-    "    while (mask < (uint)lanes) {\n",
-    "        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));\n",
-    "        total_2 += term;\n",
-    "        mask *= 2u;\n",
-    "    }\n",
+    "    total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);\n",
     "    if (active && lane == 0) total[i] = total_2;\n",
     "}\n",
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_from_bits_f32, kg_text_kg_shuffle, kg_text_kg_bits_f32, kg_text_kg_min_i64,
+    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32, kg_text_kg_min_i64,
     kg_text_run_row_sums_merge_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
@@ -1702,19 +1710,14 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "        total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;\n",
     "        total_2 = next;\n",
     "    }\n",
-    "    uint mask = 1u;\n",
-    "    while (mask < (uint)lanes) {\n",
-    "        const float term = kg_from_bits_f32(kg_shuffle(kg_bits_f32(total_2), mask, exchange));\n",
-    "        total_2 += term;\n",
-    "        mask *= 2u;\n",
-    "    }\n",
+    "    total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);\n",
     "    if (active && lane == 0) total[i] = total_2;\n",
     "}\n",
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_from_bits_f32, kg_text_kg_shuffle, kg_text_kg_bits_f32, kg_text_kg_min_i32, kg_text_run_row_sums_teams,
-    NULL};
+    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32, kg_text_kg_min_i32,
+    kg_text_run_row_sums_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_teams = {"run_row_sums_teams", kg_slot_run_row_sums_teams, 0, kg_pieces_run_row_sums_teams};
 

@@ -1,0 +1,16 @@
+#pragma once
+// Gathers wide records in shared memory, since a thread that wrote its own would fill each sector in pieces.
+#include "backends/gpu/launch.hpp"
+
+namespace kgenc::gpu {
+
+/// The most threads whose records fit.
+constexpr int64_t record_group = 128;
+
+/// Of a stage with only serial loops: the buffers in which each point of its one axis writes a whole wide record.
+ir::VarSet wide_records(const ir::Foreach& stage);
+
+/// Carries out Schedule::Records.
+Attempt run_records(ir::Foreach stage, LaunchWriter& launch);
+
+} // namespace kgenc::gpu

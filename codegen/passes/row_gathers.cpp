@@ -1,0 +1,96 @@
+#include "codegen/passes/row_gathers.hpp"
+
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/guard.hpp"
+
+#include <algorithm>
+
+namespace kgenc::ir {
+namespace {
+
+class RowChoices {
+public:
+    RowChoices(Statements body, std::span<const TileAxis> tile, VarSet contested)
+        : tile(tile), written(written_variables(body)), changing(changed_variables(body)) {
+        written.merge(contested);
+        for (const TileAxis& axis : tile)
+            if (axis.size > 1) tiled.insert(axis.axis.index);
+        changing.insert(tiled.begin(), tiled.end());
+        changing.insert(written.begin(), written.end());
+    }
+
+    Block run(Block& body) {
+        if (tiled.empty() || tiled.size() == tile.size()) return {};
+        std::erase_if(body, [&](const Stmt& stmt) { return take(stmt); });
+        rewrite_exprs(body, [&](const Expr& expr) { return is_row(expr) ? with_named_choice(expr) : expr; });
+        return std::move(choices);
+    }
+
+private:
+    std::span<const TileAxis> tile;
+    VarSet written, changing, tiled;
+    Block choices;
+
+    /// Whether the element exists at every point, whatever conditions surround the access.
+    bool is_own(const Expr& access) const {
+        for (size_t k = 0; k < access->variable->rank(); k++) {
+            const auto covers = [&](const TileAxis& each) {
+                return each.axis.index == scalar_of(access->operands[k]) && is_constant(each.axis.begin, 0) &&
+                       same(each.axis.end, access->variable->dimensions[k]);
+            };
+            if (k >= access->variable->dimensions.size() || std::ranges::none_of(tile, covers)) return false;
+        }
+        return true;
+    }
+
+    bool is_steady(const Expr& value) const {
+        return !mentions(value, changing) && !can_fault(value) && !contains(value, [&](const Expr& part) {
+            if (part->op == Op::Load) return part->variable->rank() > 0 && !is_own(part);
+            return part->op == Op::Call || is_division(part->op);
+        });
+    }
+
+    bool take(const Stmt& stmt) {
+        const auto* declaration = stmt.as<Declare>();
+        if (!declaration || !declaration->value || !is_integer(declaration->variable->type) ||
+            written.contains(declaration->variable) || !touches_buffers(declaration->value) ||
+            !is_steady(declaration->value))
+            return false;
+        changing.erase(declaration->variable);
+        choices.push_back(stmt);
+        return true;
+    }
+
+    bool is_row(const Expr& access) const {
+        const Var& buffer = access->variable;
+        if (access->op != Op::Load || !is_buffer(buffer) || buffer->dimensions.size() < 2 || written.contains(buffer))
+            return false;
+        const size_t row = buffer->dimensions.size() - 1;
+        return access->access.border == Border::None && access->access.unproved >> row == 0 &&
+               mentions(access->operands[row], tiled) &&
+               std::ranges::all_of(access->indices().first(row), [&](const Expr& at) { return is_steady(at); });
+    }
+
+    Expr with_named_choice(const Expr& access) {
+        std::vector<Expr> indices = access->operands;
+        const std::vector<Expr>& dimensions = access->variable->dimensions;
+        for (size_t k = 0; k + 1 < dimensions.size(); k++) {
+            // One value stands for all that are outside, so that no address overflows.
+            if ((access->access.unproved >> k & 1) != 0 || touches_buffers(indices[k]))
+                indices[k] = declare(choices, "row",
+                                     select(binary(Op::Inside, indices[k], dimensions[k]), indices[k], index(-1)));
+        }
+        Block guarded{Evaluate{with_operands(access, std::move(indices))}};
+        if (is_checked(*access)) guard_accesses(guarded);
+        return guarded[0].as<Evaluate>()->value;
+    }
+};
+
+} // namespace
+
+Block hoist_row_choices(Block& body, std::span<const TileAxis> tile, VarSet contested) {
+    return RowChoices(body, tile, std::move(contested)).run(body);
+}
+
+} // namespace kgenc::ir
