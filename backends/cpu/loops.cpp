@@ -1,6 +1,7 @@
 #include "backends/cpu/loops.hpp"
 
 #include "backends/cpu/channels.hpp"
+#include "backends/cpu/early_reads.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/records.hpp"
 #include "backends/cpu/short_rows.hpp"
@@ -47,6 +48,7 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     Block point{Declare{axis.index, origin + setting.lane}}, rest = body, out;
     stage_records(rest, whole);
     stage_rows(rest, plan.kept_rows);
+    if (!end && !contains<Transfer>(rest)) read_once_a_point(rest, whole, changing);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {
         if (auto* store = stmt.as<Store>(); store && store->combine != Combine::None)
@@ -64,7 +66,8 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
 /// Whether vectors should start at multiples of their length, as those of an `aosoa` buffer must.
 bool LoopWriter::keeps_blocks(const Axis& axis, Statements body) {
     const auto whole = ranges.find(axis.index);
-    if (!is_constant(whole == ranges.end() ? axis.begin : whole->second.begin, 0)) return false;
+    if (axis.index != plan.aligned_axis && !is_constant(whole == ranges.end() ? axis.begin : whole->second.begin, 0))
+        return false;
     bool keeps = false;
     LaneSteps steps(axis.index, body);
     visit_exprs(body, [&](const Expr& access) {

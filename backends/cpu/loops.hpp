@@ -53,7 +53,6 @@ private:
     // rows.cpp
     ir::Block whole_vectors(const Row& row, const ir::Expr& origin, const ir::Block& body);
     ir::Axis whole_part(const Row& row, ir::Block body, ir::Block& out);
-    void widen_uniform_halves(ir::Block& body, const Row& row, ir::Block& before) const;
     ir::Block row_loops(Row row, const ir::Block& body);
     ir::Block points(ir::Foreach loop, size_t lane);
 

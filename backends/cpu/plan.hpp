@@ -15,6 +15,8 @@ struct KeptRow {
 struct Plan {
     /// The axes, of the stage or of loops inside it, along which neighbours share a vector. No two are nested.
     ir::VarSet lane_axes;
+    /// One of them that starts at a multiple of any number of lanes, though not at 0.
+    ir::Var aligned_axis;
     /// An axis of the stage of which several rows are done at once, if any...
     ir::Var band_axis;
     /// ...so many, to share the loads of a window. With 0, as many as there are lanes, to transpose reads that run

@@ -248,7 +248,9 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
                is_known(axes_of(stmt), own);
     };
     const bool has_stages = std::ranges::count_if(stage.body, is_wide) > 1;
-    if (local_elements(stage.body) > most_carried) return {};
+    // A strip's loops do not know that it starts at a block.
+    const auto has_blocks = [](const Expr& expr) { return expr->variable && expr->variable->layout == Layout::Aosoa; };
+    if (local_elements(stage.body) > most_carried || (!has_stages && contains_expr(stage.body, has_blocks))) return {};
     for (const Stmt& stmt : stage.body) {
         if (!(has_stages ? is_wide(stmt) : is_long_walk(stmt, own)) || cost_of(only(stmt)) > costliest_row ||
             !walks_columns(stmt, stage, lane))

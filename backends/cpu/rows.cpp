@@ -2,6 +2,7 @@
 #include "backends/cpu/loops.hpp"
 
 #include "backends/cpu/early_checks.hpp"
+#include "backends/cpu/early_reads.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -103,8 +104,9 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     const Expr last = declare(out, name + "_last", select(is_whole, first + whole_multiples(end - first, unit), first));
 
     const Var origin = new_origin(axis, row.is_aligned);
-    Block before, each;
-    widen_uniform_halves(body, row, before);
+    std::vector<Axis> axes{whole[0]};
+    if (row.band.index) axes.push_back(ranges.at(row.band.index));
+    Block before = read_once_a_row(body, axes, changing, !setting.streams), each;
     if (!is_constant(is_safe, 1)) {
         // The masked vectors, which check each access, take over from here.
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
@@ -130,44 +132,6 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     }
     append_if(out, has_before ? less(first, last) : boolean(true), std::move(before));
     return {axis.index, store ? select(overlaps, begin, first) : begin, select(overlaps, end, last)};
-}
-
-/// C compilers leave the conversion of a weight in the loop, so the halves that a whole row shares are widened first.
-void LoopWriter::widen_uniform_halves(Block& body, const Row& row, Block& before) const {
-    constexpr int64_t most_weights = 64;
-    if (!contains_expr(body, [](const Expr& expr) { return is_half(expr->type); })) return;
-    std::vector<Axis> axes{ranges.at(row.axis.index)};
-    if (row.band.index) axes.push_back(ranges.at(row.band.index));
-    const Footprints footprints(axes, body);
-    std::map<size_t, Var> widened;
-    for (size_t k = 0; k < footprints.all().size(); k++) {
-        const Footprint& footprint = footprints.all()[k];
-        const auto is_uniform = [](const Span& span) {
-            return !span.axis && span.inside && span.length(1) <= most_weights;
-        };
-        if (!is_half(footprint.buffer()->type) || changing.contains(footprint.buffer()) ||
-            !std::ranges::all_of(footprint.spans, is_uniform))
-            continue;
-        std::vector<int64_t> extents;
-        for (const Span& span : footprint.spans) extents.push_back(span.length(1));
-        const Var array = local(footprint.buffer()->name + "_wide", Type::F32, extents);
-        if (array->elements() > most_weights) continue;
-        before.emplace_back(Declare{.variable = widened[k] = array, .zeroed = false});
-        append(before, for_each_element(array, [&](const std::vector<Expr>& at) {
-                   std::vector<Expr> indices;
-                   for (const Span& span : footprint.spans)
-                       indices.push_back(span.base + at[indices.size()] + span.low);
-                   return Block{Store{load(array, at), cast(Type::F32, load(footprint.buffer(), indices))}};
-               }));
-    }
-    rewrite_exprs(body, [&](const Expr& expr) {
-        if (expr->op != Op::Cast || !is_buffer(expr->operands[0]->variable)) return expr;
-        auto place = footprints.locate(expr->operands[0]);
-        if (!place || !widened.contains(place->footprint)) return expr;
-        for (size_t k = 0; k < place->offsets.size(); k++)
-            place->offsets[k] = place->offsets[k] - footprints.all()[place->footprint].spans[k].low;
-        return cast(expr->type, load(widened.at(place->footprint), place->offsets));
-    });
 }
 
 /// Whole vectors do most of a row, masked ones its ragged ends, and scalars the points that need a border rule.

@@ -180,6 +180,7 @@ private:
             SplitStages two = parts_and_totals(stage, split);
             host = std::move(two.host);
             Plan plan = plan_for(two.parts);
+            plan.aligned_axis = two.aligned_axis;
             if (split.kind == Split::Kind::Sweeps) plan.fetched = whole.fetched;
             launch({name + "_parts", two.parts, plan, total_work(stage), two.exclusive}, host);
             plan = split.kind == Split::Kind::Chunks ? Plan{} : plan_for(two.totals);

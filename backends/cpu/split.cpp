@@ -5,6 +5,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
+#include "codegen/ir/vector.hpp"
 #include "codegen/passes/address.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/reduce.hpp"
@@ -44,7 +45,12 @@ public:
           prefix(stage.body.begin(), stage.body.begin() + static_cast<ptrdiff_t>(split.reduction)) {}
 
     SplitStages run() {
-        result.parts = with_own_variables(split.kind == Split::Kind::Sweeps ? sweeps() : chunks());
+        const bool is_swept = split.kind == Split::Kind::Sweeps;
+        Renaming own;
+        result.parts = *clone({is_swept ? sweeps() : chunks()}, own)[0].as<Foreach>();
+        const Axis& cut_row = is_swept ? lane_axis() : reduction.axes[0];
+        if (is_constant(cut_row.begin, 0) && (is_swept || reduction.axes.size() == 1))
+            result.aligned_axis = own.at(cut_row.index);
         result.totals = with_own_variables(totals());
         return std::move(result);
     }
@@ -57,6 +63,8 @@ private:
     SplitStages result;
     Axis parts;
     std::map<Var, Var> partials; ///< by total
+
+    const Axis& lane_axis() const { return *std::ranges::find(stage.axes, split.lane_axis, &Axis::index); }
 
     void cut(const Expr& part) {
         const Expr count = declare_size(result.host, "parts", divide_up(length_of(reduction.axes[0]), part));
@@ -122,10 +130,9 @@ private:
     Foreach sweeps() {
         constexpr int64_t least_strip = 2048, least_rows = 8, sweep_elements = 4096, sweeps_a_part = 64;
         const Axis& range = reduction.axes[0];
-        const Axis& lane = *std::find_if(stage.axes.begin(), stage.axes.end(),
-                                         [&](const Axis& axis) { return axis.index == split.lane_axis; });
-        const Expr strip =
-            declare_size(result.host, "strip", part_length(length_of(lane), index(least_strip), index(64)));
+        const Axis& lane = lane_axis();
+        const Expr strip = declare_size(result.host, "strip",
+                                        part_length(length_of(lane), index(least_strip), index(widest_register)));
         const Expr wanted = maximum(sweep_elements / strip, least_rows);
         const std::span<const Axis> others = std::span(reduction.axes).subspan(1);
         const Expr each = is_known(others, changed_variables(Block{stage})) ? maximum(points_of(others), 1) : index(1);

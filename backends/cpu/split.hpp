@@ -7,6 +7,7 @@ namespace kgenc::cpu {
 struct SplitStages {
     ir::Block host; ///< declares sizes and the buffers between the two
     ir::Foreach parts, totals;
+    ir::Var aligned_axis; ///< in `parts`, as in a Plan
     ir::VarSet exclusive; ///< buffers that `parts` combines into, in which no two tasks meet
 };
 

@@ -207,20 +207,6 @@ KG_INLINE kg_runs_iWIDTHv kg_find_runs_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv ac
 KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active) {
     const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
     if (kg_is_run_iWIDTHv(offsets, active)) return kg_load_TAG(kg_element_at(from, offsets[0], SMALL / 8));
-#if KG_X86 == 512
-    /* Resampling stays within two vectors. What lies between two elements of a buffer can be read. */
-    const kg_uWIDTHv near = (kg_uWIDTHv)offsets - (uintWIDTH_t)offsets[0];
-    const uintWIDTH_t last = near[kg_lanes_WIDTH() - 1];
-    if (last < 2 * kg_lanes_WIDTH() && offsets[0] <= offsets[kg_lanes_WIDTH() - 1] &&
-        !kg_any_iWIDTHv(~active | (kg_iWIDTHv)(near > last))) {
-        const kg_uWIDTHv lane = kg_indices_uWIDTHv();
-        const kg_item_SMALL* const first = (const kg_item_SMALL*)kg_element_at(from, offsets[0], SMALL / 8);
-        const kg_BITS low = kg_load_some_BITS(first, (kg_iWIDTHv)(lane <= last));
-        const kg_BITS high = kg_load_some_BITS(first + kg_lanes_WIDTH(), (kg_iWIDTHv)(lane + kg_lanes_WIDTH() <= last));
-        return (kg_TAG)kg_to_BITS_uWIDTHv((kg_uWIDTHv)_mm512_permutex2var_epiWIDTH(
-            (kg_register)kg_to_uWIDTHv_BITS(low), (kg_register)near, (kg_register)kg_to_uWIDTHv_BITS(high)));
-    }
-#endif
 #if KG_X86 == 512 || (KG_X86 == 256 && SMALL == WIDTH)
     const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
     if (runs.is_all)
