@@ -134,7 +134,8 @@ private:
         const auto joined = joined_stage(stage);
         if (!joined) return turn_and_launch(name, stage, host);
         alias(joined->buffers);
-        Block dense = joined->sizes, strided;
+        append(host, joined->sizes);
+        Block dense, strided;
         turn_and_launch(name + "_dense", joined->stage, dense);
         split_and_launch(name, stage, strided);
         append_if(host, joined->is_dense, std::move(dense), std::move(strided));
