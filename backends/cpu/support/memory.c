@@ -123,6 +123,13 @@ KG_INLINE kg_TAG kg_load_repeated_TAG(const KG_GLOBAL void* from, int skipped, i
     return (kg_TAG)kg_pick_BITS(x, x, (kg_indices_BITS() + (uintSMALL_t)skipped) / (uintSMALL_t)times);
 }
 
+//: kg_in_each_block
+#if KG_X86 == 512
+#define kg_in_each_block(x) _mm512_broadcast_i32x4(x)
+#else
+#define kg_in_each_block(x) _mm256_broadcastsi128_si256(x)
+#endif
+
 //: kg_looks_up_uWIDTHv kg_look_up_uWIDTHv; WIDTH=8|16|32|64
 /* In a table of a few registers, on a machine that can. Any index is harmless. */
 #if KG_X86 == 512 && (WIDTH > 8 || defined(__AVX512VBMI__))
@@ -156,11 +163,7 @@ KG_INLINE kg_uWIDTHv kg_look_up_uWIDTHv(const void* table, int length, kg_uWIDTH
         memcpy(&part, (const char*)table + first, length - first < 16 ? (size_t)(length - first) : 16);
         /* An index outside this part gets its top bit set, and so gives 0. */
         const kg_register within = KG_MM(adds_epu8)((kg_register)(at - (uint8_t)first), KG_MM(set1_epi8)(0x70));
-#if KG_X86 == 512
-        found |= (kg_uWIDTHv)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(part), within);
-#else
-        found |= (kg_uWIDTHv)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), within);
-#endif
+        found |= (kg_uWIDTHv)KG_MM(shuffle_epi8)(kg_in_each_block(part), within);
     }
     return found;
 }
