@@ -44,6 +44,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
         "bins",
         "teams",
         "kept",
+        "kept_even",
         "kept_long",
         "parts",
         "merge",

@@ -110,7 +110,9 @@ std::string stages_text(const Kernel& kernel, const KnobValues& knobs) {
                                      : plan.schedule == Schedule::Jammed ? "first"
                                      : planned.plans.size() > 1          ? "otherwise"
                                                                          : "always";
-            text += fmt::format("  {}: {}\n", lead, work_text(plan, planned.stage));
+            text += fmt::format("  {}: {}\n", lead,
+                                work_text(plan, planned.stage) +
+                                    (plan.has_twin ? "; leaner where tiles are whole and aligned" : ""));
         }
     });
     return text.empty() ? "nothing is launched\n" : text;

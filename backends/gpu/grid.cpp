@@ -19,7 +19,7 @@ Expr at_values(const Expr& place, const Substitution& values) {
 
 Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launch, Statements body, Block* device)
     : tiling(tiling), launch(launch), on_host(device == nullptr), count(index(1)) {
-    if (tiling.aligns_to) find_slack(axes, body);
+    if (tiling.aligns_to && !launch.is_twin) find_slack(axes, body);
     const auto work_out = [&](const std::string& name, const Expr& value) {
         return on_host ? launch.count(name, value) : named(*device, name, value);
     };
@@ -31,6 +31,7 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
                           ? length_of(axis)
                           : select(less(axis.begin, axis.end), binary(Op::Subtract, axis.end, axis.begin), index(0));
         length = work_out(name + "_length", length);
+        if (is_even()) launch.promises.push_back(equal(length % step.size, 0));
         if (slack && &step == &tiling.steps.back()) length = select(less(0, length), length + slack, index(0));
         side.blocks = work_out(name + "_tiles", divide_up(length, step.size));
         Expr tiles = side.blocks;
@@ -76,6 +77,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
     Place place{.repeats = {.count = tiling.repeats,
                             .slot = slot ? slot : local("slot", Type::I64),
                             .is_busy = tiling.is_busy}};
+    if (is_even()) place.repeats.promises = &launch.promises;
     Block& out = place.repeats.prelude;
     Expr rest = declare_count(out, "tile", tiling.repeats > 1 ? first + place.repeats.slot * gap : first);
     Expr& present = place.repeats.present = less(rest, end);
@@ -106,6 +108,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
             digit = minimum(digit, side.block_bits ? index(INT32_MAX / 2 / side.size) : blocks);
         const Expr origin = side.axis.begin + declare_count(out, name + "0", digit * side.size);
         place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
+        place.tile[k].is_even = is_even();
         origins[side.axis.index] = place.tile[k].origin;
     }
     if (slack) {

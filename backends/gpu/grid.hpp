@@ -37,6 +37,7 @@ private:
     ir::Expr row_start; ///< the place that tiles align to, in terms of the other axes
     ir::Expr slack;     ///< 0 if every such row is aligned; else the points by which a tile may start early
 
+    bool is_even() const { return launch.is_twin && on_host; }
     void find_slack(std::span<const ir::Axis> axes, ir::Statements body);
     ir::Expr declare_count(ir::Block& block, std::string name, const ir::Expr& value) const;
 };

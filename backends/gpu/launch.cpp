@@ -11,6 +11,8 @@
 #include "codegen/passes/routines.hpp"
 #include "codegen/passes/simplify.hpp"
 
+#include <algorithm>
+
 namespace kgenc::gpu {
 
 using namespace ir;
@@ -65,8 +67,8 @@ Expr points_of(std::span<const Axis> axes) {
     return points;
 }
 
-LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers)
-    : plan(plan), name(std::move(name)), buffers(buffers) {}
+LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers, bool is_twin)
+    : plan(plan), is_twin(is_twin), name(std::move(name)), buffers(buffers) {}
 
 Expr LaunchWriter::size(std::string wanted, const Expr& value) {
     const Var known = scalar_of(value);
@@ -131,6 +133,9 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     remove_dead_code(device);
     Substitution arguments;
     if (plan.narrow) attempt.is_valid = narrow_sizes(device, arguments);
+    for (auto promise = promises.begin(); promise != promises.end(); ++promise)
+        if (std::none_of(promises.begin(), promise, [&](const Expr& earlier) { return same(earlier, *promise); }))
+            attempt.is_valid = both(attempt.is_valid, *promise);
     narrow(device);
     simplify(device);
     remove_dead_code(device);

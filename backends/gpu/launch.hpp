@@ -14,9 +14,12 @@ struct Attempt {
 
 class LaunchWriter {
 public:
-    LaunchWriter(const Plan& plan, std::string name, ir::FlatBuffers& buffers);
+    LaunchWriter(const Plan& plan, std::string name, ir::FlatBuffers& buffers, bool is_twin);
 
     const Plan& plan;
+    const bool is_twin;
+    /// What a twin takes for granted, which the launcher checks.
+    std::vector<ir::Expr> promises;
 
     /// Has the launcher work out a value that is not negative, unless it is a constant or a size already.
     ir::Expr size(std::string name, const ir::Expr& value);

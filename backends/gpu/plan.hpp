@@ -22,6 +22,7 @@ struct Tiling {
 
     int64_t registers = 0;  ///< if not 0, the most that a thread should use
     bool is_busy = false;   ///< instructions run out before bandwidth does
+    bool is_narrow = false; ///< some elements are less than a word
     bool is_slight = false; ///< a thread moves so little that groups could not start quickly enough
 
     int64_t points() const;
@@ -48,8 +49,10 @@ struct Plan {
     Schedule schedule = Schedule::Points;
     std::string suffix; ///< of its function's name
     Suits suits = Suits::Always;
-    int64_t threshold = 0;  ///< the length that `suits` compares with
-    bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
+    int64_t threshold = 0; ///< the length that `suits` compares with
+    bool narrow = false;   ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
+    /// Has a lean twin, for sizes that are whole numbers of tiles and rows that are aligned.
+    bool has_twin = false;
     int64_t group = 1;      ///< the most threads in a group
     int64_t most_lanes = 0; ///< if not 0, a team may be larger than `group`, and is then a group by itself
     Tiling tiling;

@@ -25,7 +25,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t default_group = 256;
+constexpr int64_t default_group = 256, cheap_range = 1024;
 
 const char* suffix_of(Schedule schedule) {
     switch (schedule) {
@@ -92,7 +92,7 @@ private:
             written = std::max<int64_t>(written, bytes_of(buffer->type));
         // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
 
-        int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes < word ? 64 : 32);
+        int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
         int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
         while ((read_side + 1) * written_side * bytes > shared_bytes)
             (read_side > written_side ? read_side : written_side) /= 2;
@@ -136,6 +136,7 @@ private:
         if (slices != 0) plan.tiling.aligns_to = {};
         plan.buffers = bins;
         plan.slices = slices;
+        plan.has_twin = plan.tiling.is_narrow && plan.tiling.points() > 1;
         plan.waves = knob(knobs, "waves", 16);
         if (choice != Choice::Fast) add_general();
         return true;
@@ -180,6 +181,8 @@ private:
         // A group's registers are freed only when its slowest thread ends, which at an edge is late.
         if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
         if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
+        const bool dense_is_served = plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
+        plan.has_twin = tiling.is_narrow && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread;
         if (narrow && choice != Choice::Fast) add_general();
     }
 
@@ -190,13 +193,14 @@ private:
 
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0) {
         Plan& plan = add(schedule, suits, threshold);
+        const KnobValues few_totals{{"vector", 1}, {"repeats", 4}};
         plan.along_ranges = along_ranges;
         plan.waves = knob(knobs, "waves", along_ranges ? 16 : 4);
         visit_stmts(stage.body, [&](const Stmt& stmt) {
             if (is_range(stmt))
                 plan.ranges[axes_of(stmt)[0].index] =
                     tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
-                               choice == Choice::Merge ? KnobValues() : knobs);
+                               choice == Choice::Merge ? few_totals : knobs);
         });
         return plan;
     }
@@ -211,6 +215,9 @@ private:
                                   : choice == Choice::All && steered ? Schedule::Fission
                                                                      : Schedule::Teams;
         Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
+        // Across points the parts fill the device just once, so they must all fit on it.
+        if (!along_ranges && splits && cost_of(stage.body) <= cheap_range)
+            plan.tiling.registers = knob(knobs, "registers", 64);
         constexpr int64_t turns = 4;
         // The costliest range has the smallest tiles, and decides.
         plan.threshold = largest_size;
@@ -258,6 +265,7 @@ private:
                 plan.group = knob(knobs, "group", default_group / 2);
                 plan.most_lanes = is_long ? largest_group : default_group;
                 if (is_long) plan.suffix = "_kept_long";
+                plan.has_twin = !is_long && !iterates;
             }
             if (spreads) {
                 plans[0].suits = Suits::Always;
@@ -270,11 +278,8 @@ private:
         Plan& teams = add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always,
                                 knob(knobs, "short", 16));
         teams.narrow = has_fallback;
-        if (!has_fallback) return;
-        // Short rows would otherwise need more groups than a device can start.
-        constexpr int64_t cheap_rows = 1024;
-        add_general().group =
-            knob(knobs, "group", cost_of(stage.body) <= cheap_rows ? 2 * default_group : default_group);
+        teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.is_narrow; });
+        if (has_fallback) add_general();
     }
 };
 
@@ -306,7 +311,8 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
                 offered["repeats"] = {1, 2, 4, 8};
             }
             if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
-                offered["waves"] = {1, 2, 4, 8, 16, 64};
+                offered["waves"] = {1, 2, 3, 4, 6, 8, 16, 64};
+            if (plan.schedule == Schedule::Bins) offered["group"] = {64, 128, 256, 512, 1024};
             if (!plan.loops.empty()) offered["turns"] = {1, 4, 8, 16, 32};
             if (plan.tiling.registers != 0) offered["registers"] = {0, 64, 72, 80};
             if (plan.suits == Suits::LongRanges) offered["short"] = {0, 8, 16, 32};

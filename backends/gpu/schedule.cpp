@@ -105,9 +105,9 @@ private:
         return run({jammed.stage}, name, Choice::Jammed);
     }
 
-    Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name) {
-        const std::string own = name + plan.suffix;
-        LaunchWriter launch(plan, own, buffers);
+    Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool is_twin) {
+        const std::string own = name + plan.suffix + (is_twin ? "_even" : "");
+        LaunchWriter launch(plan, own, buffers, is_twin);
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);
         case Schedule::Records: return run_records(stage, launch);
@@ -118,7 +118,7 @@ private:
         case Schedule::Split: {
             Block finish;
             Attempt attempt = run_split(kernel, stage, launch, finish);
-            append(attempt.work, run(std::move(finish), name + "_merge", Choice::Merge));
+            append(attempt.work, run(std::move(finish), (is_twin ? own : name) + "_merge", Choice::Merge));
             return attempt;
         }
         default: return run_points(stage, launch);
@@ -150,7 +150,8 @@ private:
             else if (plan.schedule == Schedule::Packed)
                 for (Attempt& attempt : pack(plan, shaped, name)) attempts.push_back(std::move(attempt));
             else
-                attempts.push_back(carry_out(plan, shaped, name));
+                for (const bool is_twin : {true, false})
+                    if (plan.has_twin || !is_twin) attempts.push_back(carry_out(plan, shaped, name, is_twin));
             for (size_t k = first; k < attempts.size(); k++)
                 attempts[k].suits =
                     insists && first == 0 ? boolean(true) : both(attempts[k].suits, suits(plan, shaped));

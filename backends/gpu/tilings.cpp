@@ -110,6 +110,17 @@ public:
         return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
     }
 
+    bool has_border() const {
+        return contains_expr(body, [](const Expr& expr) { return expr->access.border != Border::None; });
+    }
+
+    bool has_narrow_rows() const {
+        return std::ranges::any_of(footprints.all(), [&](const Footprint& footprint) {
+            return footprint.row() && footprint.row()->axis == axes[fast].index &&
+                   bytes_of(footprint.buffer()->type) < 4;
+        });
+    }
+
     bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8); }
 
     std::vector<TileAxis> tile_of(const Tiling& tiling) const {
@@ -126,8 +137,8 @@ public:
 
     /// Whether the tile holds little, and only integers are computed.
     bool is_light(const Tiling& tiling) const {
-        constexpr int64_t light = 320;
-        return staged(tiling) <= light && !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
+        return staged(tiling) <= map_budget &&
+               !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
     }
 
     /// Another axis along which a large buffer's rows run.
@@ -204,13 +215,19 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     if (sides.empty()) return false;
     Tiling::Step& fast = tiling.steps.back();
     // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
-    const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4;
+    const bool is_tall =
+        sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 && !pattern.has_border();
+    // A box shares partial results between rows, which a star does not.
+    const bool is_box = contains<For>(pattern.body) && pattern.halo(pattern.fast) <= 2;
     fast.size = knob(knobs, "vector",
                      is_tall         ? longest_side / 2
                      : fast.size > 4 ? longest_side
                                      : std::max<int64_t>(fast.size / 2, 1));
-    sides[0]->size = knob(knobs, "rows", sides.size() > 1 ? 2 : is_tall ? longest_side * 2 : longest_side);
-    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", 4);
+    sides[0]->size = knob(knobs, "rows",
+                          sides.size() > 1 ? (is_box ? 4 : 2)
+                          : is_tall        ? longest_side * 2
+                                           : longest_side);
+    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", is_box ? 2 : 4);
     // In three dimensions a group takes several rows of tiles, and finds their overlap in its cache.
     if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
         fast.block = block;
@@ -299,10 +316,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         fit_window(tiling, pattern, knobs);
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))
-            tiling.registers = knob(knobs, "registers",
-                                    pattern.staged(tiling) > map_budget ? 80
-                                    : tiling.steps.back().size > 4      ? 72
-                                                                        : 64);
+            tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
         return tiling;
     }
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
@@ -320,6 +334,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const int64_t repeats = std::max(in_flight > 0 ? wanted / in_flight : 1, least_for_group / moved);
     const bool starves = !is_heavy && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
     tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(repeats), most_repeats) : 1);
+    tiling.is_narrow = pattern.has_narrow_rows();
     tiling.is_slight = !is_heavy && moved * tiling.repeats < 2 * least_for_group;
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
@@ -364,6 +379,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
         return tiling;
     }
     shrink(tiling, pattern, range_budget);
+    tiling.is_narrow = pattern.has_narrow_rows();
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));

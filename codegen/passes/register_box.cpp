@@ -21,6 +21,7 @@ Expr unsigned_bits(const Expr& value) {
 } // namespace
 
 Expr TileAxis::has(const Expr& at) const {
+    if (is_even) return boolean(true);
     const Expr before_end = less(at, axis.end);
     return shifted ? both(at_least(at, axis.begin), before_end) : before_end;
 }
@@ -31,6 +32,7 @@ Expr TileAxis::has_any() const {
 }
 
 Expr TileAxis::is_whole() const {
+    if (is_even) return boolean(true);
     const Expr fits = at_most(origin + size, axis.end);
     return shifted ? both(at_least(origin, axis.begin), fits) : fits;
 }
@@ -245,6 +247,23 @@ Expr RegisterBox::has_margin(bool any_alignment) const {
                 after == 0
                     ? boolean(true)
                     : either_has(at_most(high[row] + after, end[row]), at_most(offset(high) + after, offset(end))));
+}
+
+Expr RegisterBox::is_always_aligned() const {
+    if (aligned_to == 0) return {};
+    const Index& row = indices[source.buffer()->dimensions.size() - 1];
+    if (!row.axis || !row.axis->is_even || !is_constant(row.axis->axis.begin, 0) || !is_constant(row.span.base, 0) ||
+        row.span.reversed)
+        return {};
+    const std::vector<Expr> shape = shape_of(*source.buffer()), zeros(shape.size(), index(0));
+    Expr bits = unary(Op::Misalignment, load(source.buffer(), zeros));
+    for (size_t k = 0; k < indices.size(); k++) {
+        if (indices[k].in_run || is_constant(shape[k], 1)) continue;
+        std::vector<Expr> next = zeros;
+        next[k] = index(1);
+        bits = binary(Op::BitOr, bits, unary(Op::Misalignment, load(source.buffer(), std::move(next))));
+    }
+    return equal(exact(Op::BitAnd, bits, aligned_to - 1), 0);
 }
 
 Expr RegisterBox::misalignment() const {

@@ -15,6 +15,8 @@ struct TileAxis {
     bool shifted = false; ///< the origin may lie before the range, and need not be a multiple of the size
     Var step;             ///< if given, the variable for a point's distance from the origin
 
+    bool is_even = false; ///< the range is a whole number of tiles
+
     /// Whether `at`, an index of the tile, is in the range.
     Expr has(const Expr& at) const;
     /// Whether some point of the tile is.
@@ -25,10 +27,12 @@ struct TileAxis {
 /// Several tiles that one thread takes, fetching them all before it uses any.
 struct Repeats {
     int64_t count = 1;
-    Var slot;             ///< counts them, if there are several
-    Block prelude;        ///< declares what the origins need
-    Expr present;         ///< null if every one exists
-    Block choices;        ///< runs at each one that does, first
+    Var slot;      ///< counts them, if there are several
+    Block prelude; ///< declares what the origins need
+    Expr present;  ///< null if every one exists
+    Block choices; ///< runs at each one that does, first
+    /// If not null, boxes are taken to be aligned where a launcher can see to it, and its conditions are added here.
+    std::vector<Expr>* promises = nullptr;
     bool is_busy = false; ///< instructions are scarcer than bandwidth, and worth more code
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
 };
@@ -62,6 +66,9 @@ public:
     Expr has_margin(bool any_alignment) const;
     /// The low bits of its rows' addresses, ORed together.
     Expr misalignment() const;
+
+    /// For a launcher: whether the box is aligned in every tile. Null if that depends on more than the buffer.
+    Expr is_always_aligned() const;
 
     enum class Path : uint8_t {
         Aligned, ///< the box is inside and aligned

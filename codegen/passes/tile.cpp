@@ -75,6 +75,10 @@ Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const 
         suits = both(suits, box->is_inside());
         if (fetching) suits = both(suits, box->has_margin(paths[0] == Path::Inside));
         if (paths[0] != Path::Aligned || box->alignment() == 0) continue;
+        if (const Expr promise = repeats.promises ? box->is_always_aligned() : Expr()) {
+            repeats.promises->push_back(promise);
+            continue;
+        }
         Expr& joined = bits[box->alignment()];
         joined = joined ? binary(Op::BitOr, joined, box->misalignment()) : box->misalignment();
     }

@@ -143,7 +143,7 @@ static __device__ inline void kg_load_u32x1(uint32_t* to, const void* from) { *t
 static __device__ inline BITS kg_load_ahead_TAG(const void* from) {
 #if __CUDA_ARCH__ >= 800
     BITS word;
-    asm volatile("ld.global.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"(from));
+    asm volatile("ld.global.nc.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"(from));
     return word;
 #else
     return *(const BITS*)from;

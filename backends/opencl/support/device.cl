@@ -125,7 +125,7 @@ static inline void kg_load_u32x1(uint* to, const global void* from) { *to = *(co
 static inline BITS kg_load_ahead_TAG(const global void* from) {
 #if KG_PTX >= 8
     BITS word;
-    asm volatile("ld.global.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"((ulong)from));
+    asm volatile("ld.global.nc.L2::256B.TAG %0, [%1];" : "=REG"(word) : "l"((ulong)from));
     return word;
 #else
     return *(const global kg_any_BITS*)from;

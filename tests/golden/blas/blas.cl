@@ -712,8 +712,8 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
 }
 
 kernel void run_row_sums_merge_teams(global float* restrict total_parts, long total_parts_offset,
-    global float* restrict total, long total_offset, long lane_bits, long first_group, long rows, long part_tiles,
-    long parts, long total_parts_stride) {
+    global float* restrict total, long total_offset, long lane_bits, long first_group, long rows, long parts,
+    long total_parts_stride) {
     total_parts += total_parts_offset;
     total += total_offset;
     local uint exchange[1024];
@@ -726,48 +726,21 @@ kernel void run_row_sums_merge_teams(global float* restrict total_parts, long to
     const bool active = tile < rows;
     float total_2 = 0.0f;
     float total_error = 0.0f;
-    const long block_end = active ? part_tiles : 0;
-    for (long block = lane; block < block_end; block += lanes * 8 * 2) {
+    const long block_end = active ? parts : 0;
+    for (long block = lane; block < block_end; block += lanes * 4 * 16) {
         float total_part = 0.0f;
-        const long first_tile_end = kg_min_i64(block + lanes * 8 * 2, active ? part_tiles : 0);
-        for (long first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {
-            float total_parts_tile[8][4];
+        const long first_tile_end = kg_min_i64(block + lanes * 4 * 16, active ? parts : 0);
+        for (long first_tile = block; first_tile < first_tile_end; first_tile += lanes * 4) {
+            float total_parts_tile[4];
             #pragma unroll
-            for (int slot = 0; slot < 8; slot++) {
+            for (int slot = 0; slot < 4; slot++) {
                 const long tile_2 = first_tile + slot * lanes;
-                const long part0 = tile_2 * 4;
-                if (tile_2 < part_tiles) {
-                    const bool whole = part0 + 4 <= parts;
-                    if (whole && (kg_misalignment(total_parts + i * total_parts_stride + part0) & 15) == 0) {
-                        kg_load_f32x4(&total_parts_tile[slot][0], total_parts + i * total_parts_stride + part0);
-                    } else {
-                        #pragma unroll
-                        for (int dpart = 0; dpart < 4; dpart++) {
-                            total_parts_tile[slot][dpart] =
-                                total_parts[i * total_parts_stride + kg_min_i64(part0 + dpart, parts - 1)];
-                        }
-                    }
-                }
+                if (tile_2 < parts) total_parts_tile[slot] = total_parts[i * total_parts_stride + tile_2];
             }
             #pragma unroll
-            for (int slot = 0; slot < 8; slot++) {
+            for (int slot = 0; slot < 4; slot++) {
                 const long tile_2 = first_tile + slot * lanes;
-                const long part0 = tile_2 * 4;
-                if (tile_2 < part_tiles) {
-                    const bool whole = part0 + 4 <= parts;
-                    if (whole) {
-                        #pragma unroll
-                        for (int dpart = 0; dpart < 4; dpart++) {
-                            total_part += total_parts_tile[slot][dpart];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int dpart = 0; dpart < 4; dpart++) {
-                            const long part = part0 + dpart;
-                            if (part < parts) total_part += total_parts_tile[slot][dpart];
-                        }
-                    }
-                }
+                if (tile_2 < parts) total_part += total_parts_tile[slot];
             }
         }
         const float corrected = total_part - total_error;

@@ -167,7 +167,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
 }
 
 static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* __restrict__ total_parts,
-    float* __restrict__ total, int64_t lane_bits, int64_t first_group, int64_t rows, int64_t part_tiles, int64_t parts,
+    float* __restrict__ total, int64_t lane_bits, int64_t first_group, int64_t rows, int64_t parts,
     int64_t total_parts_stride) {
     __shared__ uint32_t exchange[1024];
     const int32_t lanes = (int32_t)(1ll << (lane_bits & 15));
@@ -178,48 +178,21 @@ static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* _
     const bool active = tile < rows;
     float total_2 = 0.0f;
     float total_error = 0.0f;
-    const int64_t block_end = active ? part_tiles : 0;
-    for (int64_t block = lane; block < block_end; block += lanes * 8 * 2) {
+    const int64_t block_end = active ? parts : 0;
+    for (int64_t block = lane; block < block_end; block += lanes * 4 * 16) {
         float total_part = 0.0f;
-        const int64_t first_tile_end = kg_min_i64(block + lanes * 8 * 2, active ? part_tiles : 0);
-        for (int64_t first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {
-            float total_parts_tile[8][4];
+        const int64_t first_tile_end = kg_min_i64(block + lanes * 4 * 16, active ? parts : 0);
+        for (int64_t first_tile = block; first_tile < first_tile_end; first_tile += lanes * 4) {
+            float total_parts_tile[4];
             #pragma unroll
-            for (int32_t slot = 0; slot < 8; slot++) {
+            for (int32_t slot = 0; slot < 4; slot++) {
                 const int64_t tile_2 = first_tile + slot * lanes;
-                const int64_t part0 = tile_2 * 4;
-                if (tile_2 < part_tiles) {
-                    const bool whole = part0 + 4 <= parts;
-                    if (whole && (kg_misalignment(total_parts + i * total_parts_stride + part0) & 15) == 0) {
-                        kg_load_f32x4(&total_parts_tile[slot][0], total_parts + i * total_parts_stride + part0);
-                    } else {
-                        #pragma unroll
-                        for (int32_t dpart = 0; dpart < 4; dpart++) {
-                            total_parts_tile[slot][dpart] =
-                                total_parts[i * total_parts_stride + kg_min_i64(part0 + dpart, parts - 1)];
-                        }
-                    }
-                }
+                if (tile_2 < parts) total_parts_tile[slot] = total_parts[i * total_parts_stride + tile_2];
             }
             #pragma unroll
-            for (int32_t slot = 0; slot < 8; slot++) {
+            for (int32_t slot = 0; slot < 4; slot++) {
                 const int64_t tile_2 = first_tile + slot * lanes;
-                const int64_t part0 = tile_2 * 4;
-                if (tile_2 < part_tiles) {
-                    const bool whole = part0 + 4 <= parts;
-                    if (whole) {
-                        #pragma unroll
-                        for (int32_t dpart = 0; dpart < 4; dpart++) {
-                            total_part += total_parts_tile[slot][dpart];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int32_t dpart = 0; dpart < 4; dpart++) {
-                            const int64_t part = part0 + dpart;
-                            if (part < parts) total_part += total_parts_tile[slot][dpart];
-                        }
-                    }
-                }
+                if (tile_2 < parts) total_part += total_parts_tile[slot];
             }
         }
         const float corrected = total_part - total_error;
@@ -298,7 +271,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
     if (active && lane == 0) total[i] = total_2;
 }
 
-static __global__ __launch_bounds__(512) void run_row_sums_plain(const float* __restrict__ x,
+static __global__ __launch_bounds__(256) void run_row_sums_plain(const float* __restrict__ x,
     float* __restrict__ total, int64_t first_group, int64_t rows, int64_t n, int64_t x_stride) {
     const int64_t group_start = (first_group + blockIdx.x) * blockDim.x;
     const int64_t tile = group_start + threadIdx.x;
@@ -883,13 +856,12 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
         }
         const int64_t group_size_2 = kg_group_size(handle, 256);
         const int64_t most_lanes = kg_group_size(handle, 1024);
-        const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (parts + 3) >> 2, 8, group_size_2, most_lanes);
-        const int64_t part_tiles = (parts + 3) >> 2;
+        const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_2, most_lanes);
         const int64_t threads = kg_max_i64(group_size_2, 1ll << lane_bits_2);
         const int64_t groups_2 = (rows + ((threads >> lane_bits_2) - 1)) / (threads >> lane_bits_2);
         for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
             kg_launch(handle, kg_device::run_row_sums_merge_teams, kg_min_i64(groups_2 - first_group, 4194304), threads,
-                total_parts, total, lane_bits_2, first_group, rows, part_tiles, parts, total_parts_stride);
+                total_parts, total, lane_bits_2, first_group, rows, parts, total_parts_stride);
         }
         kg_free_scratch(handle, mark);
     } else {
@@ -901,7 +873,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 (group_size_2 >> lane_bits_2), group_size_2, x, total, (int32_t)lane_bits_2, (int32_t)rows,
                 (int32_t)k_tiles_2, (int32_t)n, (int32_t)x_stride);
         } else {
-            const int64_t group_size_3 = kg_group_size(handle, 512);
+            const int64_t group_size_3 = kg_group_size(handle, 256);
             const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
             for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                 kg_launch(handle, kg_device::run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),

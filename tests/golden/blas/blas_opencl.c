@@ -1567,8 +1567,8 @@ static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_sl
 
 static const char* const kg_text_run_row_sums_merge_teams[] = {
     "kernel void run_row_sums_merge_teams(global float* restrict total_parts, long total_parts_offset,\n",
-    "    global float* restrict total, long total_offset, long lane_bits, long first_group, long rows, long part_tiles,\n",
-    "    long parts, long total_parts_stride) {\n",
+    "    global float* restrict total, long total_offset, long lane_bits, long first_group, long rows, long parts,\n",
+    "    long total_parts_stride) {\n",
     "    total_parts += total_parts_offset;\n",
     "    total += total_offset;\n",
     "    local uint exchange[1024];\n",
@@ -1581,48 +1581,21 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     "    const bool active = tile < rows;\n",
     "    float total_2 = 0.0f;\n",
     "    float total_error = 0.0f;\n",
-    "    const long block_end = active ? part_tiles : 0;\n",
-    "    for (long block = lane; block < block_end; block += lanes * 8 * 2) {\n",
+    "    const long block_end = active ? parts : 0;\n",
+    "    for (long block = lane; block < block_end; block += lanes * 4 * 16) {\n",
     "        float total_part = 0.0f;\n",
-    "        const long first_tile_end = kg_min_i64(block + lanes * 8 * 2, active ? part_tiles : 0);\n",
-    "        for (long first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {\n",
-    "            float total_parts_tile[8][4];\n",
+    "        const long first_tile_end = kg_min_i64(block + lanes * 4 * 16, active ? parts : 0);\n",
+    "        for (long first_tile = block; first_tile < first_tile_end; first_tile += lanes * 4) {\n",
+    "            float total_parts_tile[4];\n",
     "            #pragma unroll\n",
-    "            for (int slot = 0; slot < 8; slot++) {\n",
+    "            for (int slot = 0; slot < 4; slot++) {\n",
     "                const long tile_2 = first_tile + slot * lanes;\n",
-    "                const long part0 = tile_2 * 4;\n",
-    "                if (tile_2 < part_tiles) {\n",
-    "                    const bool whole = part0 + 4 <= parts;\n",
-    "                    if (whole && (kg_misalignment(total_parts + i * total_parts_stride + part0) & 15) == 0) {\n",
-    "                        kg_load_f32x4(&total_parts_tile[slot][0], total_parts + i * total_parts_stride + part0);\n",
-    "                    } else {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dpart = 0; dpart < 4; dpart++) {\n",
-    "                            total_parts_tile[slot][dpart] =\n",
-    "                                total_parts[i * total_parts_stride + kg_min_i64(part0 + dpart, parts - 1)];\n",
-    "                        }\n",
-    "                    }\n",
-    "                }\n",
+    "                if (tile_2 < parts) total_parts_tile[slot] = total_parts[i * total_parts_stride + tile_2];\n",
     "            }\n",
     "            #pragma unroll\n",
-    "            for (int slot = 0; slot < 8; slot++) {\n",
+    "            for (int slot = 0; slot < 4; slot++) {\n",
     "                const long tile_2 = first_tile + slot * lanes;\n",
-    "                const long part0 = tile_2 * 4;\n",
-    "                if (tile_2 < part_tiles) {\n",
-    "                    const bool whole = part0 + 4 <= parts;\n",
-    "                    if (whole) {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dpart = 0; dpart < 4; dpart++) {\n",
-    "                            total_part += total_parts_tile[slot][dpart];\n",
-    "                        }\n",
-    "                    } else {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dpart = 0; dpart < 4; dpart++) {\n",
-    "                            const long part = part0 + dpart;\n",
-    "                            if (part < parts) total_part += total_parts_tile[slot][dpart];\n",
-    "                        }\n",
-    "                    }\n",
-    "                }\n",
+    "                if (tile_2 < parts) total_part += total_parts_tile[slot];\n",
     "            }\n",
     "        }\n",
     "        const float corrected = total_part - total_error;\n",
@@ -1635,9 +1608,8 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32, kg_text_kg_min_i64,
-    kg_text_run_row_sums_merge_teams, NULL};
+static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
+    kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_merge_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
     kg_pieces_run_row_sums_merge_teams};
@@ -1959,8 +1931,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             }
             const int64_t group_size_2 = kg_group_size(handle, 256);
             const int64_t most_lanes = kg_group_size(handle, 1024);
-            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (parts + 3) >> 2, 8, group_size_2, most_lanes);
-            const int64_t part_tiles = (parts + 3) >> 2;
+            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_2, most_lanes);
             const int64_t threads = kg_max_i64(group_size_2, 1ll << lane_bits_2);
             const int64_t groups_2 = (rows + ((threads >> lane_bits_2) - 1)) / (threads >> lane_bits_2);
             for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
@@ -1971,7 +1942,6 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                     kg_give_i64(handle, lane_bits_2);
                     kg_give_i64(handle, first_group);
                     kg_give_i64(handle, rows);
-                    kg_give_i64(handle, part_tiles);
                     kg_give_i64(handle, parts);
                     kg_give_i64(handle, total_parts_stride);
                     kg_start(handle);
@@ -1995,7 +1965,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                     kg_start(handle);
                 }
             } else {
-                const int64_t group_size_3 = kg_group_size(handle, 512);
+                const int64_t group_size_3 = kg_group_size(handle, 256);
                 const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
                 for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                     if (kg_prepare(handle, &kg_entry_run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
