@@ -1,19 +1,21 @@
-#include "cli/command.hpp"
+#include "cli/manifest.hpp"
 
 namespace kgenc {
 namespace {
 
 class Check : public Command {
 public:
-    std::vector<Option> options() override { return {{"module", &path, "FILE", "A .kg file", true}}; }
+    std::vector<Option> options() override {
+        return {{"inputs", &inputs, "FILE", "Modules (.kg), or manifests (.yaml) that list them", true}};
+    }
 
     int run(const CommonOptions& common) override {
-        load_checked(path, common);
+        for_each_module(jobs_of(inputs, {.common = common}, false), [](const Job&, const CheckedModule&) {});
         return 0;
     }
 
 private:
-    std::string path;
+    std::vector<std::string> inputs;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "cli/command.hpp"
 
+#include "cli/manifest.hpp"
 #include "parser/text.hpp"
 
 #include <cstdlib>
@@ -28,6 +29,7 @@ void keep_for_diagnostics(const SourceFiles& files) {
 } // namespace
 
 CheckedModule load_checked(const std::string& path, const CommonOptions& common) {
+    if (is_manifest(path)) throw UsageError(fmt::format("'{}' is a manifest, and a .kg file is needed here", path));
     CheckedModule checked =
         run_front_end({.path = path, .include_folders = common.include_folders, .definitions = common.definitions});
     keep_for_diagnostics(checked.files);

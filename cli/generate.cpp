@@ -41,12 +41,12 @@ public:
     int run(const CommonOptions& common) override {
         given.common = common;
         check_usage();
-        for (const std::string& input : inputs) add_jobs(input);
+        jobs = jobs_of(inputs, given, true);
+        std::ranges::copy_if(inputs, std::inserter(read, read.end()), is_manifest);
         if (list_outputs) {
             print_outputs();
             return 0;
         }
-        share_out_definitions(jobs);
         std::vector<OutputFile> files = generate();
         if (!verify) add_build_files(files);
         refuse_collisions(files, read);
@@ -62,21 +62,14 @@ private:
         if (verify && list_outputs) throw UsageError("--verify and --list-outputs exclude each other");
         if (given.targets.empty() && !std::ranges::all_of(inputs, is_manifest))
             throw UsageError(fmt::format("say what to generate with -t ({})", join(target_names())));
+        for (const std::string& input : inputs)
+            if (find_target(input) != nullptr && !fs::is_regular_file(input))
+                throw UsageError(
+                    fmt::format("separate targets by commas, as in -t {},{}", join(given.targets, ","), input));
         if (given.generate.name.empty()) return;
         if (inputs.size() > 1 || is_manifest(inputs.front())) throw UsageError("--name needs a single .kg file");
         if (const std::string fault = module_name_fault(given.generate.name); !fault.empty())
             throw UsageError("--name: " + fault);
-    }
-
-    void add_jobs(const std::string& input) {
-        if (is_manifest(input)) {
-            read.insert(input);
-            std::ranges::move(parse_manifest(load_kept(input), given), std::back_inserter(jobs));
-            return;
-        }
-        Job& job = jobs.emplace_back(given);
-        job.source = input;
-        if (job.generate.name.empty()) job.generate.name = default_module_name(input);
     }
 
     std::string in_folder(const std::string& name) const { return (fs::path(folder) / name).string(); }
@@ -90,28 +83,15 @@ private:
             if (!path.empty()) fmt::print("{}\n", path);
     }
 
-    /// Goes on past a source with errors, so that one run shows them all, but not to its other variants.
     std::vector<OutputFile> generate() {
         std::vector<OutputFile> files;
-        std::set<std::string> failed;
-        for (const Job& job : jobs) {
-            if (failed.contains(job.source)) continue;
-            try {
-                const CheckedModule checked = load_checked(job.source, job.common);
-                for (const auto& file : checked.files)
-                    if (file->on_disk) read.insert(file->path);
-                if (!job.tuning.empty()) read.insert(job.tuning);
-                for (GeneratedFile& file : generate_files(job, checked.module))
-                    files.push_back({in_folder(file.name), std::move(file.text)});
-            } catch (const ReportedError&) {
-                failed.insert(job.source);
-                if (jobs.size() > 1)
-                    print_error(fmt::format("cannot generate '{}'{}{}", job.generate.name,
-                                            job.common.definitions.empty() ? "" : " with ",
-                                            join(job.common.definitions)));
-            }
-        }
-        if (!failed.empty()) throw ReportedError();
+        for_each_module(jobs, [&](const Job& job, const CheckedModule& checked) {
+            for (const auto& file : checked.files)
+                if (file->on_disk) read.insert(file->path);
+            if (!job.tuning.empty()) read.insert(job.tuning);
+            for (GeneratedFile& file : generate_files(job, checked.module))
+                files.push_back({in_folder(file.name), std::move(file.text)});
+        });
         return files;
     }
 

@@ -40,8 +40,8 @@ std::optional<std::set<std::string, std::less<>>> params_of(const Job& job) {
 
 std::vector<Option> options_of(Job& job) {
     return {
-        {"-t,--targets,--target", &job.targets, "LIST", "What to generate, separated by commas", false, true,
-         target_names()},
+        {"-t,--targets,--target", &job.targets, "LIST", "What to generate, separated by commas; cpu is C with OpenMP",
+         false, true, target_names()},
         {"--name", &job.generate.name, "NAME", "The prefix of files and functions; by default the file's stem"},
         tuning_option(job.tuning),
         knob_option(job.knobs),
@@ -73,6 +73,23 @@ void share_out_definitions(std::vector<Job>& jobs) {
         std::erase_if(job.common.definitions, [&](const std::string& definition) {
             return foreign[&job].contains(definition) && taken.contains(definition);
         });
+}
+
+void for_each_module(const std::vector<Job>& jobs, const std::function<void(const Job&, const CheckedModule&)>& use) {
+    std::set<std::string> failed;
+    for (const Job& job : jobs) {
+        if (failed.contains(job.source)) continue;
+        try {
+            use(job, load_checked(job.source, job.common));
+        } catch (const ReportedError&) {
+            failed.insert(job.source);
+            const std::vector<std::string>& definitions = job.common.definitions;
+            if (jobs.size() > 1)
+                print_error(fmt::format("in the module '{}'{}{}", job.generate.name,
+                                        definitions.empty() ? "" : " with ", join(definitions)));
+        }
+    }
+    if (!failed.empty()) throw ReportedError();
 }
 
 std::vector<std::string> file_names_of(const Job& job) {

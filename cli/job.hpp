@@ -1,6 +1,8 @@
 #pragma once
 #include "cli/command.hpp"
 
+#include <functional>
+
 namespace kgenc {
 
 /// One module to generate, with one set of parameters.
@@ -22,6 +24,9 @@ std::string module_name_fault(const std::string& name);
 
 /// Leaves a definition that several jobs have only with those whose modules have its param, if any does.
 void share_out_definitions(std::vector<Job>& jobs);
+/// Checks each job's module. It goes on past a source with errors, so that one run shows them all, but not to that
+/// source's other variants; then it throws ReportedError.
+void for_each_module(const std::vector<Job>& jobs, const std::function<void(const Job&, const CheckedModule&)>& use);
 /// Found without reading the source.
 std::vector<std::string> file_names_of(const Job& job);
 

@@ -45,10 +45,10 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
     }
 }
 
-/// Removes the command's name, which only -D and -I may precede. Null if there is none.
+/// Removes the command's name, which only the common options may precede. Null if there is none.
 const CommandEntry* take_command(Words& words) {
     size_t at = 0;
-    while (at < words.size() && (words[at].starts_with("-D") || words[at].starts_with("-I")))
+    while (at < words.size() && (words[at].starts_with("-D") || words[at].starts_with("-I") || words[at] == "--werror"))
         at += words[at].size() == 2 ? 2 : 1;
     if (at >= words.size()) return nullptr;
     for (const CommandEntry& entry : all_commands())
@@ -77,6 +77,11 @@ void refuse_misspelt_command(const std::string& word) {
 }
 
 int dispatch(Words words) {
+    if (!words.empty() && words.front() == "help") {
+        words.erase(words.begin());
+        words.emplace_back("--help");
+    }
+    const bool is_bare = words.empty();
     const CommandEntry* named = take_command(words);
     if (named == nullptr && !words.empty()) refuse_misspelt_command(words.front());
     const CommandEntry& entry = named != nullptr ? *named : all_commands().front();
@@ -90,6 +95,10 @@ int dispatch(Words words) {
     CommonOptions common;
     declare(app, command->options());
     declare(app, options_of(common));
+    if (is_bare) {
+        fmt::print(stderr, "{}", app.help());
+        return exit_usage;
+    }
     try {
         std::ranges::reverse(words);
         app.parse(words);

@@ -51,8 +51,8 @@ std::string name_part(const std::string& value) {
 
 class ManifestReader : YamlReader {
 public:
-    ManifestReader(const SourceFile& file, const Job& command_line)
-        : YamlReader(file, bad_manifest, "a manifest"), command_line(command_line) {}
+    ManifestReader(const SourceFile& file, const Job& command_line, bool needs_targets)
+        : YamlReader(file, bad_manifest, "a manifest"), command_line(command_line), needs_targets(needs_targets) {}
 
     std::vector<Job> read() {
         Job defaults;
@@ -181,7 +181,7 @@ private:
         if (name.find('{') != std::string::npos)
             fail(place, fmt::format("the name '{}' has a {{param}} that 'defines' and 'product' do not set", name));
         if (const std::string fault = module_name_fault(name); !fault.empty()) fail(place, fault);
-        if (job.targets.empty()) fail(place, "this module has no 'targets', and -t gives none");
+        if (job.targets.empty() && needs_targets) fail(place, "this module has no 'targets', and -t gives none");
         for (const std::string& output : file_names_of(job))
             if (const auto [first, is_new] = writers.emplace(output, location_of(place)); !is_new)
                 fail(place,
@@ -191,6 +191,7 @@ private:
     }
 
     const Job& command_line;
+    bool needs_targets;
     std::vector<Job> jobs;
     std::map<std::string, Location> writers;
 };
@@ -199,8 +200,23 @@ private:
 
 bool is_manifest(std::string_view path) { return path.ends_with(".yaml") || path.ends_with(".yml"); }
 
-std::vector<Job> parse_manifest(const SourceFile& file, const Job& command_line) {
-    return ManifestReader(file, command_line).read();
+std::vector<Job> parse_manifest(const SourceFile& file, const Job& command_line, bool needs_targets) {
+    return ManifestReader(file, command_line, needs_targets).read();
+}
+
+std::vector<Job> jobs_of(const std::vector<std::string>& inputs, const Job& command_line, bool needs_targets) {
+    std::vector<Job> jobs;
+    for (const std::string& input : inputs) {
+        if (is_manifest(input)) {
+            std::ranges::move(parse_manifest(load_kept(input), command_line, needs_targets), std::back_inserter(jobs));
+            continue;
+        }
+        Job& job = jobs.emplace_back(command_line);
+        job.source = input;
+        if (job.generate.name.empty()) job.generate.name = default_module_name(input);
+    }
+    share_out_definitions(jobs);
+    return jobs;
 }
 
 } // namespace kgenc

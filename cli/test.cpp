@@ -60,15 +60,14 @@ public:
 private:
     void test_manifest() {
         if (!words.empty()) throw UsageError("kernels and arguments can be named only with a .kg file");
-        Job given{.common = common, .targets = target_names(), .tuning = launch.tuning};
+        Job given{.common = common, .tuning = launch.tuning, .knobs = launch.knobs};
         given.generate.fast_math = launch.fast_math;
         given.generate.gap_chip = launch.gap_chip;
-        std::vector<Job> jobs = parse_manifest(load_kept(launch.path), given);
-        share_out_definitions(jobs);
-        for (const Job& job : jobs) {
+        for (const Job& job : jobs_of({launch.path}, given, false)) {
             fmt::print("module {}\n", job.generate.name);
             launch.path = job.source;
             launch.tuning = job.tuning;
+            launch.knobs = job.knobs;
             launch.fast_math = job.generate.fast_math;
             launch.gap_chip = job.generate.gap_chip;
             common = job.common;

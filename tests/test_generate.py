@@ -138,6 +138,14 @@ def test_a_definition_need_be_a_param_of_only_one_module(kgenc, project):
     assert "no param 'rael'" in kgenc("fill.kg", *OPENCL, "-D", "rael=f64", status=1).stderr
 
 
+def test_check_takes_several_modules_and_manifests(kgenc, project):
+    (project / "bad.kg").write_text("kernel k(out u8 y(n)) { y = z; }")
+    (project / "k.yaml").write_text("modules: [{source: blas.kg, product: {real: [f32, f65]}}]")
+    errors = kgenc("check", "bad.kg", "k.yaml", status=1).stderr
+    assert "'z' is not declared" in errors and "'blas_f65' with real=f65" in errors
+    assert "is a manifest" in kgenc("describe", "k.yaml", status=2).stderr
+
+
 def test_options_reach_the_generated_code(kgenc, project):
     def generated(*options):
         kgenc(*OPENCL, *options)

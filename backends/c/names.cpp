@@ -36,37 +36,43 @@ bool is_vector_type(std::string_view name) {
 
 bool is_reserved(std::string_view name) {
     static const Words reserved = words_of(
+        // C and C++
         "alignas alignof and and_eq asm auto bitand bitor break case catch char16_t char32_t char8_t class co_await "
         "co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default "
         "delete do dynamic_cast else enum explicit export extern false for friend goto if inline mutable namespace new "
         "noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires "
         "restrict return signed sizeof static static_assert static_cast struct switch template this thread_local throw "
         "true try typedef typeid typename typeof typeof_unqual union unsigned using virtual void volatile wchar_t "
-        "while "
-        "xor xor_eq global local constant generic kernel read_only write_only read_write uniform pipe complex "
-        "imaginary "
-        "vec_step threadIdx blockIdx blockDim gridDim warpSize dim3 linux unix i386 stdin stdout stderr errno near far "
-        "noreturn math_errhandling size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t I NULL EOF "
-        "NAN INFINITY MAXFLOAT HUGE_VAL HUGE_VALF BUFSIZ EDOM ERANGE EINVAL RAND_MAX CHAR_BIT SIZE_MAX PATH_MAX "
-        "NAME_MAX LINE_MAX BYTE_ORDER BIG_ENDIAN LITTLE_ENDIAN NDEBUG L_tmpnam P_tmpdir M_PI M_PI_2 M_PI_4 M_E M_LN2 "
-        "M_LN10 M_LOG2E M_LOG10E M_SQRT2 M_SQRT1_2 M_1_PI M_2_PI M_2_SQRTPI ");
-    const bool is_limit = (name.ends_with("_MAX") || name.ends_with("_MIN")) &&
-                          starts_with_any(name, {"INT", "UINT", "CHAR", "SCHAR", "UCHAR", "SHRT", "USHRT", "LONG",
-                                                 "ULONG", "LLONG", "ULLONG"});
+        "while xor xor_eq "
+        // OpenCL and CUDA
+        "global local constant generic kernel read_only write_only read_write uniform pipe complex imaginary vec_step "
+        "threadIdx blockIdx blockDim gridDim warpSize dim3 "
+        // Compilers' macros, and those of the headers that generated code includes
+        "linux unix i386 stdin stdout stderr errno near far noreturn math_errhandling memset size_t int8_t int16_t "
+        "int32_t int64_t uint8_t uint16_t uint32_t uint64_t I NULL EOF NAN INFINITY MAXFLOAT BUFSIZ EDOM ERANGE EINVAL "
+        "RAND_MAX CHAR_BIT PATH_MAX NAME_MAX LINE_MAX TMP_MAX FOPEN_MAX FILENAME_MAX MB_CUR_MAX BYTE_ORDER BIG_ENDIAN "
+        "LITTLE_ENDIAN PDP_ENDIAN NDEBUG L_tmpnam P_tmpdir M_E M_Ef M_El EXIT_FAILURE EXIT_SUCCESS SEEK_SET SEEK_CUR "
+        "SEEK_END FD_SETSIZE NFDBITS WNOHANG WNOWAIT WEXITED WSTOPPED WCONTINUED WUNTRACED ");
+    const bool is_limit =
+        (name.ends_with("_MAX") || name.ends_with("_MIN") || name.ends_with("_WIDTH")) &&
+        starts_with_any(name, {"INT", "UINT", "CHAR", "SCHAR", "UCHAR", "SHRT", "USHRT", "LONG", "ULONG", "LLONG",
+                               "ULLONG", "SIZE", "PTRDIFF", "SIG_ATOMIC", "WCHAR", "WINT"});
+    const bool is_maths = starts_with_any(
+        name, {"M_PI", "M_1_PI", "M_2_PI", "M_2_SQRT", "M_SQRT", "M_LN", "M_LOG", "HUGE_VAL", "MATH_ERR"});
     const bool is_compilers = name.starts_with("__") || (name.size() > 1 && name[0] == '_' && std::isupper(name[1]));
-    return reserved.contains(name) || is_vector_type(name) || is_limit || is_compilers ||
+    return reserved.contains(name) || is_vector_type(name) || is_limit || is_maths || is_compilers ||
            starts_with_any(name, {"FLT_", "DBL_", "CL_", "CLK_", "cl_", "KG_", "kg_", "FP_"});
 }
 
 /// No list of macros is complete, so a local also avoids whatever looks like one.
 bool may_clash(std::string_view name) {
-    static const Words used = words_of("barrier memcpy memset get_local_id get_local_size get_group_id get_num_groups "
+    static const Words used = words_of("barrier memcpy get_local_id get_local_size get_group_id get_num_groups "
                                        "isnan isinf isfinite rint main defined ");
     const bool is_maths = ir::find_math_function(name) ||
                           (name.ends_with('f') && ir::find_math_function(name.substr(0, name.size() - 1)));
     const bool looks_like_macro = name.size() > 2 && std::isupper(name[0]) && !std::islower(name[1]);
     return is_reserved(name) || used.contains(name) || is_maths || looks_like_macro || name.ends_with("_t") ||
-           name.starts_with("cuda");
+           starts_with_any(name, {"cuda", "omp_"});
 }
 
 std::string without_doubled_underscores(std::string name) {
