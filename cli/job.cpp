@@ -2,8 +2,8 @@
 
 #include "backends/compilation.hpp"
 #include "backends/python/binding.hpp"
-#include "cli/large_stack.hpp"
 #include "cli/tuning.hpp"
+#include "codegen/large_stack.hpp"
 #include "parser/load.hpp"
 #include "parser/syntax.hpp"
 #include "parser/text.hpp"

@@ -1,6 +1,6 @@
 // Picks a command, parses its options, runs it on a large stack, and turns what it throws into an exit status.
 #include "cli/command.hpp"
-#include "cli/large_stack.hpp"
+#include "codegen/large_stack.hpp"
 #include "parser/text.hpp"
 
 #include <CLI/App.hpp>

@@ -10,7 +10,8 @@ namespace kgenc {
 /// Throws UserError, with the compiler's output if it fails.
 void* build_and_load(const std::vector<GeneratedFile>& files, std::vector<std::string> command, const char* symbol);
 
-/// The same for a program. `use` gets its path, which is good only during the call, and gives false if it is broken.
+/// Builds in the same way, but loads nothing. `use` gets the path of what was built, which is good only during the
+/// call, and gives false if that file is broken.
 void with_built(const std::vector<GeneratedFile>& files, std::vector<std::string> command,
                 const std::function<bool(const std::string& path)>& use);
 

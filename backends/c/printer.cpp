@@ -73,9 +73,10 @@ std::string Printer::literal(Type type, Scalar value) const {
 std::string Printer::name_of(const FunctionRef& function) {
     if (const auto found = functions.find(function); found != functions.end()) return found->second;
     const bool is_users = function->location.file != nullptr;
-    const std::string wanted =
-        function->group_limit != 0 ? function->name : prefixed(is_users ? "fn" : "kg", function->name);
-    return functions[function] = pieces.add(wanted, FunctionPrinter(*this, function->body).definition(*function));
+    const std::string text = FunctionPrinter(*this, function->body).definition(*function);
+    // An entry is launched from one place, and is too large to keep.
+    if (function->group_limit != 0) return pieces.add(function->name, text);
+    return functions[function] = pieces.add(prefixed(is_users ? "fn" : "kg", function->name), text);
 }
 
 std::string Printer::name_of_table(const Var& table) {

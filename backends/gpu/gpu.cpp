@@ -4,6 +4,7 @@
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/large_stack.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/device_maths.hpp"
 #include "codegen/passes/prepare.hpp"
@@ -78,11 +79,24 @@ bool has_bitcasts(const Kernel& kernel) {
                        [&](const FunctionRef& function) { return contains_expr(function->body, is_bitcast); });
 }
 
+/// A target that takes both schedules has twice the work of another, so a second thread keeps ahead of it.
+std::future<void> schedule_ahead(const Compilation& compilation) {
+    return std::async(std::launch::async, on_large_stack, [&] {
+        for (size_t k = 1; k < compilation.module.kernels.size(); k++) {
+            compilation.gpu_schedule(k);
+            compilation.cpu_schedule(k);
+        }
+    });
+}
+
 } // namespace
 
 std::string launchers_text(const Compilation& compilation, std::string_view target, c::Printer& device,
                            c::Printer& host, const Hooks& hooks, std::string_view calls) {
     const GenerateOptions& options = compilation.options;
+    const bool has_cpu_plans = hooks.cpu_plans && options.knobs.empty();
+    const auto ahead =
+        has_cpu_plans && compilation.module.kernels.size() > 1 ? schedule_ahead(compilation) : std::future<void>();
     FaultSites sites;
     const Var fault = c::make_fault_word("fault");
     Legaliser legaliser(device.pieces.routines(), fault, sites);
@@ -107,7 +121,7 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
         };
         FlatBuffers buffers = compilation.buffers(k);
         Block body = finished(compilation.gpu_schedule(k), "");
-        if (hooks.cpu_plans && options.knobs.empty()) {
+        if (has_cpu_plans) {
             Block tasks = finished(clone(compilation.cpu_schedule(k)), "_cpu");
             rewrite_stmts(tasks, [](Stmt stmt, Block& out) {
                 if (auto* launch = stmt.as<Launch>()) launch->group_size = index(1);

@@ -66,10 +66,10 @@ std::vector<GeneratedFile> generate(const Compilation& compilation) {
         compilation, "opencl", device, host, {move_tables, declare_tables, true}, "backends/opencl/support/calls.c");
 
     const std::vector<std::string> names = file_names(options);
-    const std::string text =
-        fmt::format("{}#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#define CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#endif\n"
-                    "#include \"{}\"\n\n{}\n{}{}",
-                    c::banner(options.name), names[0], c::LauncherWriter::includes(), programs.slots_text(), launchers);
+    const std::string text = concatenate(
+        {c::banner(options.name),
+         "#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#define CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#endif\n#include \"",
+         names[0], "\"\n\n", c::LauncherWriter::includes(), "\n", programs.slots_text(), launchers});
     const c::HeaderStyle style{.target = "opencl",
                                .includes = embedded_text("backends/opencl/support/includes.h"),
                                .calls = "backends/opencl/support/calls.h",

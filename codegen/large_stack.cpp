@@ -1,4 +1,4 @@
-#include "cli/large_stack.hpp"
+#include "codegen/large_stack.hpp"
 
 #include <cerrno>
 #include <future>
