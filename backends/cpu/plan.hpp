@@ -1,5 +1,5 @@
 #pragma once
-// How a CPU runs one stage. A plan is data: planner.cpp chooses it, and the other files here carry it out.
+// How a CPU runs one stage. A plan is data: planner.cpp and choose_*.cpp choose it, and the rest carry it out.
 #include "codegen/ir/traverse.hpp"
 
 namespace kgenc::cpu {
@@ -60,12 +60,14 @@ struct Split {
 
 /// `changing` are the buffers that the stage may write, under any name.
 Plan plan_stage(const ir::Foreach& stage, const ir::VarSet& changing);
+/// None, if scalar code would be quicker.
+ir::VarSet cheapest_lane_axes(const ir::Foreach& stage);
 /// With lanes along one of the stage's axes, come what may.
 Plan plan_along(const ir::Foreach& stage, const ir::Var& lane);
 /// The axis of the stage itself that has lanes; null if there is none.
 ir::Var lane_axis_of(const ir::Foreach& stage, const Plan& plan);
 /// Whether there is room for each element of the body's arrays to become a vector.
-bool fits_the_stack(ir::Statements body);
+bool fits_the_stack(ir::Statements body, int64_t most_elements = 2048);
 Split plan_split(const ir::Foreach& stage, const Plan& plan);
 
 } // namespace kgenc::cpu

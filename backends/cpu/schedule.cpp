@@ -178,7 +178,8 @@ private:
             plan.fetched = buffers_among(free_variables(stage.body));
             launch({name + "_strips", strips, plan, total_work(stage)}, host);
         } else {
-            SplitStages two = parts_and_totals(stage, split);
+            SplitStages two =
+                split.kind == Split::Kind::Copies ? use_copies(stage, split.ways) : split_reduction(stage, split);
             host = std::move(two.host);
             Plan plan = plan_for(two.parts);
             plan.aligned_axis = two.aligned_axis;

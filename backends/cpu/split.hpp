@@ -11,6 +11,18 @@ struct SplitStages {
     ir::VarSet exclusive; ///< buffers that `parts` combines into, in which no two tasks meet
 };
 
-SplitStages parts_and_totals(const ir::Foreach& stage, const Split& split);
+/// For Chunks and Sweeps.
+SplitStages split_reduction(const ir::Foreach& stage, const Split& split);
+/// For Copies.
+SplitStages use_copies(const ir::Foreach& stage, int64_t ways);
+
+// What both use:
+
+constexpr int64_t most_parts = 256;
+
+std::vector<ir::Expr> followed_by(std::vector<ir::Expr> first, std::span<const ir::Expr> second);
+/// Declares scratch memory, which starts with any bits.
+ir::Var declare_buffer(ir::Block& host, ir::Variable buffer);
+ir::Foreach with_own_variables(ir::Foreach stage);
 
 } // namespace kgenc::cpu

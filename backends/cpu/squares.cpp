@@ -101,7 +101,6 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
     const Expr along_ahead = declare(each_strip, "along", index(0));
     const Expr across_ahead = declare(each_strip, "across", select(is_last, row.begin, first + strip));
     Block each;
-
     const Expr first_row =
         declare(each, band.index->name + "0", minimum(maximum(next_row, band.begin), band_end - lanes()));
     const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));

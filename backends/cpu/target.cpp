@@ -25,6 +25,7 @@ c::Dialect dialect() {
     dialect.unroll = "KG_UNROLL";
     dialect.support.insert(dialect.support.end(), {"backends/cpu/support/runtime.c", "backends/cpu/support/work.c",
                                                    "backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
+                                                   "backends/cpu/support/gathers.c", "backends/cpu/support/records.c",
                                                    "backends/cpu/support/maths.c"});
     return dialect;
 }

@@ -61,7 +61,8 @@ void Divergence::walk(Statements block, int depth) {
             depths[declaration->variable] = depth;
             if (differs) mark(declaration->variable);
         }
-        if (const auto* loop = stmt.as<For>(); loop && varies(loop->axis.begin)) mark(loop->axis.index);
+        for (const Axis& axis : axes_of(stmt))
+            if (varies(axis.begin)) mark(axis.index);
         const std::vector<const Block*> inner = blocks_of(stmt);
         if (inner.empty())
             for (const Var& variable : written_variables(only(stmt))) {

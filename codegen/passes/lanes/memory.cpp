@@ -1,69 +1,13 @@
-// Loads and stores, and the loops over lanes that do whatever has no vector form.
+// Loads and stores.
 #include "codegen/analysis/effects.hpp"
 #include "codegen/passes/lanes/vectoriser.hpp"
 
 #include <algorithm>
 
 namespace kgenc::ir {
-namespace {
 
-/// Definitions are worked out again for each lane, and a chain of them could double at every link.
-constexpr int most_scalar_steps = 20000;
-
-Expr address_of(const Expr& access, const Expr& offset) { return unary(Op::Address, load(access->variable, {offset})); }
-
-} // namespace
-
-/// `is_certain` says that every active lane evaluates it, so that parts may be worked out as vectors beforehand.
-Expr Vectoriser::at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
-    if (!varies(expr)) return scalar(expr);
-    if (++scalar_steps > most_scalar_steps) throw TooWide{};
-    const Var variable = scalar_of(expr);
-    if (variable == setting.lane) return lane;
-    if (const auto found = forms.find(variable); found != forms.end() && (!found->second.rest || !fits(expr))) {
-        const auto& [base, stride, rest] = found->second;
-        const Expr linear = base + lane * stride;
-        return cast(expr->type, rest ? binary(Op::Add, linear, at_lane(rest, lane, false)) : linear);
-    }
-    // Index arithmetic is as cheap in scalars, and a load is cheaper.
-    const bool is_light = is_buffer(expr->variable) || expr->type == Type::I64 || expr->op == Op::Inside ||
-                          expr->op == Op::Cast || expr->op == Op::Intrinsic;
-    if (!variable && (!is_certain || is_light || !fits(expr))) return operation_at_lane(expr, lane, is_certain);
-    const bool has_sign = is_integer(expr->type) && needs_sign({expr});
-    return extract(expr->type, name("value", vector(expr)), lane, has_sign);
-}
-
-Expr Vectoriser::operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
-    if (expr->op == Op::Reference || expr->op == Op::Shuffle) throw TooWide{};
-    if (expr->op == Op::Intrinsic && expr->text == "each_lane") return at_lane(expr->operands[0], lane, is_certain);
-    const bool is_lazy = short_circuits(expr->op);
-    std::vector<Expr> operands;
-    for (const Expr& part : expr->operands)
-        operands.push_back(at_lane(part, lane, is_certain && (!is_lazy || operands.empty())));
-    if (expr->op != Op::Load || !divergence.varies(expr->variable)) return with_operands(expr, std::move(operands));
-    const bool has_sign = is_integer(expr->type) && needs_sign({expr});
-    return extract(expr->type, load(vectors.at(expr->variable), std::move(operands)), lane, has_sign);
-}
-
-void Vectoriser::for_each_lane(Callback<Block(const Expr&)> action) {
-    const Var lane = local("lane", Type::I64);
-    Block body;
-    append_if(body, mask ? extract(Type::Bool, mask, load(lane), true) : boolean(true), action(load(lane)));
-    out->emplace_back(For{{lane, index(0), lane_count()}, std::move(body)});
-}
-
-Expr Vectoriser::lane_by_lane(const Expr& expr) {
-    const Type stored = is_integer(expr->type) && bytes_of(expr->type) > bytes ? word(false) : expr->type;
-    const Type element = element_of(packed(stored));
-    const Var results = local("results", element, {most_lanes()});
-    out->emplace_back(Declare{.variable = results, .zeroed = bool(mask)});
-    for_each_lane([&](const Expr& lane) {
-        const Expr value = operation_at_lane(expr, lane, true);
-        return Block{Store{load(results, {lane}), is_half(stored) ? bitcast(element, value) : cast(element, value)}};
-    });
-    const Expr joined = routine("join", packed(stored), packed(stored), {reference(results)});
-    if (stored == Type::Bool) return compare(Op::NotEqual, unpack(Type::U8, joined), word_constant(0));
-    return unpack(stored, joined);
+Expr Vectoriser::address_of(const Expr& access, const Expr& offset) {
+    return unary(Op::Address, load(access->variable, {offset}));
 }
 
 Expr Vectoriser::read(const Expr& access) {
@@ -205,52 +149,6 @@ void Vectoriser::write_buffer(const Store& stmt) {
     if (mask) return emit("store_some", {place, value, mask});
     if (streams(target->variable)) return emit("stream", {place, value, setting.streams});
     emit("store", {place, value});
-}
-
-/// Each lane moves `count` elements, which follow those of the lane before.
-void Vectoriser::transfer(const Transfer& stmt) {
-    const bool loads = is_buffer(stmt.from->variable);
-    const Expr &there = loads ? stmt.from : stmt.to, &here = loads ? stmt.to : stmt.from;
-    if (setting.rows.contains(there->variable)) return transfer_row(stmt, loads);
-    const Form form = form_of(there->operands[0]);
-    const Var field = local("e", Type::I64);
-    const auto for_each_field = [&](Callback<void()> action) {
-        out->emplace_back(
-            For{.axis = {field, index(0), index(stmt.count)}, .body = collect(mask, action), .unroll = true});
-    };
-    const Expr own = load(here->variable, {load(field)});
-    if (form.rest || form.stride != stmt.count) {
-        const Expr element = load(there->variable, {there->operands[0] + field});
-        return for_each_field([&] { assignment(loads ? Store{own, element} : Store{element, own}); });
-    }
-    const Type type = packed(there->type);
-    const Var fields = local(here->variable->name + "_fields", type, {stmt.count});
-    const Expr packed_field = load(fields, {load(field)});
-    std::vector<Expr> operands{address_of(there, form.base), reference(fields), number(Type::I32, stmt.count)};
-    if (mask) operands.push_back(mask);
-    if (!mask && !loads) operands.push_back(streams(there->variable) ? setting.streams : boolean(false));
-    const std::string family = std::string(loads ? "load" : "store") + (mask ? "_some_fields" : "_fields");
-    out->emplace_back(Declare{.variable = fields, .zeroed = false});
-    if (!loads) for_each_field([&] { out->emplace_back(Store{packed_field, pack(there->type, vector(own))}); });
-    out->emplace_back(Evaluate{routine(family, type, Type::Void, std::move(operands))});
-    if (loads) for_each_field([&] { out->emplace_back(Store{read(own), unpack(there->type, packed_field)}); });
-}
-
-/// The routines hold each element in the low bytes of its lane.
-void Vectoriser::transfer_row(const Transfer& stmt, bool loads) {
-    const Expr &there = loads ? stmt.from : stmt.to, &here = loads ? stmt.to : stmt.from;
-    const auto& [length, stride] = setting.rows.at(there->variable);
-    const Var& array = vectors.at(here->variable);
-    const Type bits = packed(integer_type(bytes_of(there->type), false));
-    std::vector<Expr> operands{address_of(there, at_lane(there->operands[0], index(0), true)), stride, reference(array),
-                               cast(Type::I32, length)};
-    if (mask) operands.push_back(mask);
-    const std::string family = std::string(loads ? "load" : "store") + (mask ? "_some_rows" : "_rows");
-    out->emplace_back(Evaluate{routine(family, bits, Type::Void, std::move(operands))});
-    if (!loads || !is_signed(there->type) || bytes_of(there->type) == bytes) return;
-    const Var field = local("e", Type::I64);
-    const Expr element = load(array, {load(field)});
-    out->emplace_back(For{{field, index(0), length}, {Store{element, wrap(there->type, element)}}});
 }
 
 } // namespace kgenc::ir

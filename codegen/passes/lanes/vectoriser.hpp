@@ -101,11 +101,14 @@ private:
     Expr varying_part(const Form& form) const;
     Expr compare_form(Op op, const Expr& value, const Expr& bound);
 
-    // memory.cpp
+    // lane_by_lane.cpp
     Expr at_lane(const Expr& expr, const Expr& lane, bool is_certain);
     Expr operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain);
     void for_each_lane(Callback<Block(const Expr& lane)> action);
     Expr lane_by_lane(const Expr& expr);
+
+    // memory.cpp
+    static Expr address_of(const Expr& access, const Expr& offset);
     Expr active() const { return mask ? mask : splat(boolean(true)); }
     Expr read(const Expr& access);
     Expr read_buffer(const Expr& access);
@@ -117,6 +120,8 @@ private:
     bool streams(const Var& buffer);
     void write_buffer(const Store& stmt);
     void write_lanes(const Store& stmt);
+
+    // transfers.cpp
     void transfer(const Transfer& stmt);
     void transfer_row(const Transfer& stmt, bool loads);
 };

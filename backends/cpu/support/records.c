@@ -1,0 +1,207 @@
+/* Records and short rows, to and from a vector for each field. */
+
+//: UNSIGNED: TAG,SMALL,WIDTH=u8v,8,8|u8h,8,16|u8q,8,32|u8e,8,64|u16v,16,16|u16h,16,32|u16q,16,64|u32v,32,32|u32h,32,64|
+// u64v,64,64
+
+//: kg_turn_TAG; UNSIGNED
+/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
+KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
+    kg_TAG old[16];
+    KG_UNROLL
+    for (int bit = 0; bit < 4; bit++) {
+        if (1 << bit >= count) continue;
+        const kg_TAG moves = (kg_TAG)((turns & (uintSMALL_t)(1 << bit)) != 0);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) old[k] = vectors[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+    }
+}
+
+//: kg_to_fields_TAG; UNSIGNED
+/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no
+   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
+KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
+    const kg_TAG lane = kg_indices_TAG();
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            fields[k / 2 + k % 2 * (count / 2)] =
+                kg_pick_TAG(records[k & ~1], records[k | 1], lane * 2 + (uintSMALL_t)(k % 2));
+        KG_UNROLL
+        for (int k = 0; k < count; k++) records[k] = fields[k];
+    }
+    KG_UNROLL
+    for (int group = 0; group < groups; group++) {
+        kg_TAG mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_WIDTH() % odd] = records[group * odd + k];
+        kg_turn_TAG(mixed, odd, lane % (uintSMALL_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++)
+            fields[group + (k << twos)] = kg_pick_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
+    }
+}
+
+//: kg_to_records_TAG; UNSIGNED
+/* Interleaves a vector for each field into records of `count` elements: the steps that sort them, undone. */
+KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
+    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
+    const uintSMALL_t inverse = (uintSMALL_t)(odd * (2 - odd * odd) & 63); /* of `odd`, modulo 64 */
+    const kg_TAG lane = kg_indices_TAG(), zip = lane / 2 + (lane & 1) * kg_lanes_WIDTH();
+    KG_UNROLL
+    for (int group = 0; group < groups; group++) {
+        kg_TAG mixed[16];
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) {
+            const kg_TAG field = fields[group + (k << twos)];
+            mixed[k] = kg_pick_TAG(field, field, (lane - (uintSMALL_t)k) * inverse);
+        }
+        kg_turn_TAG(mixed, odd, ((uintSMALL_t)odd - lane % (uintSMALL_t)odd) % (uintSMALL_t)odd);
+        KG_UNROLL
+        for (int k = 0; k < odd; k++) records[group * odd + k] = mixed[k * kg_lanes_WIDTH() % odd];
+    }
+    KG_UNROLL
+    for (int round = 0; round < twos; round++) {
+        KG_UNROLL
+        for (int k = 0; k < count; k++) fields[k] = records[k];
+        KG_UNROLL
+        for (int k = 0; k < count; k++)
+            records[k] = kg_pick_TAG(fields[k / 2], fields[k / 2 + count / 2],
+                                     zip + (uintSMALL_t)(k % 2 * kg_lanes_WIDTH() / 2));
+    }
+}
+
+//: kg_load_fields_TAG; PACKED
+KG_INLINE void kg_load_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count) {
+    kg_BITS records[16], sorted[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_BITS((const KG_GLOBAL kg_item_SMALL*)from + k * kg_lanes_WIDTH());
+    kg_to_fields_BITS(records, sorted, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) fields[k] = (kg_TAG)sorted[k];
+}
+
+//: kg_store_fields_TAG; PACKED
+KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, bool streams) {
+    kg_BITS sorted[16], records[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) sorted[k] = (kg_BITS)fields[k];
+    kg_to_records_BITS(sorted, records, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        kg_stream_BITS((KG_GLOBAL kg_item_SMALL*)to + k * kg_lanes_WIDTH(), records[k], streams);
+}
+
+//: kg_load_some_fields_TAG; PACKED
+static void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
+    for (int field = 0; field < count; field++) {
+        kg_BITS x = {KG_ZEROS};
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * count + field];
+        fields[field] = (kg_TAG)x;
+    }
+}
+
+//: kg_store_some_fields_TAG; PACKED
+static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, kg_iWIDTHv active) {
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        for (int field = 0; active[k] && field < count; field++)
+            ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
+}
+
+//: kg_word_uWIDTHv; WIDTH=8|16|32|64
+typedef kg_uWIDTHv kg_word_uWIDTHv __attribute__((may_alias));
+
+//: kg_load_rows_TAG; UNSIGNED
+KG_INLINE void kg_load_dense_rows_TAG(const KG_GLOBAL kg_item_SMALL* from, kg_word_uWIDTHv* columns, int count) {
+    kg_TAG fields[4];
+    kg_load_fields_TAG(from, fields, count);
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(from + k * kg_lanes_WIDTH() + 16384 / SMALL);
+        columns[k] = kg_to_uWIDTHv_TAG(fields[k]);
+    }
+}
+
+/* A row of up to 16 elements for each lane, as a vector for each column. */
+static void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_WIDTH(), KEPT = LANES < 16 ? LANES : 16 };
+    const KG_GLOBAL kg_item_SMALL* const from = (const KG_GLOBAL kg_item_SMALL*)place;
+    kg_word_uWIDTHv* const columns = (kg_word_uWIDTHv*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_load_dense_rows_TAG(from, columns, 2); return;
+    case 3: kg_load_dense_rows_TAG(from, columns, 3); return;
+    case 4: kg_load_dense_rows_TAG(from, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
+        kg_uWIDTHv square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch_soon(from + (k + 64) * stride + first);
+            square[k] = kg_to_uWIDTHv_TAG(kg_load_some_TAG(from + k * stride + first, exists));
+        }
+        kg_transpose_uWIDTHv(square);
+        KG_UNROLL
+        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
+    }
+}
+
+//: kg_store_rows_TAG; UNSIGNED
+KG_INLINE void kg_store_dense_rows_TAG(KG_GLOBAL kg_item_SMALL* to, kg_word_uWIDTHv* columns, int count) {
+    kg_TAG fields[4];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        kg_prefetch(to + k * kg_lanes_WIDTH() + 16384 / SMALL);
+        fields[k] = kg_to_TAG_uWIDTHv(columns[k]);
+    }
+    kg_store_fields_TAG(to, fields, count, false);
+}
+
+static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+    enum { LANES = kg_lanes_WIDTH() };
+    KG_GLOBAL kg_item_SMALL* const to = (KG_GLOBAL kg_item_SMALL*)place;
+    kg_word_uWIDTHv* const columns = (kg_word_uWIDTHv*)vectors;
+    switch (stride == count ? count : 0) {
+    case 2: kg_store_dense_rows_TAG(to, columns, 2); return;
+    case 3: kg_store_dense_rows_TAG(to, columns, 3); return;
+    case 4: kg_store_dense_rows_TAG(to, columns, 4); return;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
+        kg_uWIDTHv square[LANES];
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) square[k] = columns[k < 16 && first + k < count ? first + k : 0];
+        kg_transpose_uWIDTHv(square);
+        KG_UNROLL
+        for (int k = 0; k < LANES; k++) {
+            kg_prefetch(to + (k + 64) * stride + first);
+            kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
+        }
+    }
+}
+
+//: kg_load_some_rows_TAG; UNSIGNED
+static void kg_load_some_rows_TAG(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,
+                                  kg_iWIDTHv active) {
+    for (int column = 0; column < count; column++) {
+        kg_uWIDTHv x = {KG_ZEROS};
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * stride + column];
+        ((kg_word_uWIDTHv*)vectors)[column] = x;
+    }
+}
+
+//: kg_store_some_rows_TAG; UNSIGNED
+static void kg_store_some_rows_TAG(KG_GLOBAL void* to, int64_t stride, void* vectors, int count, kg_iWIDTHv active) {
+    for (int column = 0; column < count; column++) {
+        const kg_uWIDTHv x = ((kg_word_uWIDTHv*)vectors)[column];
+        for (int k = 0; k < kg_lanes_WIDTH(); k++)
+            if (active[k]) ((KG_GLOBAL kg_item_SMALL*)to)[k * stride + column] = (uintSMALL_t)x[k];
+    }
+}
