@@ -61,6 +61,8 @@ void Divergence::walk(Statements block, int depth) {
             depths[declaration->variable] = depth;
             if (differs) mark(declaration->variable);
         }
+        // Each lane's row is moved from a place of its own, even where all hold the same.
+        if (const auto* transfer = stmt.as<Transfer>(); transfer && differs) mark(transfer->from->variable);
         for (const Axis& axis : axes_of(stmt))
             if (varies(axis.begin)) mark(axis.index);
         const std::vector<const Block*> inner = blocks_of(stmt);
