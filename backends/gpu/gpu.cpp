@@ -1,5 +1,6 @@
 #include "backends/gpu/gpu.hpp"
 
+#include "backends/gpu/negations.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -109,7 +110,10 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
     for (size_t k = 0; k < compilation.module.kernels.size(); k++) {
         const Kernel& kernel = compilation.prepared.kernels[k];
         const auto legalise = [&](Block& body) {
-            rewrite_functions(body, improved, [&](Function& function) { improve(function.body); });
+            rewrite_functions(body, improved, [&](Function& function) {
+                improve(function.body);
+                hide_negations(function.body, function.parameters);
+            });
             improve(body);
             hooks.device(body);
             legaliser.run(body, kernel.name);

@@ -2,6 +2,7 @@
 
 #include "backends/c/launcher.hpp"
 #include "backends/gpu/merge_lanes.hpp"
+#include "backends/gpu/negations.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
@@ -139,6 +140,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     narrow(device);
     simplify(device);
     remove_dead_code(device);
+    hide_negations(device);
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);
     lower_shuffles(device, most_threads);

@@ -20,10 +20,10 @@ struct Tiling {
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
 
-    int64_t registers = 0;  ///< if not 0, the most that a thread should use
-    bool is_busy = false;   ///< instructions run out before bandwidth does
-    bool is_narrow = false; ///< some elements are less than a word
-    bool is_slight = false; ///< a thread moves so little that groups could not start quickly enough
+    int64_t registers = 0;   ///< if not 0, the most that a thread should use
+    bool is_busy = false;    ///< instructions run out before bandwidth does
+    bool wants_twin = false; ///< choosing among the ways to move its narrow elements is much of the work
+    bool is_slight = false;  ///< a thread moves so little that groups could not start quickly enough
 
     int64_t points() const;
 };

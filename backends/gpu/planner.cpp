@@ -25,7 +25,7 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t default_group = 256, cheap_range = 1024;
+constexpr int64_t default_group = 256;
 
 const char* suffix_of(Schedule schedule) {
     switch (schedule) {
@@ -108,6 +108,8 @@ private:
         Plan shifting = plan;
         shifting.suffix = "_turned_odd";
         shifting.aligned_place = turned.written;
+        // Its threads need more registers for each row.
+        shifting.tiling.steps.rbegin()[1].size = std::min<int64_t>(read_side, 64);
         plan.suits = Suits::AlignedRows;
         plans.push_back(std::move(shifting));
     }
@@ -136,7 +138,7 @@ private:
         if (slices != 0) plan.tiling.aligns_to = {};
         plan.buffers = bins;
         plan.slices = slices;
-        plan.has_twin = plan.tiling.is_narrow && plan.tiling.points() > 1;
+        plan.has_twin = plan.tiling.wants_twin && plan.tiling.points() > 1;
         plan.waves = knob(knobs, "waves", 16);
         if (choice != Choice::Fast) add_general();
         return true;
@@ -182,7 +184,7 @@ private:
         if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
         if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
         const bool dense_is_served = plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
-        plan.has_twin = tiling.is_narrow && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread;
+        plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread;
         if (narrow && choice != Choice::Fast) add_general();
     }
 
@@ -215,9 +217,6 @@ private:
                                   : choice == Choice::All && steered ? Schedule::Fission
                                                                      : Schedule::Teams;
         Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
-        // Across points the parts fill the device just once, so they must all fit on it.
-        if (!along_ranges && splits && cost_of(stage.body) <= cheap_range)
-            plan.tiling.registers = knob(knobs, "registers", 64);
         constexpr int64_t turns = 4;
         // The costliest range has the smallest tiles, and decides.
         plan.threshold = largest_size;
@@ -278,7 +277,7 @@ private:
         Plan& teams = add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always,
                                 knob(knobs, "short", 16));
         teams.narrow = has_fallback;
-        teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.is_narrow; });
+        teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.wants_twin; });
         if (has_fallback) add_general();
     }
 };
@@ -305,7 +304,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             } else if (has_window ||
                        (steps.size() > 1 && plan.tiling.points() * steps.back().block > steps.back().size)) {
                 offered["rows"] = {1, 2, 4, 8, 16};
-                offered["block"] = {1, 4, 8, 16, 32};
+                offered["block"] = {1, 4, 8, 16, 32, 256, 1024, 4096};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};
             } else if (plan.narrow || plans.size() == 1 || !plan.ranges.empty()) {
                 offered["repeats"] = {1, 2, 4, 8};

@@ -28,6 +28,11 @@ int64_t power_below(int64_t value) {
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
 }
 
+/// The bytes between neighbours in a row.
+int64_t row_step(const Variable& buffer) {
+    return bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1);
+}
+
 bool has_open_loop(Statements body) {
     return contains_stmt(
         body, [](const Stmt& stmt) { return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt))); });
@@ -54,8 +59,7 @@ public:
             const Span* row = footprint.row();
             if (!row || row->axis != axes[axis].index) continue;
             const Variable& buffer = *footprint.buffer();
-            const int64_t bytes =
-                bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1) * row->scale;
+            const int64_t bytes = row_step(buffer) * row->scale;
             int64_t points = widest_access / std::gcd(bytes, widest_access);
             // Records of whole words are quick as they are, and wide stores to them would leave gaps.
             if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0) points = 1;
@@ -110,8 +114,18 @@ public:
         return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
     }
 
-    bool has_border() const {
-        return contains_expr(body, [](const Expr& expr) { return expr->access.border != Border::None; });
+    /// Its edge's loads each have a condition, and take many registers.
+    bool has_border_value() const {
+        return contains_expr(body, [](const Expr& expr) { return expr->access.border == Border::Value; });
+    }
+
+    /// The bytes of a row that a tile writes.
+    int64_t longest_written(const Tiling& tiling) const {
+        int64_t most = 0;
+        for (const Footprint& each : footprints.all())
+            if (each.written && each.row())
+                most = std::max(most, each.row()->length(tiling.steps.back().size) * row_step(*each.buffer()));
+        return most;
     }
 
     bool has_narrow_rows() const {
@@ -137,7 +151,7 @@ public:
 
     /// Whether the tile holds little, and only integers are computed.
     bool is_light(const Tiling& tiling) const {
-        return staged(tiling) <= map_budget &&
+        return staged(tiling) <= map_budget && !has_border_value() &&
                !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
     }
 
@@ -200,10 +214,10 @@ void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
 void tile_transpose(Tiling& tiling, const Pattern& pattern, size_t across, const KnobValues& knobs) {
     constexpr int64_t longest_side = 8, group_tiles = 256;
     const int64_t block = knob(knobs, "block", 8);
-    tiling = tile_sides(
-        pattern.axes.size(),
-        {across, knob(knobs, "rows", std::min(pattern.vector_along(across), longest_side)), group_tiles / block},
-        {pattern.fast, knob(knobs, "vector", std::min(tiling.steps.back().size, longest_side)), block});
+    tiling = tile_sides(pattern.axes.size(),
+                        {across, knob(knobs, "rows", std::min(pattern.vector_along(across), longest_side)),
+                         std::max<int64_t>(group_tiles / block, 1)},
+                        {pattern.fast, knob(knobs, "vector", std::min(tiling.steps.back().size, longest_side)), block});
 }
 
 /// False if no point shares a row with another.
@@ -215,8 +229,8 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     if (sides.empty()) return false;
     Tiling::Step& fast = tiling.steps.back();
     // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
-    const bool is_tall =
-        sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 && !pattern.has_border();
+    const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 &&
+                         !pattern.has_border_value();
     // A box shares partial results between rows, which a star does not.
     const bool is_box = contains<For>(pattern.body) && pattern.halo(pattern.fast) <= 2;
     fast.size = knob(knobs, "vector",
@@ -231,7 +245,7 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     // In three dimensions a group takes several rows of tiles, and finds their overlap in its cache.
     if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
         fast.block = block;
-        sides[0]->block = 256 / block;
+        sides[0]->block = std::max<int64_t>(256 / block, 1);
     }
     return true;
 }
@@ -261,8 +275,7 @@ void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& k
                    !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
         });
         if (!is_shared) continue;
-        tiling.steps[k].size = knob(knobs, "rows", 1);
-        tiling.steps[k].block = block;
+        tiling.steps[k].block = 4 * block;
         tiling.steps.back().block = knob(knobs, "block", block);
         return;
     }
@@ -321,8 +334,10 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     }
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
     int64_t& vector = tiling.steps.back().size;
+    const bool needs_maths = contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
     // Where instructions run out before bandwidth does, finding a row and its alignment should serve more points.
-    tiling.is_busy = !is_heavy && vector == widest_access / 2 && pattern.cost * vector > busy * pattern.staged(tiling);
+    tiling.is_busy = !is_heavy && needs_maths && vector == widest_access / 2 &&
+                     pattern.cost * vector > busy * pattern.staged(tiling);
     vector = knob(knobs, "vector", is_heavy ? 1 : tiling.is_busy && axes.size() > 1 ? 2 * vector : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;
@@ -334,7 +349,9 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const int64_t repeats = std::max(in_flight > 0 ? wanted / in_flight : 1, least_for_group / moved);
     const bool starves = !is_heavy && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
     tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(repeats), most_repeats) : 1);
-    tiling.is_narrow = pattern.has_narrow_rows();
+    // With no branches between them, the stores of a longer run would drift apart, and reach memory as parts of
+    // sectors.
+    tiling.wants_twin = pattern.has_narrow_rows() && pattern.longest_written(tiling) <= widest_access;
     tiling.is_slight = !is_heavy && moved * tiling.repeats < 2 * least_for_group;
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
@@ -379,7 +396,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
         return tiling;
     }
     shrink(tiling, pattern, range_budget);
-    tiling.is_narrow = pattern.has_narrow_rows();
+    tiling.wants_twin = pattern.has_narrow_rows();
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));

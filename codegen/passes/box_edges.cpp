@@ -13,7 +13,8 @@ bool RegisterBox::has_border(size_t k) const {
            k < source.buffer()->dimensions.size();
 }
 
-/// An element that no point needs is read from the nearest that one does, which is cheaper than skipping it.
+/// An element that no point needs is read from the nearest that one does, where several rows share the work of finding
+/// it.
 RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& position, const Var& folded) const {
     const Border border = source.sample->access.border;
     const Index& entry = indices[k];
@@ -23,6 +24,8 @@ RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& positio
     if (!entry.span.inside) return {at, binary(Op::Inside, at, size)};
     if (!entry.axis) return {at, boolean(true)};
     const Axis range = reach(entry);
+    if (entry.in_run && has_one_row())
+        return {at, both(entry.may_start_early() ? at_least(at, range.begin) : boolean(true), less(at, range.end))};
     return {minimum(entry.may_start_early() ? maximum(at, range.begin) : at, range.end - 1), boolean(true)};
 }
 

@@ -24,6 +24,15 @@ static __device__ inline float kg_fast_NAME_f32(float x) { return __NAMEf(x); }
 //: kg_fast_divide_f32
 static __device__ inline float kg_fast_divide_f32(float a, float b) { return __fdividef(a, b); }
 
+//: kg_opaque_i32
+/* Without this, ptxas 13.0 computes min(min(a, -b), c) as min(a, b, c). */
+static __device__ inline int32_t kg_opaque_i32(int32_t x) {
+#if __CUDA_ARCH__ >= 900
+    asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
+#endif
+    return x;
+}
+
 //: kg_quick_divide_f32
 /* Correctly rounded, if kg_is_settled_f32 holds. */
 static __device__ inline float kg_quick_divide_f32(float a, float b) {

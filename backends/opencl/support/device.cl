@@ -76,6 +76,15 @@ static inline uint kg_permute(uint low, uint high, uint selector) {
     return bytes;
 }
 
+//: kg_opaque_i32
+/* Without this, NVIDIA's driver computes min(min(a, -b), c) as min(a, b, c). */
+static inline int kg_opaque_i32(int x) {
+#if KG_PTX >= 9
+    x = as_int(kg_permute(as_uint(x), 0, 0x3210));
+#endif
+    return x;
+}
+
 //: kg_with_byte_u32
 static inline uint kg_with_byte_u32(uint word, int k, uint part) {
     return kg_permute(word, part, 0x3210 + ((4 - k) << 4 * k));

@@ -426,11 +426,11 @@ kernel void run_saxpy(global float* y, long y_offset, global const float* x, lon
         } else {
             #pragma unroll
             for (int di = 0; di < 4; di++) {
-                x_tile[di] = x[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];
+                x_tile[di] = i_first + di >= 0 && i_first + di < n ? x[i_first + di] : 0.0f;
             }
             #pragma unroll
             for (int di = 0; di < 4; di++) {
-                y_tile[di] = y[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];
+                y_tile[di] = i_first + di >= 0 && i_first + di < n ? y[i_first + di] : 0.0f;
             }
         }
         #pragma unroll
@@ -676,7 +676,7 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
                     } else {
                         #pragma unroll
                         for (int dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = x[i * x_stride + kg_min_i64(k0 + dk, n - 1)];
+                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;
                         }
                     }
                 }
@@ -786,7 +786,7 @@ kernel void run_row_sums_teams(global const float* restrict x, long x_offset, gl
                     } else {
                         #pragma unroll
                         for (int dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = x[(long)i * x_stride + kg_min_i32(k0 + dk, n - 1)];
+                            x_tile[slot][dk] = k0 + dk < n ? x[(long)i * x_stride + k0 + dk] : 0.0f;
                         }
                     }
                 }

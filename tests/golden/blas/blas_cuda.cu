@@ -53,14 +53,6 @@ static __device__ inline float kg_team_add_f32(float value, uint32_t lanes, uint
     return value;
 }
 
-static __device__ inline int64_t kg_min_i64(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static __device__ inline int64_t kg_max_i64(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static __global__ __launch_bounds__(256) void run_saxpy(float* y, const float* x, int64_t first_group, int64_t slack,
     int64_t i_tiles, int64_t n, float a) {
     const int64_t group_start = (first_group + blockIdx.x) * blockDim.x;
@@ -77,11 +69,11 @@ static __global__ __launch_bounds__(256) void run_saxpy(float* y, const float* x
         } else {
             #pragma unroll
             for (int32_t di = 0; di < 4; di++) {
-                x_tile[di] = x[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];
+                x_tile[di] = i_first + di >= 0 && i_first + di < n ? x[i_first + di] : 0.0f;
             }
             #pragma unroll
             for (int32_t di = 0; di < 4; di++) {
-                y_tile[di] = y[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];
+                y_tile[di] = i_first + di >= 0 && i_first + di < n ? y[i_first + di] : 0.0f;
             }
         }
         #pragma unroll
@@ -97,6 +89,10 @@ static __global__ __launch_bounds__(256) void run_saxpy(float* y, const float* x
             }
         }
     }
+}
+
+static __device__ inline int64_t kg_min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
 }
 
 static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __restrict__ x,
@@ -131,7 +127,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
                     } else {
                         #pragma unroll
                         for (int32_t dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = x[i * x_stride + kg_min_i64(k0 + dk, n - 1)];
+                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;
                         }
                     }
                 }
@@ -236,7 +232,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
                     } else {
                         #pragma unroll
                         for (int32_t dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = x[(int64_t)i * x_stride + kg_min_i32(k0 + dk, n - 1)];
+                            x_tile[slot][dk] = k0 + dk < n ? x[(int64_t)i * x_stride + k0 + dk] : 0.0f;
                         }
                     }
                 }

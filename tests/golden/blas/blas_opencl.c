@@ -924,11 +924,11 @@ static const char* const kg_text_run_saxpy[] = {
     "        } else {\n",
     "            #pragma unroll\n",
     "            for (int di = 0; di < 4; di++) {\n",
-    "                x_tile[di] = x[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];\n",
+    "                x_tile[di] = i_first + di >= 0 && i_first + di < n ? x[i_first + di] : 0.0f;\n",
     "            }\n",
     "            #pragma unroll\n",
     "            for (int di = 0; di < 4; di++) {\n",
-    "                y_tile[di] = y[kg_min_i64(kg_max_i64(i_first + di, 0), n - 1)];\n",
+    "                y_tile[di] = i_first + di >= 0 && i_first + di < n ? y[i_first + di] : 0.0f;\n",
     "            }\n",
     "        }\n",
     "        #pragma unroll\n",
@@ -948,7 +948,7 @@ static const char* const kg_text_run_saxpy[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_store_f32x4, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy, NULL};
+    kg_text_kg_store_f32x4, kg_text_run_saxpy, NULL};
 
 static const kg_entry kg_entry_run_saxpy = {"run_saxpy", kg_slot_run_saxpy, 0, kg_pieces_run_saxpy};
 
@@ -1523,7 +1523,7 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "                    } else {\n",
     "                        #pragma unroll\n",
     "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            x_tile[slot][dk] = x[i * x_stride + kg_min_i64(k0 + dk, n - 1)];\n",
+    "                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;\n",
     "                        }\n",
     "                    }\n",
     "                }\n",
@@ -1651,7 +1651,7 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "                    } else {\n",
     "                        #pragma unroll\n",
     "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            x_tile[slot][dk] = x[(long)i * x_stride + kg_min_i32(k0 + dk, n - 1)];\n",
+    "                            x_tile[slot][dk] = k0 + dk < n ? x[(long)i * x_stride + k0 + dk] : 0.0f;\n",
     "                        }\n",
     "                    }\n",
     "                }\n",
