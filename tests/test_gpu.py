@@ -36,6 +36,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
     entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
     for suffix in [
         "dense",
+        "wrapped",
         "packed",
         "plain",
         "turned",

@@ -40,7 +40,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            names(plan.buffers));
     case Schedule::Folded:
         if (plan.folds == Folds::Sides) return "as below, but neighbouring dimensions are joined into one side";
-        return fmt::format("the buffers' rows are joined into one, and a thread takes {} points", plan.threshold);
+        return fmt::format("the buffers' rows are joined into one{}, and a thread takes {} points",
+                           plan.folds == Folds::Wrapped ? ", round which a shared row wraps" : "", plan.threshold);
     case Schedule::Packed: return "as below, but a short last dimension is moved as part of a long row";
     case Schedule::Turned:
         return fmt::format("a group turns {} by {} points of {} round in shared memory{}",
@@ -80,6 +81,7 @@ std::string condition_text(const Plan& plan) {
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
+    if (plan.suits == Suits::RaggedRows) parts.push_back(fmt::format("rows are no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));

@@ -19,11 +19,9 @@ bool can_change_sign(const Expr& expr) {
 /// What a target's compiler may make of values, once it has unrolled loops, read tables and done its algebra.
 class Suspects {
 public:
-    Suspects(Statements body, std::span<const Var> parameters) : negations(parameters.begin(), parameters.end()) {
-        visit_exprs(body, [&](const Expr& expr) {
-            if (expr->op == Op::Reference && expr->variable->storage == Storage::Local)
-                negations.insert(expr->variable);
-        });
+    Suspects(Statements body, std::span<const Var> parameters) {
+        for (const Var& parameter : parameters)
+            if (bytes_of(parameter->type) > 4) negations.insert(parameter);
         for (size_t count = SIZE_MAX; count != negations.size() + minus_ones.size();) {
             count = negations.size() + minus_ones.size();
             visit_stmts(body, [&](const Stmt& stmt) {
@@ -88,17 +86,40 @@ bool orders_signed_words(const Expr& expr) {
     return orders && is_signed(expr->operands[0]->type) && expr->operands[0]->type != Type::I64;
 }
 
+bool calls_ordering(const Expr& expr) {
+    return expr->op == Op::Call && contains_expr(expr->function->body, [](const Expr& part) {
+               return orders_signed_words(part) || part->op == Op::Call;
+           });
+}
+
 } // namespace
 
+// A function takes its words to be no negations, and leaves none in those that it writes.
 void hide_negations(Block& body, std::span<const Var> parameters) {
     const Suspects suspects(body, parameters);
+    const auto hide = [&](Expr& value) {
+        if (value && value->op != Op::Reference && bytes_of(value->type) <= 4 && suspects.may_be_negation(value))
+            value = cast(value->type, routine("opaque", Type::I32, Type::I32, {cast(Type::I32, value)}));
+    };
+    VarSet passed_on;
+    for (const Var& parameter : parameters)
+        if (parameter->direction != Direction::In) passed_on.insert(parameter);
     rewrite_exprs(body, [&](const Expr& expr) {
-        if (!orders_signed_words(expr)) return expr;
+        if (!orders_signed_words(expr) && !calls_ordering(expr)) return expr;
         std::vector<Expr> operands = expr->operands;
-        for (Expr& operand : operands)
-            if (suspects.may_be_negation(operand))
-                operand = cast(operand->type, routine("opaque", Type::I32, Type::I32, {cast(Type::I32, operand)}));
+        for (Expr& operand : operands) {
+            hide(operand);
+            if (operand->op == Op::Reference) passed_on.insert(operand->variable);
+        }
         return with_operands(expr, std::move(operands));
+    });
+    if (passed_on.empty()) return;
+    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
+        auto* declaration = stmt.as<Declare>();
+        auto* store = stmt.as<Store>();
+        if (declaration && passed_on.contains(declaration->variable)) hide(declaration->value);
+        if (store && passed_on.contains(store->target->variable)) hide(store->value);
+        out.push_back(std::move(stmt));
     });
 }
 

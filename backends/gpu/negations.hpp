@@ -5,7 +5,8 @@
 
 namespace kgenc::gpu {
 
-/// Passes through the routine `opaque` whatever may become a negation and then be compared. `parameters` may be any.
+/// Passes through the routine `opaque` whatever may become a negation and then be compared. `parameters` are a
+/// function's.
 void hide_negations(ir::Block& body, std::span<const ir::Var> parameters = {});
 
 } // namespace kgenc::gpu

@@ -43,7 +43,16 @@ enum class Schedule : uint8_t {
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
-enum class Suits : uint8_t { Always, AwkwardRows, LongSides, AlignedRows, ManyPointsABin, LongRanges, FewPoints };
+enum class Suits : uint8_t {
+    Always,
+    AwkwardRows,
+    RaggedRows,
+    LongSides,
+    AlignedRows,
+    ManyPointsABin,
+    LongRanges,
+    FewPoints
+};
 
 struct Plan {
     Schedule schedule = Schedule::Points;

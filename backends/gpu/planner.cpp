@@ -84,8 +84,8 @@ private:
 
     /// Unless it `is_main`, it serves only buffers that are not dense.
     void plan_turned(const Transposition& turned, bool is_main) {
-        constexpr int64_t word = 4, shortest_side = 16;
-        Plan& plan = add(Schedule::Turned, Suits::LongSides, shortest_side);
+        constexpr int64_t word = 4;
+        Plan& plan = add(Schedule::Turned, Suits::LongSides);
         int64_t bytes = 0, written = 1;
         for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
         for (const Var& buffer : buffers_among(written_variables(stage.body)))
@@ -96,16 +96,18 @@ private:
         int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
         while ((read_side + 1) * written_side * bytes > shared_bytes)
             (read_side > written_side ? read_side : written_side) /= 2;
+        plan.threshold = bytes == 1 ? 32 : 16;
         plan.narrow = true;
         plan.kept = turned.reads;
         plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
         plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
         plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
+        Plan shifting = plan;
+        if (bytes >= word) plan.group = knob(knobs, "group", 2 * default_group);
         if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
             bytes_of(turned.written->type) != written)
             return;
         // Narrow elements are written in whole words only from aligned places.
-        Plan shifting = plan;
         shifting.suffix = "_turned_odd";
         shifting.aligned_place = turned.written;
         // Its threads need more registers for each row.
@@ -160,6 +162,15 @@ private:
         const int64_t vector = tile_points(shaped.axes, shaped.body, knobs).points();
         if (vector > 1 || (!folded->divides && (folds == Folds::Sides || !wide_records(shaped).empty())))
             add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector).folds = folds;
+        if (vector == 1 || !folded->divides) return;
+        // Without divisions it pays for long rows too, of which a warp would otherwise often hold an end.
+        const auto wrapped = tile_points(shaped.axes, shaped.body, knobs).wants_twin
+                                 ? fold_axes(original, Folds::Wrapped)
+                                 : std::nullopt;
+        if (!wrapped || wrapped->divides) return;
+        Plan& plan = add(Schedule::Folded, Suits::RaggedRows, vector);
+        plan.folds = Folds::Wrapped;
+        plan.suffix = "_wrapped";
     }
 
     void plan_points() {
@@ -168,7 +179,8 @@ private:
         if (turned) plan_turned(*turned, plans.empty());
         const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
                                      : tile_points(stage.axes, stage.body, knobs);
-        const bool narrow = choice == Choice::Fast ? divides() : choice == Choice::All && stage.axes.size() > 1;
+        const bool narrow = choice == Choice::Fast ? stage.axes.size() > 1 || divides() || wraps()
+                                                   : choice == Choice::All && stage.axes.size() > 1;
         if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
         if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
         if (const VarSet records = wide_records(stage); !records.empty()) {
@@ -184,13 +196,19 @@ private:
         if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
         if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
         const bool dense_is_served = plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
-        plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread;
+        plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread &&
+                        (choice != Choice::Fast || !divides());
         if (narrow && choice != Choice::Fast) add_general();
     }
 
     bool divides() const {
-        return stage.axes.size() > 1 ||
-               contains_expr(stage.body, [](const Expr& expr) { return is_division(expr->op) && expr->exact; });
+        return contains_expr(stage.body, [](const Expr& expr) {
+            return is_division(expr->op) && is_integer(expr->type) && expr->exact;
+        });
+    }
+
+    bool wraps() const {
+        return contains_expr(stage.body, [](const Expr& expr) { return expr->access.border == Border::Wrap; });
     }
 
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0) {
@@ -304,7 +322,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             } else if (has_window ||
                        (steps.size() > 1 && plan.tiling.points() * steps.back().block > steps.back().size)) {
                 offered["rows"] = {1, 2, 4, 8, 16};
-                offered["block"] = {1, 4, 8, 16, 32, 256, 1024, 4096};
+                offered["block"] = {1, 4, 8, 16, 32, 4096, 16384};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};
             } else if (plan.narrow || plans.size() == 1 || !plan.ranges.empty()) {
                 offered["repeats"] = {1, 2, 4, 8};

@@ -78,11 +78,11 @@ private:
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
         // A long row wastes little at its ends, and is spared the divisions.
         constexpr int64_t long_row = 128;
-        const Expr is_awkward =
-            both(unequal(folded.row_length % plan.threshold, 0), less(folded.row_length, long_row * plan.threshold));
+        Expr suits = plan.suits == Suits::Always ? boolean(true) : unequal(folded.row_length % plan.threshold, 0);
+        if (plan.suits == Suits::AwkwardRows) suits = both(suits, less(folded.row_length, long_row * plan.threshold));
         for (Attempt& attempt : attempts) {
             attempt.is_valid = both(folded.is_dense, attempt.is_valid);
-            if (plan.suits == Suits::AwkwardRows) attempt.suits = both(attempt.suits, is_awkward);
+            attempt.suits = both(attempt.suits, suits);
         }
         attempts[0].before.insert(attempts[0].before.begin(), folded.sizes.begin(), folded.sizes.end());
         return attempts;

@@ -268,15 +268,16 @@ void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs)
 /// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
 /// threads that read one record run together.
 void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
-    constexpr int64_t large_record = 32, block = 32;
+    constexpr int64_t large_record = 32, block = 16384, most_rows = 128;
     for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
         const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
             return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&
                    !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
         });
         if (!is_shared) continue;
-        tiling.steps[k].block = 4 * block;
+        tiling.steps[k].size = knob(knobs, "rows", 1);
         tiling.steps.back().block = knob(knobs, "block", block);
+        if (tiling.steps.back().block > 1) tiling.steps[k].block = most_rows;
         return;
     }
 }
@@ -335,10 +336,10 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
     int64_t& vector = tiling.steps.back().size;
     const bool needs_maths = contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
-    // Where instructions run out before bandwidth does, finding a row and its alignment should serve more points.
+
     tiling.is_busy = !is_heavy && needs_maths && vector == widest_access / 2 &&
                      pattern.cost * vector > busy * pattern.staged(tiling);
-    vector = knob(knobs, "vector", is_heavy ? 1 : tiling.is_busy && axes.size() > 1 ? 2 * vector : vector);
+    vector = knob(knobs, "vector", is_heavy ? 1 : vector);
     shrink(tiling, pattern, map_budget);
     constexpr int64_t most_repeats = 4;
     const int64_t in_flight = pattern.read_bytes() * tiling.points();

@@ -125,11 +125,16 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     std::vector<Axis> axes = stage.axes;
     Axis& extended = axes[steps.steps.back().axis];
     extended.end = extended.end + std::max<int64_t>(overlap - 1, 0);
+    // Groups follow each other along the written rows, but soon come back for the rest of the lines that they read.
+    constexpr int64_t tiles_in_turn = 256;
+    const size_t written_axis = steps.steps.back().axis;
+    steps.steps.back().block = tiles_in_turn;
+    std::swap(steps.steps.rbegin()[0], steps.steps.rbegin()[1]);
     const Grid grid(axes, steps, launch);
     const Grid::Place place = grid.locate(launch.group_number(), {}, grid.tiles());
-    const TileAxis& across = place.tile[place.tile.size() - 2];
-    const TileAxis along{stage.axes[steps.steps.back().axis], plan.tiling.steps.back().size,
-                         place.tile.back().origin - overlap, overlap != 0};
+    const TileAxis& across = place.tile.back();
+    const TileAxis along{stage.axes[written_axis], plan.tiling.steps.back().size,
+                         place.tile.rbegin()[1].origin - overlap, overlap != 0};
     Block device;
     std::vector<Var> tiles;
     for (const Expr& read : plan.kept) {

@@ -79,8 +79,24 @@ void fold_accesses(FoldedStage& result, const std::map<Var, size_t>& whole, size
     });
 }
 
+void wrap_broadcasts(Block& body, const Axis& row, const Var& point) {
+    const VarSet written = written_variables(body);
+    rewrite_exprs(body, [&](const Expr& expr) {
+        const Var& buffer = expr->variable;
+        if (!is_buffer(buffer) || buffer->dimensions.size() != 1 || written.contains(buffer) ||
+            expr->access.unproved != 0 || scalar_of(expr->operands[0]) != row.index ||
+            !same(buffer->dimensions[0], row.end))
+            return expr;
+        ExprNode node = *expr;
+        node.operands.resize(buffer->rank());
+        node.operands[0] = load(point);
+        node.access = {.unproved = 1, .border = Border::Wrap};
+        return make(std::move(node));
+    });
+}
+
 /// Folds axes that end with `last`, or else those that end every large buffer.
-std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last) {
+std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last, bool wraps) {
     const IndexForms forms(indices_of(stage.axes), stage.body);
     const auto axes_in = [&](const Expr& access) {
         VarSet used;
@@ -122,6 +138,7 @@ std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last) {
     }
     point.end = declare_size(result.sizes, "points", point.end);
     fold_accesses(result, whole, folded.size(), point);
+    if (wraps) wrap_broadcasts(result.stage.body, folded.back(), point.index);
     const VarSet gone = indices_of(folded);
     result.divides = intersect(free_variables(result.stage.body), gone);
     result.stage.body.insert(result.stage.body.begin(), coordinates.begin(), coordinates.end());
@@ -134,9 +151,9 @@ std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last) {
 } // namespace
 
 std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
-    if (folds == Folds::Rows) return fold_up_to(stage, {});
+    if (folds != Folds::Sides) return fold_up_to(stage, {}, folds == Folds::Wrapped);
     for (const Stream& stream : streams_of(stage.axes, stage.body))
-        if (auto folded = stream.along ? fold_up_to(stage, stream.along) : std::nullopt) return folded;
+        if (auto folded = stream.along ? fold_up_to(stage, stream.along, false) : std::nullopt) return folded;
     return {};
 }
 

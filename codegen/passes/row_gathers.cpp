@@ -21,7 +21,9 @@ public:
     }
 
     Block run(Block& body) {
-        if (tiled.empty() || tiled.size() == tile.size()) return {};
+        if (tiled.empty()) return {};
+        rewrite_exprs(body, [&](const Expr& expr) { return goes_round(expr) ? in_first_lap(expr) : expr; });
+        if (tiled.size() == tile.size()) return std::move(choices);
         std::erase_if(body, [&](const Stmt& stmt) { return take(stmt); });
         rewrite_exprs(body, [&](const Expr& expr) { return is_row(expr) ? with_named_choice(expr) : expr; });
         return std::move(choices);
@@ -31,6 +33,7 @@ private:
     std::span<const TileAxis> tile;
     VarSet written, changing, tiled;
     Block choices;
+    Substitution starts; ///< of the tile in a row that wraps, by the row's length
 
     /// Whether the element exists at every point, whatever conditions surround the access.
     bool is_own(const Expr& access) const {
@@ -49,6 +52,27 @@ private:
             if (part->op == Op::Load) return part->variable->rank() > 0 && !is_own(part);
             return part->op == Op::Call || is_division(part->op);
         });
+    }
+
+    /// Whether the access is to a row that the last axis may wrap round many times.
+    bool goes_round(const Expr& access) const {
+        const Axis& axis = tile.back().axis;
+        return access->access.border == Border::Wrap && access->variable->dimensions.size() == 1 &&
+               scalar_of(access->operands[0]) == axis.index && is_constant(axis.begin, 0) &&
+               access->access.unproved == 1 && scalar_of(access->variable->dimensions[0]) &&
+               scalar_of(access->variable->dimensions[0])->storage == Storage::Size;
+    }
+
+    Expr in_first_lap(const Expr& access) {
+        const Expr& length = access->variable->dimensions[0];
+        const Expr& origin = tile.back().origin;
+        Expr& start = starts[scalar_of(length)];
+        if (!start)
+            start =
+                declare(choices, "start", select(both(less(0, length), at_least(origin, 0)), origin % length, origin));
+        std::vector<Expr> operands = access->operands;
+        operands[0] = operands[0] - origin + start;
+        return with_operands(access, std::move(operands));
     }
 
     bool take(const Stmt& stmt) {
