@@ -126,7 +126,8 @@ Text Generator::loop(ir::Callback<Text()> body) {
     };
     const Text counter = fresh("t");
     const auto over_range = [&] {
-        const Text range = serial_range();
+        // Two long loops around a stage can make millions of launches, even after an early exit.
+        const Text range = serial_range(scope.foreach_depth > 0 || wide_ranges() == 0);
         return fmt::format("for ({}) {{\n{}}}\n", range, inside(""));
     };
     const auto as_in_c = [&] {
@@ -163,7 +164,7 @@ Text Generator::range_over(const Text& size, bool parallel) {
     return fmt::format("{} : {}", scope.indices.back().name, range);
 }
 
-Text Generator::serial_range() {
+Text Generator::serial_range(bool may_be_wide) {
     const auto constant = [&](int64_t begin, int64_t end) {
         const Text last = std::to_string(end);
         scope.indices.push_back({fresh("j"), begin == 0 ? last : "", begin == 0, begin, end});
@@ -177,7 +178,7 @@ Text Generator::serial_range() {
         if (one_in(2) && std::ranges::count(sizes, "m") == 0) sizes.emplace_back("m");
         return range_over(sizes.back(), false);
     };
-    const int wide = !scope.result && wide_ranges() < most_wide_ranges - 1 ? 1 : 0;
+    const int wide = may_be_wide && !scope.result && wide_ranges() < most_wide_ranges - 1 ? 1 : 0;
     const int64_t reach = between(1, 2);
     return choose({{4, [&] { return constant(0, between(1, 5)); }},
                    {4, [&] { return constant(-reach, reach + 1); }},

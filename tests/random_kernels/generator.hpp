@@ -133,7 +133,7 @@ private:
     /// The last `count` indices in scope are those of `ranges`.
     Text points(const Text& ranges, size_t count, ir::Callback<Text()> body);
     Text range_over(const Text& size, bool parallel);
-    Text serial_range();
+    Text serial_range(bool may_be_wide = true);
     int wide_ranges() const;
     Text function(const Form& result, const std::vector<Form>& parameters, const Text& first_direction = "");
     Text procedure_call();
