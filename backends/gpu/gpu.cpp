@@ -1,7 +1,7 @@
 #include "backends/gpu/gpu.hpp"
 
+#include "backends/gpu/knobs.hpp"
 #include "backends/gpu/negations.hpp"
-#include "backends/gpu/planner.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"

@@ -45,13 +45,13 @@ enum class Schedule : uint8_t {
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
 enum class Suits : uint8_t {
     Always,
-    AwkwardRows,
-    RaggedRows,
-    LongSides,
-    AlignedRows,
-    ManyPointsABin,
-    LongRanges,
-    FewPoints
+    AwkwardRows,    ///< short, and no multiple of the threshold
+    RaggedRows,     ///< no multiple of it
+    LongSides,      ///< a transposition's are both as long as it
+    AlignedRows,    ///< so too, and the written one is whole words
+    ManyPointsABin, ///< as many as it
+    LongRanges,     ///< one is longer than it
+    FewPoints,      ///< too few to fill the device, with a range as long as it
 };
 
 struct Plan {

@@ -22,7 +22,4 @@ struct StagePlans {
 /// `stage` is as `split_stages` left it.
 StagePlans plan_stage(const ir::Kernel& kernel, const ir::Foreach& stage, const KnobValues& knobs, Choice choice);
 
-/// The knobs that change some plan of a prepared kernel.
-std::vector<Knob> knobs_of(const ir::Kernel& kernel);
-
 } // namespace kgenc::gpu

@@ -5,6 +5,8 @@
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/tile.hpp"
 
+#include <algorithm>
+
 namespace kgenc::gpu {
 
 using namespace ir;
@@ -13,6 +15,11 @@ namespace {
 
 /// An odd pitch puts neighbouring threads' elements in different banks.
 int64_t pitch_of(const Var& buffer) { return buffer->elements() | 1; }
+
+bool is_one_record(const Footprint& footprint) {
+    return std::ranges::all_of(std::span(footprint.spans).first(footprint.buffer()->dimensions.size()),
+                               [](const Span& span) { return span.length(1) == 1; });
+}
 
 /// Copies the group's `count` records, an element to a thread.
 Stmt write_out(const Footprint& records, const Var& shared, const Var& axis, const Expr& first, const Expr& count) {
@@ -44,7 +51,7 @@ VarSet wide_records(const Foreach& stage) {
         const Var& buffer = each.buffer();
         const int64_t size = bytes_of(buffer->type), needed = pitch_of(buffer) * size;
         if (!each.written || buffer->layout != Layout::Aos || size < 4 || buffer->elements() * size <= widest_access ||
-            !each.row() || !each.row()->is_plain() || needed > room)
+            !each.row() || !each.row()->is_plain() || needed > room || !is_one_record(each))
             continue;
         buffers.insert(buffer);
         room -= needed;

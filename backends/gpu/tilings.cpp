@@ -1,15 +1,14 @@
 #include "backends/gpu/tilings.hpp"
 
+#include "backends/gpu/pattern.hpp"
 #include "codegen/analysis/effects.hpp"
-#include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"
-#include "codegen/passes/tile.hpp"
+
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 namespace kgenc::gpu {
 
@@ -17,187 +16,14 @@ using namespace ir;
 
 namespace {
 
-/// Bytes of registers that a thread's tile may fill, and that keep enough loads in flight for a range.
-constexpr int64_t map_budget = 256, window_budget = 576, range_budget = 128;
-/// Operations in a whole tile; beyond this, code grows and nothing is gained.
-constexpr int64_t costliest_tile = 8192;
-/// A body with more operations than this for each byte that it moves is not held up by memory.
-constexpr int64_t compute_bound = 16, busy = 4;
+/// Operations for each byte staged, beyond which instructions run out first.
+constexpr int64_t busy = 4;
+/// A device starts under 1,000 groups a microsecond, so a thread that moves fewer bytes cannot keep its memory busy.
+constexpr int64_t least_moved = 32;
 
 int64_t power_below(int64_t value) {
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
 }
-
-/// The bytes between neighbours in a row.
-int64_t row_step(const Variable& buffer) {
-    return bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1);
-}
-
-bool has_open_loop(Statements body) {
-    return contains_stmt(
-        body, [](const Stmt& stmt) { return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt))); });
-}
-
-/// What decides the tiles of one body.
-class Pattern {
-public:
-    Pattern(std::span<const Axis> axes, Statements body)
-        : axes(axes), body(body), streams(streams_of(axes, body)), fast(fastest_axis(axes, streams)),
-          footprints(axes, body, Reversed::Held), cost(std::max<int64_t>(cost_of(body), 1)) {}
-
-    std::span<const Axis> axes;
-    Statements body;
-    std::vector<Stream> streams;
-    size_t fast;
-    Footprints footprints;
-    int64_t cost;
-
-    /// The points that make whole wide accesses of every written row along the axis, or else of every read row.
-    int64_t vector_along(size_t axis) const {
-        int64_t written = widest_access + 1, read = 1;
-        for (const Footprint& footprint : footprints.all()) {
-            const Span* row = footprint.row();
-            if (!row || row->axis != axes[axis].index) continue;
-            const Variable& buffer = *footprint.buffer();
-            const int64_t bytes = row_step(buffer) * row->scale;
-            int64_t points = widest_access / std::gcd(bytes, widest_access);
-            // Records of whole words are quick as they are, and wide stores to them would leave gaps.
-            if (footprint.written && bytes > 2 * bytes_of(buffer.type) && bytes % 4 == 0) points = 1;
-            if (buffer.layout == Layout::Aosoa) points = std::gcd(points, buffer.block);
-            if (footprint.written) written = std::min(written, points);
-            read = std::max(read, points);
-        }
-        return written <= widest_access ? written : read;
-    }
-
-    /// Whether accesses that no tile can hold move along the fast axis, so that threads should take neighbours.
-    bool scatters() const {
-        const std::vector<std::pair<Var, Combine>> combined = reduce_buffers(body);
-        return std::any_of(footprints.scattered().begin(), footprints.scattered().end(), [&](const Expr& access) {
-            const size_t dimensions = access->variable->dimensions.size();
-            if (dimensions == 0) return false;
-            const Expr& row = access->operands[dimensions - 1];
-            const bool is_table =
-                constant_value(access->variable->dimensions.back()).has_value() && !footprints.forms().of(row);
-            const bool combines = std::any_of(combined.begin(), combined.end(),
-                                              [&](const auto& entry) { return entry.first == access->variable; });
-            return !is_table && !is_chosen_row(access) && !(combines && !footprints.forms().of(row)) &&
-                   !is_broadcast(access) && footprints.forms().axes_in(row).contains(axes[fast].index);
-        });
-    }
-
-    /// The rows beyond its own that a point reads along the axis.
-    int64_t halo(size_t axis) const {
-        int64_t most = 0;
-        for (const Footprint& footprint : footprints.all())
-            for (const Span& span : footprint.spans)
-                if (span.axis == axes[axis].index) most = std::max(most, span.length(1) - span.scale);
-        return most;
-    }
-
-    /// The bytes that one point moves, not counting what its neighbours read too.
-    int64_t bytes(Callback<bool(const Stream&)> counts) const {
-        int64_t total = 0;
-        for (const Stream& stream : streams)
-            if (stream.axes.contains(axes[fast].index) && counts(stream))
-                total += stream.bytes() * spread(stream.buffer);
-        return total;
-    }
-    int64_t bytes() const {
-        return bytes([](const Stream&) { return true; });
-    }
-    int64_t read_bytes() const {
-        return bytes([](const Stream& stream) { return !stream.written; });
-    }
-    /// Those that no cache holds, since every axis moves them on.
-    int64_t fresh_bytes() const {
-        return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
-    }
-
-    /// Its edge's loads each have a condition, and take many registers.
-    bool has_border_value() const {
-        return contains_expr(body, [](const Expr& expr) { return expr->access.border == Border::Value; });
-    }
-
-    /// The bytes of a row that a tile writes.
-    int64_t longest_written(const Tiling& tiling) const {
-        int64_t most = 0;
-        for (const Footprint& each : footprints.all())
-            if (each.written && each.row())
-                most = std::max(most, each.row()->length(tiling.steps.back().size) * row_step(*each.buffer()));
-        return most;
-    }
-
-    bool has_narrow_rows() const {
-        return std::ranges::any_of(footprints.all(), [&](const Footprint& footprint) {
-            return footprint.row() && footprint.row()->axis == axes[fast].index &&
-                   bytes_of(footprint.buffer()->type) < 4;
-        });
-    }
-
-    bool is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8); }
-
-    std::vector<TileAxis> tile_of(const Tiling& tiling) const {
-        std::vector<TileAxis> tile;
-        for (const Tiling::Step& step : tiling.steps) tile.push_back({axes[step.axis], step.size, index(0)});
-        return tile;
-    }
-    int64_t staged(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).bytes(); }
-    bool holds_all(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).holds_all(); }
-
-    bool fits(const Tiling& tiling, int64_t budget) const {
-        return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
-    }
-
-    /// Whether the tile holds little, and only integers are computed.
-    bool is_light(const Tiling& tiling) const {
-        return staged(tiling) <= map_budget && !has_border_value() &&
-               !contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
-    }
-
-    /// Another axis along which a large buffer's rows run.
-    std::optional<size_t> transposed_axis() const {
-        for (const Stream& stream : streams)
-            for (size_t k = 0; k < axes.size(); k++)
-                if (k != fast && stream.along == axes[k].index && stream.axes.contains(axes[fast].index) &&
-                    vector_along(k) > 1)
-                    return k;
-        return {};
-    }
-
-private:
-    /// A read along a row that data chooses for a slower axis, which `hoist_row_choices` lets a tile hold.
-    bool is_chosen_row(const Expr& access) const {
-        const auto at = access->indices().first(access->variable->dimensions.size());
-        return at.size() > 1 && scalar_of(at.back()) == axes[fast].index &&
-               !written_variables(body).contains(access->variable) &&
-               std::ranges::none_of(at.first(at.size() - 1), [&](const Expr& row) {
-                   return footprints.forms().axes_in(row).contains(axes[fast].index);
-               });
-    }
-
-    /// How many of the buffer's points are each point's own.
-    int64_t spread(const Var& buffer) const {
-        int64_t points = 1;
-        const auto found = std::ranges::find(footprints.all(), buffer, &Footprint::buffer);
-        for (size_t k = 0; found != footprints.all().end() && k < buffer->dimensions.size(); k++)
-            points *= std::clamp<int64_t>(found->spans[k].length(1), 1, std::max<int64_t>(found->spans[k].scale, 1));
-        return points;
-    }
-
-    /// A small operand whose index a folded stage works out by division.
-    bool is_broadcast(const Expr& access) const {
-        return std::all_of(access->indices().begin(), access->indices().end(), [&](const Expr& at) {
-            const Var variable = scalar_of(at);
-            return constant_value(at) || (variable && std::any_of(body.begin(), body.end(), [&](const Stmt& stmt) {
-                                              const auto* declaration = stmt.as<Declare>();
-                                              return declaration && declaration->variable == variable &&
-                                                     declaration->value &&
-                                                     (declaration->value->exact || scalar_of(declaration->value));
-                                          }));
-        });
-    }
-};
 
 /// Halves the longest side until the tile fits, the last side counting as half as long.
 void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
@@ -265,17 +91,43 @@ void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs)
     if (!is_given && windows > 2 && !pattern.holds_all(tiling)) tiling.steps.back().size = 1;
 }
 
+/// Enough tiles at once to keep the memory busy.
+int64_t repeats_for(const Tiling& tiling, const Pattern& pattern) {
+    constexpr int64_t most_repeats = 4;
+    // A busy thread has work to do while its second tile arrives.
+    const int64_t least = tiling.is_busy ? 2 : 1;
+    if (pattern.cost * tiling.points() * most_repeats > costliest_tile / 8) return least;
+    const int64_t in_flight = pattern.read_bytes() * tiling.points(), moved = pattern.fresh_bytes() * tiling.points();
+    const int64_t wanted = reduce_buffers(pattern.body).empty() ? widest_access : most_repeats * widest_access;
+    const int64_t repeats =
+        std::max({least, in_flight > 0 ? wanted / in_flight : 1, least_moved / std::max<int64_t>(moved, 1)});
+    return std::min(power_below(repeats), most_repeats);
+}
+
+void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
+    const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
+    int64_t& vector = tiling.steps.back().size;
+    tiling.is_busy = !is_heavy && pattern.has_floats() && vector == widest_access / 2 &&
+                     pattern.cost * vector > busy * pattern.staged(tiling);
+    vector = knob(knobs, "vector", is_heavy ? 1 : vector);
+    shrink(tiling, pattern, map_budget);
+    tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : repeats_for(tiling, pattern));
+    // With no branches between them, the stores of a longer run would drift apart, and fill sectors in pieces.
+    tiling.wants_twin = pattern.has_narrow_rows() && pattern.longest_written(tiling) <= widest_access;
+    tiling.is_slight = !is_heavy && pattern.fresh_bytes() * tiling.points() * tiling.repeats < 2 * least_moved;
+}
+
 /// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
-/// threads that read one record run together.
+/// points go in blocks that do. A narrow block would have too many pages open at once.
 void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
-    constexpr int64_t large_record = 32, block = 16384, most_rows = 128;
+    constexpr int64_t large_record = 32, block = 32768, most_rows = 128;
     for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
         const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
             return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&
                    !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
         });
         if (!is_shared) continue;
-        tiling.steps[k].size = knob(knobs, "rows", 1);
+
         tiling.steps.back().block = knob(knobs, "block", block);
         if (tiling.steps.back().block > 1) tiling.steps[k].block = most_rows;
         return;
@@ -296,11 +148,6 @@ int64_t Tiling::points() const {
     int64_t count = 1;
     for (const Step& step : steps) count *= step.size;
     return count;
-}
-
-int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise) {
-    const auto found = knobs.find(name);
-    return found == knobs.end() ? otherwise : found->second;
 }
 
 Tiling ordered_tiling(size_t count, size_t fast) {
@@ -333,27 +180,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
             tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
         return tiling;
     }
-    const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
-    int64_t& vector = tiling.steps.back().size;
-    const bool needs_maths = contains_expr(body, [](const Expr& expr) { return is_float(expr->type); });
-
-    tiling.is_busy = !is_heavy && needs_maths && vector == widest_access / 2 &&
-                     pattern.cost * vector > busy * pattern.staged(tiling);
-    vector = knob(knobs, "vector", is_heavy ? 1 : vector);
-    shrink(tiling, pattern, map_budget);
-    constexpr int64_t most_repeats = 4;
-    const int64_t in_flight = pattern.read_bytes() * tiling.points();
-    const int64_t wanted = reduce_buffers(body).empty() ? widest_access : most_repeats * widest_access;
-    // A device starts under 1,000 groups a microsecond, which with less than this would not keep its memory busy.
-    constexpr int64_t least_for_group = 32;
-    const int64_t moved = std::max<int64_t>(pattern.fresh_bytes() * tiling.points(), 1);
-    const int64_t repeats = std::max(in_flight > 0 ? wanted / in_flight : 1, least_for_group / moved);
-    const bool starves = !is_heavy && pattern.cost * tiling.points() * most_repeats <= costliest_tile / 8;
-    tiling.repeats = knob(knobs, "repeats", starves ? std::min(power_below(repeats), most_repeats) : 1);
-    // With no branches between them, the stores of a longer run would drift apart, and reach memory as parts of
-    // sectors.
-    tiling.wants_twin = pattern.has_narrow_rows() && pattern.longest_written(tiling) <= widest_access;
-    tiling.is_slight = !is_heavy && moved * tiling.repeats < 2 * least_for_group;
+    tile_map(tiling, pattern, knobs);
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     return tiling;
@@ -393,6 +220,8 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
                                                 : pattern.vector_along(pattern.fast);
     tiling.steps.back().size = knob(knobs, "vector", vector);
     if (!crosses_rows && tile_window(tiling, pattern, knobs)) {
+        // Blocks need lengths that the launcher knows.
+        for (Tiling::Step& step : tiling.steps) step.block = 1;
         shrink(tiling, pattern, map_budget);
         return tiling;
     }

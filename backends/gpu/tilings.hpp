@@ -1,11 +1,9 @@
 #pragma once
 // Chooses the shape of a thread's tile.
+#include "backends/gpu/knobs.hpp"
 #include "backends/gpu/plan.hpp"
-#include "backends/tuning.hpp"
 
 namespace kgenc::gpu {
-
-int64_t knob(const KnobValues& knobs, const std::string& name, int64_t otherwise);
 
 // One point a thread.
 Tiling ordered_tiling(size_t count, size_t fast);

@@ -91,8 +91,16 @@ private:
         for (const Stmt& stmt : block) {
             if (const auto* declaration = stmt.as<Declare>(); declaration && is_integer(declaration->variable->type))
                 declare(declaration->variable, declaration->value ? ranges.of(declaration->value) : Range{});
-            if (const auto* assignment = stmt.as<Store>()) store(assignment->target, assignment->value);
-            if (const auto* transfer = stmt.as<Transfer>()) store(transfer->to, transfer->from);
+            if (const auto* assignment = stmt.as<Store>()) {
+                const Var& variable = assignment->target->variable;
+                // Other threads add to it too.
+                if (assignment->combine == Combine::Sum && own.contains(variable))
+                    include(variable, range_of(variable->type));
+                store(assignment->target, assignment->value);
+            }
+            // Its words may each hold several elements.
+            if (const auto* transfer = stmt.as<Transfer>(); transfer && own.contains(transfer->to->variable))
+                include(transfer->to->variable, range_of(transfer->to->type));
             for (const Axis& axis : axes_of(stmt)) {
                 const Wide low = ranges.of(axis.begin).low;
                 include(axis.index, {low, std::max(low, ranges.of(axis.end).high - 1)});

@@ -1,0 +1,126 @@
+#include "backends/gpu/bins.hpp"
+#include "backends/gpu/planning.hpp"
+#include "backends/gpu/records.hpp"
+#include "backends/gpu/shape.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/passes/pack_records.hpp"
+#include "codegen/passes/tile_loops.hpp"
+
+#include <algorithm>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+void Planning::plan_turned(const Transposition& turned, bool is_main) {
+    constexpr int64_t word = 4;
+    Plan& plan = add(Schedule::Turned, Suits::LongSides);
+    int64_t bytes = 0, written = 1;
+    for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
+    for (const Var& buffer : buffers_among(written_variables(stage.body)))
+        written = std::max<int64_t>(written, bytes_of(buffer->type));
+    // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
+    int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
+    int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
+    while ((read_side + 1) * written_side * bytes > shared_bytes)
+        (read_side > written_side ? read_side : written_side) /= 2;
+    plan.threshold = bytes == 1 ? 32 : 16;
+    plan.narrow = true;
+    plan.kept = turned.reads;
+    plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
+    plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
+    plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
+    Plan shifting = plan;
+    if (bytes >= word) plan.group = knob(knobs, "group", 2 * default_group);
+    if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
+        bytes_of(turned.written->type) != written)
+        return;
+    // Narrow elements are written in whole words only from aligned places.
+    shifting.suffix = "_turned_odd";
+    shifting.aligned_place = turned.written;
+    // Its threads need more registers for each row.
+    shifting.tiling.steps.rbegin()[1].size = std::min<int64_t>(read_side, 64);
+    plan.suits = Suits::AlignedRows;
+    plans.push_back(std::move(shifting));
+}
+
+bool Planning::plan_bins(const Tiling& tiling, bool narrow) {
+    const size_t slices = count_slices(stage);
+    const VarSet bins = private_bins(stage, slices);
+    if (bins.empty()) return false;
+    Plan& plan = add(Schedule::Bins, Suits::ManyPointsABin, 8);
+    plan.narrow = narrow;
+    plan.tiling = slices == 0 ? tiling : tile_points(std::span(stage.axes).subspan(slices), stage.body, knobs);
+    if (slices != 0) plan.tiling.aligns_to = {};
+    plan.buffers = bins;
+    plan.slices = slices;
+    plan.has_twin = plan.tiling.wants_twin && plan.tiling.points() > 1;
+    plan.waves = knob(knobs, "waves", 16);
+    if (choice != Choice::Fast) add_general();
+    return true;
+}
+
+void Planning::plan_loops(Plan& plan) const {
+    constexpr int64_t short_loop = 64;
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        if (trip_count(axes_of(stmt)).value_or(largest_size) <= short_loop || !can_tile_loop(stmt)) return;
+        if (const int64_t turns = turns_at_once(*stmt.as<For>(), knobs); turns > 1)
+            plan.loops[axes_of(stmt)[0].index] = turns;
+    });
+}
+
+void Planning::plan_folded(Folds folds) {
+    const auto folded = count_slices(stage) == 0 ? fold_axes(original, folds) : std::nullopt;
+    if (!folded || (folds == Folds::Sides && folded->divides)) return;
+    const Foreach shaped = shape_stage(folded->stage);
+    const Tiling tiling = tile_points(shaped.axes, shaped.body, knobs);
+    const int64_t vector = tiling.points();
+    if (vector > 1 || (!folded->divides && (folds == Folds::Sides || !wide_records(shaped).empty())))
+        add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector).folds = folds;
+    if (vector == 1 || !folded->divides || !tiling.wants_twin) return;
+    // Without divisions it pays for long rows too, of which a warp would otherwise often hold an end.
+    const auto wrapped = fold_axes(original, Folds::Wrapped);
+    if (!wrapped || wrapped->divides) return;
+    Plan& plan = add(Schedule::Folded, Suits::RaggedRows, vector);
+    plan.folds = Folds::Wrapped;
+    plan.suffix = "_wrapped";
+}
+
+bool Planning::divides() const {
+    return contains_expr(
+        stage.body, [](const Expr& expr) { return is_division(expr->op) && is_integer(expr->type) && expr->exact; });
+}
+
+bool Planning::wraps() const {
+    return contains_expr(stage.body, [](const Expr& expr) { return expr->access.border == Border::Wrap; });
+}
+
+void Planning::plan_points() {
+    const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
+    if (choice == Choice::All) plan_folded(turned ? Folds::Sides : Folds::Rows);
+    if (turned) plan_turned(*turned, plans.empty());
+    const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
+                                 : tile_points(stage.axes, stage.body, knobs);
+    const bool narrow = choice == Choice::Fast ? stage.axes.size() > 1 || divides() || wraps()
+                                               : choice == Choice::All && stage.axes.size() > 1;
+    if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
+    if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
+    if (const VarSet records = wide_records(stage); !records.empty()) {
+        Plan& plan = add(Schedule::Records);
+        plan.group = std::min(plan.group, record_group);
+        plan.buffers = records;
+        return;
+    }
+    Plan& plan = add(Schedule::Points);
+    plan.narrow = narrow;
+    plan.tiling = tiling;
+    // A group's registers are freed only when its slowest thread ends, which at an edge is late.
+    if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
+    if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
+    const bool dense_is_served = plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
+    plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread &&
+                    (choice != Choice::Fast || !divides());
+    if (narrow && choice != Choice::Fast) add_general();
+}
+
+} // namespace kgenc::gpu

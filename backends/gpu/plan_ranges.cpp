@@ -1,0 +1,111 @@
+#include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/planning.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/streams.hpp"
+#include "codegen/passes/jam_points.hpp"
+#include "codegen/passes/split_reduction.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kgenc::gpu {
+
+using namespace ir;
+
+void Planning::plan_jammed() {
+    constexpr int64_t word = 4, wide_access = 8;
+    Plan& plan = add(Schedule::Jammed);
+    const size_t fast = plan.tiling.steps.back().axis;
+    int64_t bytes = word;
+    for (const Stream& stream : streams_of(stage.axes, stage.body))
+        if (stream.along == stage.axes[fast].index && !stream.written) bytes = std::min(bytes, stream.bytes());
+    const int64_t points = plan.tiling.steps.back().size = wide_access / bytes;
+    if (bytes == word || !std::has_single_bit(static_cast<uint64_t>(bytes)) || !jam_points(stage, fast, points))
+        plans.pop_back();
+}
+
+Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int64_t threshold) {
+    Plan& plan = add(schedule, suits, threshold);
+    const KnobValues few_totals{{"vector", 1}, {"repeats", 4}};
+    plan.along_ranges = along_ranges;
+    plan.waves = knob(knobs, "waves", along_ranges ? 16 : 4);
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        if (is_range(stmt))
+            plan.ranges[axes_of(stmt)[0].index] =
+                tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
+                           choice == Choice::Merge ? few_totals : knobs);
+    });
+    return plan;
+}
+
+void Planning::plan_few_points(bool along_ranges) {
+    const auto aliases = [&](VarSet buffers) { return with_aliases(std::move(buffers), kernel); };
+    const bool splits = can_split_range(stage, aliases);
+    const bool steered =
+        !contains_stmt(stage.body, [](const Stmt& stmt) { return stmt.is<While>() && has_ranges(only(stmt)); });
+    const Schedule schedule = splits                             ? Schedule::Split
+                              : choice == Choice::All && steered ? Schedule::Fission
+                                                                 : Schedule::Teams;
+    Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
+    constexpr int64_t turns = 4;
+    // The costliest range has the smallest tiles, and decides.
+    plan.threshold = largest_size;
+    for (const auto& [first, tiling] : plan.ranges)
+        plan.threshold =
+            std::min(plan.threshold, turns * tiling.points() * tiling.repeats * (along_ranges ? plan.group : 1));
+    const bool may_be_long = contains_stmt(stage.body, [&](const Stmt& stmt) {
+        return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) >= plan.threshold &&
+               (stage.axes.empty() || !along_ranges || is_known(axes_of(stmt), changing));
+    });
+    if (choice == Choice::All && (!may_be_long || (along_ranges && schedule == Schedule::Teams))) plans.pop_back();
+}
+
+void Planning::plan_ranges() {
+    const bool along_ranges = choice == Choice::Merge || runs_along_ranges(stage.axes, stage.body);
+    if (choice == Choice::Merge) {
+        add_teams(Schedule::Teams, true).most_lanes = largest_group;
+        return;
+    }
+    if (choice == Choice::All && !along_ranges) plan_jammed();
+    if (choice == Choice::Jammed) choice = Choice::All;
+    plan_few_points(along_ranges);
+    if (choice != Choice::All) return;
+    if (!along_ranges) {
+        if (stage.axes.size() > 1) add(Schedule::Points).narrow = true;
+        add_general();
+        return;
+    }
+    if (const KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
+        // Spreading suits any size, so it serves the rows that are too long to keep.
+        const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
+        const bool iterates = contains_stmt(stage.body, [](const Stmt& stmt) {
+            return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt));
+        });
+        const Row shorter = iterates ? Row::Searched : Row::Short;
+        for (const bool is_long : {false, true}) {
+            Plan& plan = add_teams(Schedule::Kept, true);
+            plan.narrow = true;
+            plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long ? Row::Long : shorter, knobs);
+            plan.kept = reads.loads;
+            plan.kept_axis = reads.axis;
+            plan.group = knob(knobs, "group", default_group / 2);
+            plan.most_lanes = is_long ? largest_group : default_group;
+            if (is_long) plan.suffix = "_kept_long";
+            plan.has_twin = !is_long && !iterates;
+        }
+        if (spreads) {
+            plans[0].suits = Suits::Always;
+            std::rotate(plans.begin(), plans.begin() + 1, plans.end());
+            return;
+        }
+    }
+    // A thread a point is the general plan wherever long ranges have a plan of their own.
+    const bool has_fallback = !stage.axes.empty() && !plans.empty() && plans[0].suits == Suits::FewPoints;
+    Plan& teams =
+        add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always, knob(knobs, "short", 16));
+    teams.narrow = has_fallback;
+    teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.wants_twin; });
+    if (has_fallback) add_general();
+}
+
+} // namespace kgenc::gpu

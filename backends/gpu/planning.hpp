@@ -1,0 +1,50 @@
+#pragma once
+// The work behind `plan_stage`.
+#include "backends/gpu/planner.hpp"
+#include "backends/gpu/tilings.hpp"
+#include "backends/gpu/transposes.hpp"
+
+namespace kgenc::gpu {
+
+constexpr int64_t default_group = 256;
+
+class Planning {
+public:
+    Planning(const ir::Kernel& kernel, const ir::Foreach& original, const KnobValues& knobs, Choice choice);
+
+    StagePlans run();
+
+private:
+    const ir::Kernel& kernel;
+    const ir::Foreach& original;
+    ir::Foreach stage;
+    const KnobValues& knobs;
+    Choice choice;
+    ir::VarSet changing;
+    std::vector<Plan> plans;
+
+    Plan& add(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0);
+    /// A thread a point, which is valid at any size.
+    Plan& add_general();
+
+    // In plan_points.cpp, for a stage with only serial loops.
+    /// Unless it `is_main`, it serves only buffers that are not dense.
+    void plan_turned(const Transposition& turned, bool is_main);
+    /// False if no buffer gains from private copies.
+    bool plan_bins(const Tiling& tiling, bool narrow);
+    void plan_loops(Plan& plan) const;
+    void plan_folded(Folds folds);
+    bool divides() const;
+    bool wraps() const;
+    void plan_points();
+
+    // In plan_ranges.cpp, for any other.
+    /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
+    void plan_jammed();
+    Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0);
+    /// For the sizes at which the points alone would leave most of the device idle.
+    void plan_few_points(bool along_ranges);
+    void plan_ranges();
+};
+
+} // namespace kgenc::gpu
