@@ -33,7 +33,7 @@ private:
     /// False if no buffer gains from private copies.
     bool plan_bins(const Tiling& tiling, bool narrow);
     void plan_loops(Plan& plan) const;
-    void plan_folded(Folds folds);
+    void plan_folded(ir::Folds folds);
     bool divides() const;
     bool wraps() const;
     void plan_points();
