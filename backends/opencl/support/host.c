@@ -133,9 +133,11 @@ static inline bool kg_locate(kg_handle* handle, kg_region* region, kg_opencl_buf
 }
 
 //: kg_misalignment
-/* A guess, for choosing a plan: kernels see the real address. */
+/* A device aligns its own buffers, but may use the caller's memory where it lies. Bits that are 0 here are sure. */
 static inline int32_t kg_misalignment(kg_opencl_buffer buffer, int64_t element, int bytes_each) {
-    return (int32_t)(((uint64_t)buffer.offset + (uint64_t)element) * (uint64_t)bytes_each & 15);
+    void* host = NULL;
+    if (buffer.mem) clGetMemObjectInfo(buffer.mem, CL_MEM_HOST_PTR, sizeof host, &host, NULL);
+    return (int32_t)((((uint64_t)buffer.offset + (uint64_t)element) * (uint64_t)bytes_each | (uintptr_t)host) & 15);
 }
 
 //: kg_reserve
