@@ -23,6 +23,23 @@ bool is_foreseeable(const Expr& at, const VarSet& changing) {
     return !mentions(at, changing) && !can_fault(at) && !contains(at, is_risky);
 }
 
+/// Every field of the points of an `aosoa` buffer that lie about `bytes` after `origin`.
+Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes) {
+    const Var& buffer = footprint.buffer();
+    const int64_t blocks = bytes / (buffer->block * buffer->extents.back() * bytes_of(buffer->type)) + 1;
+    return for_each_element(buffer, [&](const std::vector<Expr>& field) {
+        std::vector<Expr> indices;
+        for (const Span& span : std::span(footprint.spans).first(buffer->dimensions.size())) {
+            const Expr at = &span == footprint.row() ? origin + blocks * buffer->block
+                            : span.axis              ? load(span.axis)
+                                                     : index(0);
+            indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
+        }
+        indices.insert(indices.end(), field.begin(), field.end());
+        return Block{prefetch(load(buffer, std::move(indices)))};
+    });
+}
+
 } // namespace
 
 /// Along the rows that vectors further on will read.
@@ -36,6 +53,10 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
     const Footprints footprints(axes, body);
     for (const Footprint& footprint : footprints.all()) {
         if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index) continue;
+        if (footprint.buffer()->elements() != fields_of(*footprint.buffer())) {
+            append(out, fetch_blocks(footprint, origin, near_bytes));
+            continue;
+        }
         const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
         const Expr distance = plan.lane_axes.size() > 1 ? minimum(whole.end - whole.begin, far_bytes / bytes)
                                                         : index(plan.band_axis ? 0 : near_bytes / bytes);

@@ -82,10 +82,17 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
                             std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
+        const bool is_blocked = buffer.layout == Layout::Aosoa && buffer.elements() <= most_fields;
         if (is_own && read.contains(access->variable) && !buffer.dimensions.empty() &&
-            buffer.elements() == fields_of(buffer))
+            (is_blocked || buffer.elements() == fields_of(buffer)))
             plan.fetched.insert(access->variable);
     });
+    // Blocks of many fields are worth asking for only where there is much to work out from each.
+    constexpr int64_t least_cost_a_field = 45;
+    int64_t fields = 0;
+    for (const Var& buffer : plan.fetched) fields += buffer->elements();
+    if (!lane_axis_of(stage, plan) || cost_of(stage.body) < least_cost_a_field * fields)
+        std::erase_if(plan.fetched, [](const Var& buffer) { return buffer->elements() != fields_of(*buffer); });
     if (plan.fetched.size() > most_streams) plan.fetched.clear();
     for (const Axis& axis : stage.axes)
         if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
