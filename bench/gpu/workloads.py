@@ -132,6 +132,11 @@ def sobel(x: Array) -> Array:
     return (p[2] - p[0]) + 2 * (p[5] - p[3]) + (p[8] - p[6])
 
 
+def sharpen(x: Array) -> Array:
+    p = shifts(bordered(x, 1, "reflect"), 3)
+    return (5 * p[4] - p[1] - p[3] - p[5] - p[7]).clamp(0, 255).to(uint8)
+
+
 def heat(u: Array) -> Array:
     return u + 0.1 * (u.roll(1, 0) + u.roll(-1, 0) + u.roll(1, 1) + u.roll(-1, 1) - 4 * u)
 
@@ -263,6 +268,14 @@ GENERAL = [
         Workload(f"permute_f16 {c}", (given(float16, 2**28 // (s * c), s, c),), lambda x: x.mT.contiguous())
         for s, c in ((3136, 96), (50176, 3), (729, 255))
     ),
+    Workload("to_nchw_f16", (given(float16, 1024, 28, 28, 256),), lambda x: x.movedim(3, 1).contiguous()),
+    Workload("to_records_f64", (given(float64, 5, 10**7),), lambda x: x.T.contiguous()),
+    Workload("rotate_u8", (given(uint8, 20000, 20000),), lambda x: x.flip(0).T.contiguous()),
+    Workload("upsample_u8", (given(uint8, 12000, 12000),), lambda x: x.repeat_interleave(2, 0).repeat_interleave(2, 1)),
+    Workload("embed_f16", (given(torch.int32, 400000, top=1000), given(float16, 1000, 1024)), lambda at, x: x[at]),
+    Workload("scan_rows_f32", (given(float32, 100000, 1000),), lambda x: x.cumsum(1)),
+    Workload("separable_f32", (given(float32, 12000, 11000),), lambda x: total(shifts(bordered(x, 1, "replicate"), 3))),
+    Workload("sharpen_u8", (given(uint8, 16000, 16000),), sharpen),
     Workload("transpose_f64", (given(float64, 8191, 8193),), lambda a: a.T.contiguous()),
     transposed("transpose_u8 odd", given(uint8, 20001, 20003)),
     *(Workload(f"sobel_f32 {width}", (given(float32, 2**27 // width, width),), sobel) for width in (1920, 4097)),
@@ -306,6 +319,11 @@ GENERAL = [
         for n in (128, 4096)
     ),
     histogram("histogram_u8 constant", 1),
+    Workload(
+        "histogram_rows_u8",
+        (given(uint8, 256, 2 * 10**6),),
+        lambda x: torch.stack([torch.bincount(row, minlength=256) for row in x]).int(),
+    ),
     Workload(
         "histogram_f32",
         (given(float32, 16000, 16001),),
