@@ -46,13 +46,15 @@ Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes
 Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
     constexpr int64_t near_bytes = 2048, far_bytes = 32768;
     Block out;
-    if (axis.index != plan.fetching_axis) return out;
+    if (axis.index != plan.fetching_axis && axis.index != plan.last_axis) return out;
     const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
     std::vector<Axis> axes{whole};
     if (plan.band_axis) axes.push_back(ranges.at(plan.band_axis));
     const Footprints footprints(axes, body);
     for (const Footprint& footprint : footprints.all()) {
-        if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index) continue;
+        if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index ||
+            axis.index != (footprint.written ? plan.last_axis : plan.fetching_axis))
+            continue;
         if (footprint.buffer()->elements() != fields_of(*footprint.buffer())) {
             append(out, fetch_blocks(footprint, origin, near_bytes));
             continue;
@@ -72,7 +74,8 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
                loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),
                                                                         fields > 1 && plan.lane_axes.size() == 1)}));
     }
-    if (plan.row_axis && !plan.band_axis) append(out, fetch_next_rows(axis.index, origin, body));
+    if (plan.row_axis && !plan.band_axis && axis.index == plan.fetching_axis)
+        append(out, fetch_next_rows(axis.index, origin, body));
     return out;
 }
 

@@ -34,6 +34,8 @@ struct Plan {
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
+    /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.
+    ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.
     ir::Var row_axis;
     /// Some points may take far longer than others, so threads take tasks as they come.

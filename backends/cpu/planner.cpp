@@ -71,7 +71,9 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
     const Block whole{stage};
     visit_stmts(whole, [&](const Stmt& stmt) {
         for (const Axis& axis : axes_of(stmt)) {
-            if (!plan.lane_axes.contains(axis.index) || cost_of(only(stmt)) <= highest) continue;
+            if (!plan.lane_axes.contains(axis.index)) continue;
+            plan.last_axis = axis.index;
+            if (cost_of(only(stmt)) <= highest) continue;
             highest = cost_of(only(stmt));
             plan.fetching_axis = axis.index;
         }
