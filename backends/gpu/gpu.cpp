@@ -1,7 +1,7 @@
 #include "backends/gpu/gpu.hpp"
 
 #include "backends/gpu/knobs.hpp"
-#include "backends/gpu/negations.hpp"
+#include "backends/gpu/ptxas.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -113,6 +113,7 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
             rewrite_functions(body, improved, [&](Function& function) {
                 improve(function.body);
                 hide_negations(function.body, function.parameters);
+                separate_scalings(function.body);
             });
             improve(body);
             hooks.device(body);

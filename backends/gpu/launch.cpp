@@ -2,7 +2,7 @@
 
 #include "backends/c/launcher.hpp"
 #include "backends/gpu/merge_lanes.hpp"
-#include "backends/gpu/negations.hpp"
+#include "backends/gpu/ptxas.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
@@ -141,6 +141,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     simplify(device);
     remove_dead_code(device);
     hide_negations(device);
+    separate_scalings(device);
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);
     lower_shuffles(device, most_threads);

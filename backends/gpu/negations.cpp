@@ -1,4 +1,4 @@
-#include "backends/gpu/negations.hpp"
+#include "backends/gpu/ptxas.hpp"
 
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/routines.hpp"
@@ -12,7 +12,7 @@ using namespace ir;
 namespace {
 
 bool can_change_sign(const Expr& expr) {
-    constexpr Op ops[] = {Op::Negate, Op::Complement, Op::Subtract, Op::Multiply, Op::Divide};
+    constexpr Op ops[] = {Op::Negate, Op::Abs, Op::Complement, Op::Subtract, Op::Multiply, Op::Divide};
     return expr->op == Op::Call || (is_integer(expr->type) && std::ranges::count(ops, expr->op) != 0);
 }
 
@@ -38,6 +38,7 @@ public:
         const auto is_skew = [](const Expr& part) { return part->op == Op::Misalignment; };
         switch (expr->op) {
         case Op::Negate:
+        case Op::Abs:
         case Op::Complement: return true;
         case Op::Call:
             if (contains_expr(expr->function->body, [](const Expr& part) { return can_change_sign(part); }))
@@ -45,8 +46,7 @@ public:
             break;
         case Op::Load: return negations.contains(expr->variable);
         case Op::Min:
-        case Op::Max:
-        case Op::Abs: return false;
+        case Op::Max: return false;
         case Op::Subtract:
             // A tile's skew meets only clamps, in which a minimum and a maximum take turns.
             if (!constant_value(operands[1]) && !contains(operands[1], is_skew)) return true;
@@ -86,9 +86,15 @@ bool orders_signed_words(const Expr& expr) {
     return orders && is_signed(expr->operands[0]->type) && expr->operands[0]->type != Type::I64;
 }
 
-bool calls_ordering(const Expr& expr) {
+bool makes_short(const Expr& expr) {
+    return (expr->op == Op::Cast || expr->op == Op::Bitcast) && expr->type == Type::I16;
+}
+
+Expr opaque(const Expr& value) { return routine("opaque", Type::I32, Type::I32, {cast(Type::I32, value)}); }
+
+bool calls_affected(const Expr& expr) {
     return expr->op == Op::Call && contains_expr(expr->function->body, [](const Expr& part) {
-               return orders_signed_words(part) || part->op == Op::Call;
+               return orders_signed_words(part) || makes_short(part) || part->op == Op::Call;
            });
 }
 
@@ -99,13 +105,15 @@ void hide_negations(Block& body, std::span<const Var> parameters) {
     const Suspects suspects(body, parameters);
     const auto hide = [&](Expr& value) {
         if (value && value->op != Op::Reference && bytes_of(value->type) <= 4 && suspects.may_be_negation(value))
-            value = cast(value->type, routine("opaque", Type::I32, Type::I32, {cast(Type::I32, value)}));
+            value = cast(value->type, opaque(value));
     };
     VarSet passed_on;
     for (const Var& parameter : parameters)
         if (parameter->direction != Direction::In) passed_on.insert(parameter);
     rewrite_exprs(body, [&](const Expr& expr) {
-        if (!orders_signed_words(expr) && !calls_ordering(expr)) return expr;
+        if (makes_short(expr) && suspects.may_be_negation(expr->operands[0]))
+            return cast(Type::I16, opaque(expr->operands[0]));
+        if (!orders_signed_words(expr) && !calls_affected(expr)) return expr;
         std::vector<Expr> operands = expr->operands;
         for (Expr& operand : operands) {
             hide(operand);

@@ -240,9 +240,10 @@ int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
     });
     if (!is_held || pattern.is_heavy()) return 1;
     // Along a row, a thread should take whole sectors.
-    constexpr int64_t column_turns = 8;
+    constexpr int64_t column_turns = 8, most_turns = 32;
     const int64_t row_accesses = pattern.bytes() > pattern.read_bytes() ? 2 : 8;
-    Tiling tiling{.steps = {{0, knob(knobs, "turns", std::max(pattern.vector_along(0) * row_accesses, column_turns))}}};
+    Tiling tiling{.steps = {{0, knob(knobs, "turns",
+                                     std::clamp(pattern.vector_along(0) * row_accesses, column_turns, most_turns))}}};
     shrink(tiling, pattern, map_budget);
     return tiling.points();
 }

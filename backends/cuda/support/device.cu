@@ -25,11 +25,16 @@ static __device__ inline float kg_fast_NAME_f32(float x) { return __NAMEf(x); }
 static __device__ inline float kg_fast_divide_f32(float a, float b) { return __fdividef(a, b); }
 
 //: kg_opaque_i32
-/* Without this, ptxas 13.0 computes min(min(a, -b), c) as min(a, b, c). */
+/* Without this, ptxas 13.0 computes min(min(a, -b), c) as min(a, b, c), and does not wrap (int16_t)-x. */
 static __device__ inline int32_t kg_opaque_i32(int32_t x) {
-#if __CUDA_ARCH__ >= 900
     asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
-#endif
+    return x;
+}
+
+//: kg_scale_f32
+/* As a multiply, ptxas would join it to one before, whose overflow it would then hide. */
+static __device__ inline float kg_scale_f32(float x, float factor) {
+    asm("fma.rn.f32 %0, %0, %1, 0f80000000;" : "+f"(x) : "f"(factor));
     return x;
 }
 

@@ -77,12 +77,23 @@ static inline uint kg_permute(uint low, uint high, uint selector) {
 }
 
 //: kg_opaque_i32
-/* Without this, NVIDIA's driver computes min(min(a, -b), c) as min(a, b, c). */
+/* Without this, NVIDIA's driver computes min(min(a, -b), c) as min(a, b, c), and does not wrap (short)-x. */
 static inline int kg_opaque_i32(int x) {
-#if KG_PTX >= 9
+#ifdef KG_PTX
     x = as_int(kg_permute(as_uint(x), 0, 0x3210));
 #endif
     return x;
+}
+
+//: kg_scale_f32
+/* As a multiply, NVIDIA's driver would join it to one before, whose overflow it would then hide. */
+static inline float kg_scale_f32(float x, float factor) {
+#ifdef KG_PTX
+    asm("fma.rn.f32 %0, %0, %1, 0f80000000;" : "+f"(x) : "f"(factor));
+    return x;
+#else
+    return x * factor;
+#endif
 }
 
 //: kg_with_byte_u32

@@ -1,0 +1,15 @@
+#pragma once
+// Keeps NVIDIA's assembler, which serves its OpenCL too, from changing results. All of this was seen in ptxas 13.0.
+#include "codegen/ir/traverse.hpp"
+
+namespace kgenc::gpu {
+
+/// It computes `min(min(a, -b), c)` as `min(a, b, c)`, and does not wrap `i16(-x)` or `i16(abs(x))`. So whatever may
+/// become a negation goes through the routine `opaque` on its way there. `parameters` are a function's.
+void hide_negations(ir::Block& body, std::span<const ir::Var> parameters = {});
+
+/// It computes `a * b * 0.5` in one step, in which `a * b` neither overflows nor underflows. So a product is scaled by
+/// a small power of two with the routine `scale`.
+void separate_scalings(ir::Block& body);
+
+} // namespace kgenc::gpu
