@@ -1,5 +1,6 @@
 #include "backends/gpu/shape.hpp"
 
+#include "backends/gpu/pattern.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/gather_combines.hpp"
@@ -44,6 +45,36 @@ void shape_ranges(Block& block) {
     }
 }
 
+/// The lengths that the ranges' own bodies go over.
+std::vector<Axis> nested_axes(Statements body) {
+    std::vector<Axis> found;
+    visit_stmts(body, [&](const Stmt& range) {
+        if (!is_range(range)) return;
+        for (const Block* inner : blocks_of(range))
+            visit_stmts(*inner, [&](const Stmt& stmt) {
+                found.insert(found.end(), axes_of(stmt).begin(), axes_of(stmt).end());
+            });
+    });
+    return found;
+}
+
+/// A total that is the same at every point, over lengths that each turn of another range goes over anyway, is not worth
+/// sharing out.
+void serialise_minor_totals(Foreach& stage) {
+    const std::vector<Axis> nested = nested_axes(stage.body);
+    if (nested.empty() || stage.axes.empty()) return;
+    const VarSet changing = changing_in(stage);
+    const auto is_nested = [&](const Axis& axis) {
+        return std::ranges::any_of(
+            nested, [&](const Axis& other) { return same(axis.begin, other.begin) && same(axis.end, other.end); });
+    };
+    serialise(stage.body, [&](const Stmt& stmt) {
+        const auto* total = stmt.as<Reduction>();
+        return total && total->axes.size() == 1 && is_nested(total->axes[0]) && !has_open_loop(total->body) &&
+               !has_ranges(total->body) && !intersect(free_variables(only(stmt)), changing);
+    });
+}
+
 } // namespace
 
 VarSet changing_in(const Foreach& stage) {
@@ -58,6 +89,7 @@ Foreach shape_stage(Foreach stage) {
     gather_combines(gathered);
     if (!gathered.axes.empty() && !has_ranges(stage.body)) stage = std::move(gathered);
     serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_range); });
+    serialise_minor_totals(stage);
     if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
         serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
     shape_ranges(stage.body);
