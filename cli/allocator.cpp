@@ -1,6 +1,6 @@
 // The compiler makes and frees small nodes by the million, and malloc and its page faults took a third of its time.
 // So small blocks are cut from slabs on huge pages, and one that is freed waits in its thread's list for the next
-// request of its size. Only the program links this, so sanitizers see the rest.
+// request of its size. A library's allocator would replace malloc too, under drivers and preloaded sanitizers.
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>

@@ -1,6 +1,7 @@
 #include "backends/gpu/gpu.hpp"
 
 #include "backends/gpu/planner.hpp"
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/print.hpp"
 #include "codegen/passes/carry_locals.hpp"
@@ -38,8 +39,11 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     case Schedule::Records:
         return fmt::format("a thread takes one point, and a group writes its records of {} as one row",
                            names(plan.buffers));
+    case Schedule::Joined:
+        return has_ranges(stage.body)
+                   ? "neighbouring dimensions are joined into a row that a team keeps in registers, if it can"
+                   : "as below, but neighbouring dimensions are joined into one side";
     case Schedule::Folded:
-        if (plan.folds == Folds::Sides) return "as below, but neighbouring dimensions are joined into one side";
         return fmt::format("the buffers' rows are joined into one{}, and a thread takes {} points",
                            plan.folds == Folds::Wrapped ? ", round which a shared row wraps" : "", plan.threshold);
     case Schedule::Packed: return "as below, but a short last dimension is moved as part of a long row";
@@ -65,7 +69,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
 
 std::string condition_text(const Plan& plan) {
     std::vector<std::string> parts;
-    if (plan.schedule == Schedule::Folded) parts.emplace_back("the buffers are dense");
+    if (plan.schedule == Schedule::Folded || plan.schedule == Schedule::Joined)
+        parts.emplace_back("the buffers are dense");
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
     if (plan.schedule == Schedule::Kept) {

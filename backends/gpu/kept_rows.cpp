@@ -26,7 +26,7 @@ bool is_own_row(const Expr& read, std::span<const Axis> axes) {
         const bool covers = std::any_of(allowed.begin(), allowed.end(), [&](const Axis& axis) {
             return axis.index == scalar_of(at) && is_constant(axis.begin, 0) && same(axis.end, shape[k]);
         });
-        if (!covers && !(k > row && constant_value(at) >= 0 && constant_value(at) < constant_value(shape[k])))
+        if (!covers && !(k != row && constant_value(at) >= 0 && constant_value(at) < constant_value(shape[k])))
             return false;
     }
     return read->access.border == Border::None;
@@ -73,6 +73,7 @@ size_t unchanged_for(Statements body, std::span<const Expr> loads) {
 
 KeptReads kept_reads(const Foreach& stage) {
     KeptReads kept;
+    if (stage.axes.empty()) return kept;
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         if (!kept.loads.empty() || !is_range(stmt) || axes_of(stmt).size() != 1) return;
         std::vector<Axis> axes = stage.axes;

@@ -31,6 +31,7 @@ struct Tiling {
 enum class Schedule : uint8_t {
     Points,  ///< a thread takes tiles of points, and runs any range inside them alone
     Folded,  ///< the same, over dense buffers seen as one long row
+    Joined,  ///< a transposition or kept rows, over dense neighbouring dimensions seen as one
     Packed,  ///< the same, with a short last dimension seen as part of each point
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
     Records, ///< a group gathers its points' wide records in shared memory, and writes them as one row

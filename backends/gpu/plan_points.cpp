@@ -3,6 +3,7 @@
 #include "backends/gpu/records.hpp"
 #include "backends/gpu/shape.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/tile_loops.hpp"
 
@@ -69,14 +70,14 @@ void Planning::plan_loops(Plan& plan) const {
     });
 }
 
-void Planning::plan_folded(Folds folds) {
-    const auto folded = count_slices(stage) == 0 ? fold_axes(original, folds) : std::nullopt;
-    if (!folded || (folds == Folds::Sides && folded->divides)) return;
+void Planning::plan_folded() {
+    const auto folded = count_slices(stage) == 0 ? fold_axes(original) : std::nullopt;
+    if (!folded) return;
     const Foreach shaped = shape_stage(folded->stage);
     const Tiling tiling = tile_points(shaped.axes, shaped.body, knobs);
     const int64_t vector = tiling.points();
-    if (vector > 1 || (!folded->divides && (folds == Folds::Sides || !wide_records(shaped).empty())))
-        add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector).folds = folds;
+    if (vector > 1 || (!folded->divides && !wide_records(shaped).empty()))
+        add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
     if (vector == 1 || !folded->divides || !tiling.wants_twin) return;
     // Without divisions it pays for long rows too, of which a warp would otherwise often hold an end.
     const auto wrapped = fold_axes(original, Folds::Wrapped);
@@ -97,7 +98,8 @@ bool Planning::wraps() const {
 
 void Planning::plan_points() {
     const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
-    if (choice == Choice::All) plan_folded(turned ? Folds::Sides : Folds::Rows);
+    if (choice == Choice::All && !turned) plan_folded();
+    if (choice == Choice::All && turned && join_axes(stage)) add(Schedule::Joined);
     if (turned) plan_turned(*turned, plans.empty());
     const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
                                  : tile_points(stage.axes, stage.body, knobs);

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/jam_points.hpp"
+#include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/split_reduction.hpp"
 
 #include <algorithm>
@@ -60,7 +61,28 @@ void Planning::plan_few_points(bool along_ranges) {
     if (choice == Choice::All && (!may_be_long || (along_ranges && schedule == Schedule::Teams))) plans.pop_back();
 }
 
+bool Planning::plan_kept() {
+    const KeptReads reads = kept_reads(stage);
+    if (reads.loads.empty()) return false;
+    const bool iterates = contains_stmt(
+        stage.body, [](const Stmt& stmt) { return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt)); });
+    const Row shorter = iterates ? Row::Searched : Row::Short;
+    for (const bool is_long : {false, true}) {
+        Plan& plan = add_teams(Schedule::Kept, true);
+        plan.narrow = true;
+        plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long ? Row::Long : shorter, knobs);
+        plan.kept = reads.loads;
+        plan.kept_axis = reads.axis;
+        plan.group = knob(knobs, "group", default_group / 2);
+        plan.most_lanes = is_long ? largest_group : default_group;
+        if (is_long) plan.suffix = "_kept_long";
+        plan.has_twin = !is_long && !iterates;
+    }
+    return true;
+}
+
 void Planning::plan_ranges() {
+    if (choice == Choice::Kept) return void(plan_kept());
     const bool along_ranges = choice == Choice::Merge || runs_along_ranges(stage.axes, stage.body);
     if (choice == Choice::Merge) {
         add_teams(Schedule::Teams, true).most_lanes = largest_group;
@@ -75,32 +97,20 @@ void Planning::plan_ranges() {
         add_general();
         return;
     }
-    if (const KeptReads reads = kept_reads(stage); !reads.loads.empty() && !stage.axes.empty()) {
-        // Spreading suits any size, so it serves the rows that are too long to keep.
-        const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
-        const bool iterates = contains_stmt(stage.body, [](const Stmt& stmt) {
-            return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt));
-        });
-        const Row shorter = iterates ? Row::Searched : Row::Short;
-        for (const bool is_long : {false, true}) {
-            Plan& plan = add_teams(Schedule::Kept, true);
-            plan.narrow = true;
-            plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long ? Row::Long : shorter, knobs);
-            plan.kept = reads.loads;
-            plan.kept_axis = reads.axis;
-            plan.group = knob(knobs, "group", default_group / 2);
-            plan.most_lanes = is_long ? largest_group : default_group;
-            if (is_long) plan.suffix = "_kept_long";
-            plan.has_twin = !is_long && !iterates;
-        }
-        if (spreads) {
-            plans[0].suits = Suits::Always;
-            std::rotate(plans.begin(), plans.begin() + 1, plans.end());
-            return;
-        }
+    // Spreading suits any size, so it serves the rows that are too long to keep.
+    const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
+    const size_t others = plans.size();
+    if (!plan_kept()) {
+        if (const auto joined = join_axes(stage); joined && !kept_reads(joined->stage).loads.empty())
+            add(Schedule::Joined);
+        std::rotate(plans.begin(), plans.begin() + static_cast<ptrdiff_t>(others), plans.end());
+    } else if (spreads) {
+        plans[0].suits = Suits::Always;
+        std::rotate(plans.begin(), plans.begin() + 1, plans.end());
+        return;
     }
     // A thread a point is the general plan wherever long ranges have a plan of their own.
-    const bool has_fallback = !stage.axes.empty() && !plans.empty() && plans[0].suits == Suits::FewPoints;
+    const bool has_fallback = !stage.axes.empty() && std::ranges::count(plans, Suits::FewPoints, &Plan::suits) != 0;
     Plan& teams =
         add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always, knob(knobs, "short", 16));
     teams.narrow = has_fallback;

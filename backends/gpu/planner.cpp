@@ -14,6 +14,7 @@ const char* suffix_of(Schedule schedule) {
     switch (schedule) {
     case Schedule::Points:
     case Schedule::Records: return "";
+    case Schedule::Joined:
     case Schedule::Folded: return "_dense";
     case Schedule::Packed: return "_packed";
     case Schedule::Turned: return "_turned";

@@ -9,6 +9,7 @@ namespace kgenc::gpu {
 enum class Choice : uint8_t {
     All,
     Fast,   ///< only those with conditions of their own; another stage's plans follow them
+    Kept,   ///< the same, for a stage with ranges
     Spread, ///< one, for few points with long ranges
     Jammed, ///< those for a stage that `jam_points` gave
     Merge,  ///< one, for the totals of a Split

@@ -33,7 +33,7 @@ private:
     /// False if no buffer gains from private copies.
     bool plan_bins(const Tiling& tiling, bool narrow);
     void plan_loops(Plan& plan) const;
-    void plan_folded(ir::Folds folds);
+    void plan_folded();
     bool divides() const;
     bool wraps() const;
     void plan_points();
@@ -44,6 +44,8 @@ private:
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0);
     /// For the sizes at which the points alone would leave most of the device idle.
     void plan_few_points(bool along_ranges);
+    /// False if no row is used again.
+    bool plan_kept();
     void plan_ranges();
 };
 

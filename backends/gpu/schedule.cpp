@@ -7,10 +7,12 @@
 #include "backends/gpu/teams.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "backends/gpu/transposes.hpp"
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/jam_points.hpp"
+#include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/split_stages.hpp"
 
@@ -88,6 +90,17 @@ private:
         return attempts;
     }
 
+    std::vector<Attempt> join(const Plan& plan, const Foreach& stage, const std::string& name) {
+        const JoinedStage joined = join_axes(stage).value_or(JoinedStage{});
+        buffers.alias(joined.buffers);
+        std::vector<Attempt> attempts =
+            attempts_at(joined.stage, name + plan.suffix, has_ranges(stage.body) ? Choice::Kept : Choice::Fast);
+        for (Attempt& attempt : attempts) attempt.is_valid = both(joined.is_dense, attempt.is_valid);
+        if (!attempts.empty())
+            attempts[0].before.insert(attempts[0].before.begin(), joined.sizes.begin(), joined.sizes.end());
+        return attempts;
+    }
+
     std::vector<Attempt> pack(const Plan& plan, const Foreach& stage, const std::string& name) {
         const PackedStage packed = pack_records(stage).value_or(PackedStage{});
         buffers.alias(packed.buffers);
@@ -131,7 +144,8 @@ private:
         // The knob "plan" asks for the one of that number, from 1, wherever it is valid.
         const int64_t forced = choice == Choice::All ? std::min(knob(knobs, "plan", 0), std::ssize(plans)) : 0;
         if (forced > 0) plans.erase(plans.begin(), plans.begin() + forced - 1);
-        if (plans[0].schedule != Schedule::Jammed) return attempts_by(plans, stage, planned.stage, name, forced > 0);
+        if (plans.empty() || plans[0].schedule != Schedule::Jammed)
+            return attempts_by(plans, stage, planned.stage, name, forced > 0);
         const Axis& rest = planned.stage.axes[plans[0].tiling.steps.back().axis];
         Block work = jam(plans[0], planned.stage, name + plans[0].suffix);
         append_if(work, less(rest.begin, rest.end),
@@ -147,6 +161,8 @@ private:
             const size_t first = attempts.size();
             if (plan.schedule == Schedule::Folded)
                 for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
+            else if (plan.schedule == Schedule::Joined)
+                for (Attempt& attempt : join(plan, shaped, name)) attempts.push_back(std::move(attempt));
             else if (plan.schedule == Schedule::Packed)
                 for (Attempt& attempt : pack(plan, shaped, name)) attempts.push_back(std::move(attempt));
             else

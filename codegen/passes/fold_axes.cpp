@@ -2,7 +2,7 @@
 
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
-#include "codegen/analysis/streams.hpp"
+
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/dead_code.hpp"
 
@@ -11,17 +11,10 @@
 namespace kgenc::ir {
 namespace {
 
-/// One past the dimension that the axis indexes, or 0; for a null axis, past the last.
-size_t end_of(const Expr& access, const Var& last) {
-    size_t end = access->variable->dimensions.size();
-    while (last && end > 0 && scalar_of(access->operands[end - 1]) != last) end--;
-    return end;
-}
-
-/// The axes that index the dimensions up to that one and cover them whole, in the dimensions' order.
-std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes, const Var& last) {
+/// The axes that index the access's last dimensions and cover them whole, in the dimensions' order.
+std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes) {
     std::vector<Axis> found;
-    for (size_t k = end_of(access, last); k-- > 0;) {
+    for (size_t k = access->variable->dimensions.size(); k-- > 0;) {
         const Var at = scalar_of(access->operands[k]);
         const auto axis = std::find_if(axes.begin(), axes.end(), [&](const Axis& each) { return each.index == at; });
         if (axis == axes.end() || !is_constant(axis->begin, 0) || !same(axis->end, access->variable->dimensions[k]) ||
@@ -38,7 +31,8 @@ size_t common_tail(std::span<const Axis> a, std::span<const Axis> b) {
     return static_cast<size_t>(ends.first - a.rbegin());
 }
 
-Expr lies_densely(const Var& buffer, size_t folded, size_t end) {
+Expr lies_densely(const Var& buffer, size_t folded) {
+    const size_t end = buffer->dimensions.size();
     const auto offset = [&](size_t k, const Expr& at) {
         std::vector<Expr> indices(buffer->rank(), index(0));
         indices[k] = at;
@@ -57,20 +51,20 @@ Expr declare_size(Block& host, std::string name, const Expr& value) {
     return load(size);
 }
 
-/// `whole` gives, for each buffer, the end of its folded dimensions.
-void fold_accesses(FoldedStage& result, const std::map<Var, size_t>& whole, size_t folded, const Axis& point) {
+void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, const Axis& point) {
     Renaming aliases;
-    for (const auto& [buffer, end] : whole) {
+    for (const Var& buffer : whole) {
+        const size_t end = buffer->dimensions.size();
         Variable alias = *buffer;
         for (size_t k = end - folded; k < end; k++) alias.dimensions[k] = k + 1 == end ? point.end : index(1);
         result.buffers[aliases[buffer] = Var(std::move(alias))] = buffer;
-        result.is_dense = both(result.is_dense, lies_densely(buffer, folded, end));
+        result.is_dense = both(result.is_dense, lies_densely(buffer, folded));
     }
     rewrite_exprs(result.stage.body, [&](const Expr& expr) {
         if (!expr->variable || !aliases.contains(expr->variable)) return expr;
         ExprNode node = *expr;
         node.variable = aliases.at(expr->variable);
-        const size_t last = whole.at(expr->variable) - 1;
+        const size_t last = node.variable->dimensions.size() - 1;
         for (size_t k = last + 1 - folded; k <= last; k++) {
             node.operands[k] = k == last ? load(point.index) : index(0);
             node.access.unproved &= ~(1U << k);
@@ -95,8 +89,9 @@ void wrap_broadcasts(Block& body, const Axis& row, const Var& point) {
     });
 }
 
-/// Folds axes that end with `last`, or else those that end every large buffer.
-std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last, bool wraps) {
+} // namespace
+
+std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
     const IndexForms forms(indices_of(stage.axes), stage.body);
     const auto axes_in = [&](const Expr& access) {
         VarSet used;
@@ -111,19 +106,17 @@ std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last, boo
     size_t most = 0;
     for (const Expr& access : accesses) most = std::max(most, axes_in(access).size());
     std::vector<Axis> folded;
-    std::map<Var, size_t> whole;
+    VarSet whole;
     for (const Expr& access : accesses) {
         if (axes_in(access).size() < most) continue;
-        const std::vector<Axis> own = trailing_axes(access, stage.axes, last);
+        const std::vector<Axis> own = trailing_axes(access, stage.axes);
         const size_t shared = whole.empty() ? own.size() : common_tail(folded, own);
         folded.assign(own.end() - static_cast<ptrdiff_t>(shared), own.end());
-        whole[access->variable] = end_of(access, last);
+        whole.insert(access->variable);
     }
     if (folded.size() < 2) return {};
     for (const Expr& access : accesses)
-        if (whole.contains(access->variable) &&
-            (whole.at(access->variable) != end_of(access, last) ||
-             common_tail(folded, trailing_axes(access, stage.axes, last)) < folded.size()))
+        if (whole.contains(access->variable) && common_tail(folded, trailing_axes(access, stage.axes)) < folded.size())
             return {};
 
     FoldedStage result{.stage = stage, .is_dense = boolean(true), .row_length = folded.back().end};
@@ -138,7 +131,7 @@ std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last, boo
     }
     point.end = declare_size(result.sizes, "points", point.end);
     fold_accesses(result, whole, folded.size(), point);
-    if (wraps) wrap_broadcasts(result.stage.body, folded.back(), point.index);
+    if (folds == Folds::Wrapped) wrap_broadcasts(result.stage.body, folded.back(), point.index);
     const VarSet gone = indices_of(folded);
     result.divides = intersect(free_variables(result.stage.body), gone);
     result.stage.body.insert(result.stage.body.begin(), coordinates.begin(), coordinates.end());
@@ -146,15 +139,6 @@ std::optional<FoldedStage> fold_up_to(const Foreach& stage, const Var& last, boo
     std::erase_if(result.stage.axes, [&](const Axis& axis) { return gone.contains(axis.index); });
     result.stage.axes.push_back(point);
     return result;
-}
-
-} // namespace
-
-std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
-    if (folds != Folds::Sides) return fold_up_to(stage, {}, folds == Folds::Wrapped);
-    for (const Stream& stream : streams_of(stage.axes, stage.body))
-        if (auto folded = stream.along ? fold_up_to(stage, stream.along, false) : std::nullopt) return folded;
-    return {};
 }
 
 } // namespace kgenc::ir

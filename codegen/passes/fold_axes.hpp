@@ -18,7 +18,6 @@ struct FoldedStage {
 enum class Folds : uint8_t {
     Rows,    ///< the dimensions that are last in every large buffer
     Wrapped, ///< the same, and a buffer that every row reads whole is read at the point, wrapping round
-    Sides,   ///< those that are last in one, as where `(h, w, c)` becomes `(c, h, w)`
 };
 
 /// Nothing if fewer than two axes can be folded, or a large buffer is indexed in another way.
