@@ -49,6 +49,10 @@ std::string difference_in(const ir::Kernel& lowered, const Reference& reference)
     const std::optional<Failure> failure = interpret(run, {.step_limit = most_lowered_steps});
     if (!failure && !reference.failure) return compare(reference, actual, false).difference;
     if (failure && reference.failure && failure->kind == reference.failure->kind) return "";
+    // Stray indices can also break a promise, which then hides a fault that fused stages reach later.
+    if (failure && failure->kind == Failure::Kind::BrokenPromise && reference.failure &&
+        reference.failure->kind == Failure::Kind::Fault)
+        return "";
     return fmt::format("{}; at first {}", outcome_text(failure, lowered), outcome_text(reference.failure, lowered));
 } catch (const std::logic_error& error) {
     return error.what();

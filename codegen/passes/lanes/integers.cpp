@@ -150,12 +150,16 @@ Expr Vectoriser::integer_comparison(const Expr& expr) {
 
 Expr Vectoriser::float_to_integer(Type type, const Expr& operand) {
     if (bytes_of(type) > bytes) throw TooWide{};
-    const Type real = bytes == 8 ? Type::F64 : Type::F32;
+    const Type real = bytes_of(type) == 8 ? Type::F64 : operand->type;
+    const Type result = VectorOps(bytes_of(real)).words(false);
     const Expr value = vector(cast(real, operand));
-    if (bytes_of(type) == bytes)
-        return routine(std::string("saturate_") += name_of(type), value->type, words(false), {value});
     const auto limit = [&](Scalar end) { return constant(real, ir::convert(end, type, real)); };
-    return routine("truncate", value->type, words(false), {value, limit(lowest(type)), limit(highest(type))});
+    const Expr whole =
+        bytes_of(type) == bytes_of(real)
+            ? routine(std::string("saturate_") += name_of(type), value->type, result, {value})
+            : routine("truncate", value->type, result, {value, limit(lowest(type)), limit(highest(type))});
+    // An F32 fills only the low half of an 8-byte lane.
+    return bytes_of(real) == bytes ? whole : wrap(type, whole);
 }
 
 Expr Vectoriser::conversion(const Expr& expr) {
