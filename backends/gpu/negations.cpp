@@ -53,7 +53,8 @@ public:
             break;
         case Op::Multiply:
         case Op::Divide:
-            if (may_be_minus_one(operands[0]) || may_be_minus_one(operands[1])) return true;
+            for (const size_t side : {0, 1})
+                if (may_be_minus_one(operands[side]) && !constant_value(operands[1 - side])) return true;
             break;
         default: break;
         }
@@ -86,6 +87,12 @@ bool orders_signed_words(const Expr& expr) {
     return orders && is_signed(expr->operands[0]->type) && expr->operands[0]->type != Type::I64;
 }
 
+/// A target's compiler makes a shift of a floored quotient too.
+bool shifts_down(const Expr& expr) {
+    return (expr->op == Op::ShiftRight || expr->op == Op::RoundShift || expr->op == Op::FloorDivide) &&
+           is_signed(expr->type) && expr->type != Type::I64;
+}
+
 bool makes_short(const Expr& expr) {
     return (expr->op == Op::Cast || expr->op == Op::Bitcast) && expr->type == Type::I16;
 }
@@ -94,7 +101,7 @@ Expr opaque(const Expr& value) { return routine("opaque", Type::I32, Type::I32, 
 
 bool calls_affected(const Expr& expr) {
     return expr->op == Op::Call && contains_expr(expr->function->body, [](const Expr& part) {
-               return orders_signed_words(part) || makes_short(part) || part->op == Op::Call;
+               return orders_signed_words(part) || shifts_down(part) || makes_short(part) || part->op == Op::Call;
            });
 }
 
@@ -113,9 +120,9 @@ void hide_negations(Block& body, std::span<const Var> parameters) {
     rewrite_exprs(body, [&](const Expr& expr) {
         if (makes_short(expr) && suspects.may_be_negation(expr->operands[0]))
             return cast(Type::I16, opaque(expr->operands[0]));
-        if (!orders_signed_words(expr) && !calls_affected(expr)) return expr;
+        if (!orders_signed_words(expr) && !shifts_down(expr) && !calls_affected(expr)) return expr;
         std::vector<Expr> operands = expr->operands;
-        for (Expr& operand : operands) {
+        for (Expr& operand : std::span(operands).first(shifts_down(expr) ? 1 : operands.size())) {
             hide(operand);
             if (operand->op == Op::Reference) passed_on.insert(operand->variable);
         }

@@ -4,12 +4,14 @@
 
 namespace kgenc::gpu {
 
-/// It computes `min(min(a, -b), c)` as `min(a, b, c)`, and does not wrap `i16(-x)` or `i16(abs(x))`. So whatever may
-/// become a negation goes through the routine `opaque` on its way there. `parameters` are a function's.
+/// It computes `min(min(a, -b), c)` as `min(a, b, c)`, gets `(-x >> 9) + y` wrong, and does not wrap `i16(-x)` or
+/// `i16(abs(x))`. So whatever may become a negation goes through the routine `opaque` on its way there. `parameters`
+/// are a function's.
 void hide_negations(ir::Block& body, std::span<const ir::Var> parameters = {});
 
 /// It computes `a * b * 0.5` in one step, in which `a * b` neither overflows nor underflows. So a product is scaled by
-/// a small power of two with the routine `scale`.
+/// a small power of two with the routine `scale`. And it fuses the last multiply inside `exp` with an addition, which
+/// hides the overflow in `exp(89) - x`. So such an addition becomes precise.
 void separate_scalings(ir::Block& body);
 
 } // namespace kgenc::gpu

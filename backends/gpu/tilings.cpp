@@ -120,7 +120,7 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
 /// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
 /// points go in blocks that do. A narrow block would have too many pages open at once.
 void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
-    constexpr int64_t large_record = 32, block = 32768, most_rows = 128;
+    constexpr int64_t large_record = 32, block = 16384, most_rows = 128;
     for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
         const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
             return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&

@@ -25,7 +25,7 @@ static __device__ inline float kg_fast_NAME_f32(float x) { return __NAMEf(x); }
 static __device__ inline float kg_fast_divide_f32(float a, float b) { return __fdividef(a, b); }
 
 //: kg_opaque_i32
-/* Without this, ptxas 13.0 computes min(min(a, -b), c) as min(a, b, c), and does not wrap (int16_t)-x. */
+/* Without this, ptxas 13.0 mishandles a negation in min(min(a, -b), c), (-x >> n) + y and a 16-bit -x. */
 static __device__ inline int32_t kg_opaque_i32(int32_t x) {
     asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
     return x;

@@ -77,7 +77,7 @@ static inline uint kg_permute(uint low, uint high, uint selector) {
 }
 
 //: kg_opaque_i32
-/* Without this, NVIDIA's driver computes min(min(a, -b), c) as min(a, b, c), and does not wrap (short)-x. */
+/* Without this, NVIDIA's driver mishandles a negation in min(min(a, -b), c), (-x >> n) + y and a 16-bit -x. */
 static inline int kg_opaque_i32(int x) {
 #ifdef KG_PTX
     x = as_int(kg_permute(as_uint(x), 0, 0x3210));
