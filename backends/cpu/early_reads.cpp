@@ -41,10 +41,8 @@ Block copy_boxes(Block& body, std::span<const Axis> axes, const VarSet& changing
         append(copies, declare_from(copy, [&](const std::vector<Expr>& at) {
                    std::vector<Expr> indices;
                    auto next = at.begin();
-                   for (const Span& span : footprint.spans) {
-                       const Expr first = (span.axis ? span.axis * span.scale + span.base : span.base) + span.low;
-                       indices.push_back(span.length(1) > 1 ? first + *next++ : first);
-                   }
+                   for (const Span& span : footprint.spans)
+                       indices.push_back(span.length(1) > 1 ? span.first() + *next++ : span.first());
                    return cast(copy->type, load(buffer, indices));
                }));
     }

@@ -29,10 +29,7 @@ int64_t record_length(const Footprint& footprint, const Var& axis) {
 
 Expr first_field(const Footprint& footprint) {
     std::vector<Expr> indices(footprint.spans.size(), index(0));
-    for (size_t k = 0; k < footprint.buffer()->dimensions.size(); k++) {
-        const Span& span = footprint.spans[k];
-        indices[k] = (span.axis ? span.axis * span.scale + span.base : span.base) + span.low;
-    }
+    for (size_t k = 0; k < footprint.buffer()->dimensions.size(); k++) indices[k] = footprint.spans[k].first();
     return load(footprint.buffer(), std::move(indices));
 }
 

@@ -88,6 +88,8 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
 
 Expr Span::start_at(const Expr& value) const { return reversed ? base - value * scale : value * scale + base; }
 
+Expr Span::first() const { return start_at(axis ? load(axis) : index(0)) + low; }
+
 bool Span::is_plain() const { return scale == 1 && !reversed && low == 0 && high == 0 && is_constant(base, 0); }
 
 std::optional<Span> span_of(const IndexForms& forms, const Expr& index, Reversed reversed) {
@@ -123,7 +125,7 @@ Var Footprint::plain_rows_along() const { return has_plain_rows() && !row()->rev
 
 Expr Footprint::first_element() const {
     std::vector<Expr> indices;
-    for (const Span& span : spans) indices.push_back(span.start_at(span.axis ? load(span.axis) : index(0)) + span.low);
+    for (const Span& span : spans) indices.push_back(span.first());
     return load(buffer(), std::move(indices));
 }
 

@@ -19,6 +19,8 @@ struct Span {
 
     /// `scale * value + base`.
     Expr start_at(const Expr& value) const;
+    /// The least index that a point covers.
+    Expr first() const;
     /// Whether the index is just the axis.
     bool is_plain() const;
     /// For a tile of `points` along its axis.

@@ -63,6 +63,12 @@ Expr load(const Var& variable, std::vector<Expr> indices) {
     return make({.op = Op::Load, .type = variable->type, .operands = std::move(indices), .variable = variable});
 }
 
+Expr offset_along(const Var& buffer, size_t dimension, const Expr& at) {
+    std::vector<Expr> indices(buffer->rank(), index(0));
+    indices[dimension] = at;
+    return unary(Op::Offset, load(buffer, std::move(indices)));
+}
+
 Var scalar_of(const Expr& expr) {
     const bool scalar = expr->op == Op::Load && expr->operands.empty() && expr->variable->storage != Storage::Buffer;
     return scalar ? expr->variable : Var();

@@ -26,6 +26,8 @@ bool is_constant(const Expr& expr, int64_t value);
 Var local(std::string name, Type type, std::vector<int64_t> extents = {});
 /// An access whose indices are known to be in range.
 Expr load(const Var& variable, std::vector<Expr> indices = {});
+/// The Offset of the element whose only index other than 0 is `at`.
+Expr offset_along(const Var& buffer, size_t dimension, const Expr& at);
 /// The variable of a Load with no indices, else null.
 Var scalar_of(const Expr& expr);
 Expr reference(const Var& variable);

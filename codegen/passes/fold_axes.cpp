@@ -33,14 +33,10 @@ size_t common_tail(std::span<const Axis> a, std::span<const Axis> b) {
 
 Expr lies_densely(const Var& buffer, size_t folded) {
     const size_t end = buffer->dimensions.size();
-    const auto offset = [&](size_t k, const Expr& at) {
-        std::vector<Expr> indices(buffer->rank(), index(0));
-        indices[k] = at;
-        return unary(Op::Offset, load(buffer, std::move(indices)));
-    };
     Expr dense = buffer->layout == Layout::Aosoa ? equal(buffer->dimensions.back() % buffer->block, 0) : boolean(true);
     for (size_t k = end - 1; k > end - folded; k--)
-        dense = both(dense, equal(offset(k - 1, index(1)), offset(k, buffer->dimensions[k])));
+        dense =
+            both(dense, equal(offset_along(buffer, k - 1, index(1)), offset_along(buffer, k, buffer->dimensions[k])));
     return dense;
 }
 

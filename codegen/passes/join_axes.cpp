@@ -99,13 +99,8 @@ private:
     }
 
     Expr lies_densely(const Var& buffer, size_t inner) const {
-        const auto offset = [&](size_t dimension, const Expr& at) {
-            std::vector<Expr> indices(buffer->rank(), index(0));
-            indices[dimension] = at;
-            return unary(Op::Offset, load(buffer, std::move(indices)));
-        };
-        const Expr follows_on = equal(offset(dimension_before(*buffer, inner).value_or(0), index(1)),
-                                      offset(inner, buffer->dimensions[inner]));
+        const Expr follows_on = equal(offset_along(buffer, dimension_before(*buffer, inner).value_or(0), index(1)),
+                                      offset_along(buffer, inner, buffer->dimensions[inner]));
         const bool has_blocks = buffer->layout == Layout::Aosoa && inner + 1 == buffer->dimensions.size();
         return has_blocks ? both(equal(inner_length % buffer->block, 0), follows_on) : follows_on;
     }

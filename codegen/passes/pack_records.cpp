@@ -25,9 +25,7 @@ std::optional<PackedStage> pack_records(const Foreach& stage) {
         records.dimensions.pop_back();
         records.extents = {length};
         const Var alias(std::move(records));
-        std::vector<Expr> second(rank, index(0));
-        second[rank - 2] = index(1);
-        packed.is_dense = both(packed.is_dense, equal(unary(Op::Offset, load(buffer, std::move(second))), length));
+        packed.is_dense = both(packed.is_dense, equal(offset_along(buffer, rank - 2, index(1)), length));
         packed.buffers[alias] = buffer;
         rename(packed.stage.body, {{buffer, alias}});
     }
