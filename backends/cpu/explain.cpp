@@ -51,13 +51,9 @@ std::string explain_plans(const Kernel& kernel) {
         number++;
         text += fmt::format("stage {}, {}{}:\n", number, axes.empty() ? "one point" : "over " + axes,
                             in_place_note(kernel, number));
-        if (auto packed = packed_stage(stage)) {
-            text += "  dense buffers' short last dimensions are records\n";
-            stage = std::move(packed->stage);
-        }
-        if (auto joined = joined_stage(stage)) {
-            text += "  dense buffers' rows are joined into one\n";
-            stage = std::move(joined->stage);
+        for (DenseForm& form : dense_forms(stage)) {
+            text += fmt::format("  {}\n", form.description);
+            stage = std::move(form.stage);
         }
         const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
         const Plan plan = plan_stage(stage, changing);

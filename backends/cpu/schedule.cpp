@@ -116,29 +116,19 @@ private:
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
         const std::string name = fmt::format("_stage{}", ++stages);
         stage = shaped(std::move(stage));
-        const auto packed = packed_stage(stage);
-        if (!packed) return join_and_launch(name, stage, host);
-        alias(packed->buffers);
-        Block dense, strided;
-        join_and_launch(name + "_packed", packed->stage, dense);
-        split_and_launch(name, stage, strided);
-        append_if(host, packed->is_dense, std::move(dense), std::move(strided));
+        launch_densest(name, stage, dense_forms(stage), host);
     }
 
-    void alias(const Renaming& others) {
-        buffers.alias(others);
-        for (const auto& [other, buffer] : others) originals[other] = original_of(buffer);
-    }
-
-    void join_and_launch(const std::string& name, const Foreach& stage, Block& host) {
-        const auto joined = joined_stage(stage);
-        if (!joined) return turn_and_launch(name, stage, host);
-        alias(joined->buffers);
-        append(host, joined->sizes);
+    void launch_densest(const std::string& name, const Foreach& stage, std::span<const DenseForm> forms, Block& host) {
+        if (forms.empty()) return turn_and_launch(name, stage, host);
+        const DenseForm& form = forms.front();
+        buffers.alias(form.buffers);
+        for (const auto& [alias, buffer] : form.buffers) originals[alias] = original_of(buffer);
+        append(host, form.sizes);
         Block dense, strided;
-        turn_and_launch(name + "_dense", joined->stage, dense);
+        launch_densest(name + form.suffix, form.stage, forms.subspan(1), dense);
         split_and_launch(name, stage, strided);
-        append_if(host, joined->is_dense, std::move(dense), std::move(strided));
+        append_if(host, form.condition, std::move(dense), std::move(strided));
     }
 
     void turn_and_launch(const std::string& name, const Foreach& stage, Block& host) {

@@ -2,8 +2,11 @@
 
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/passes/gather_combines.hpp"
+#include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/lanes.hpp"
+#include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
@@ -14,10 +17,6 @@ using namespace ir;
 
 namespace {
 
-bool has_long_loops(const Foreach& stage) {
-    return contains_stmt(stage.body, [](const Stmt& stmt) { return !trip_count(axes_of(stmt)); });
-}
-
 /// Each field of a transposed record needs a square of its own.
 Foreach with_fields_apart(const Foreach& stage) {
     constexpr int64_t costliest_unrolled = 64;
@@ -27,33 +26,50 @@ Foreach with_fields_apart(const Foreach& stage) {
     return !is_transpose(stage) && is_transpose(unrolled) ? unrolled : stage;
 }
 
-} // namespace
-
-Foreach shaped(Foreach stage) {
-    gather_combines(stage);
-    if (has_long_loops(stage)) return stage;
-    sink_short_axes(stage);
-    return with_fields_apart(stage);
-}
-
+/// With a last dimension such as the 3 of `(h, w, 3)` as a record.
 std::optional<PackedStage> packed_stage(const Foreach& stage) {
     constexpr int64_t costliest_packed = 400;
     if (cost_of(stage.body) > costliest_packed || !reduce_buffers(stage.body).empty()) return {};
     std::optional<PackedStage> packed = pack_records(stage);
-    if (packed && !has_long_loops(stage)) packed->stage = with_fields_apart(packed->stage);
+    if (packed && !contains_open_axis(stage.body)) packed->stage = with_fields_apart(packed->stage);
     return packed;
 }
 
+/// With neighbouring axes as one long row, which has no ragged ends.
 std::optional<JoinedStage> joined_stage(const Foreach& stage) {
     constexpr int64_t costliest_joined = 100;
     const auto is_costly = [](const Stmt& stmt) {
         return !has_ranges(only(stmt)) && cost_of(only(stmt)) > costliest_joined;
     };
-    if ((has_ranges(stage.body) && has_long_loops(stage) ? contains_stmt(stage.body, is_costly)
-                                                         : cost_of(stage.body) > costliest_joined) ||
+    if ((has_ranges(stage.body) && contains_open_axis(stage.body) ? contains_stmt(stage.body, is_costly)
+                                                                  : cost_of(stage.body) > costliest_joined) ||
         !reduce_buffers(stage.body).empty())
         return {};
     return join_axes(stage);
+}
+
+} // namespace
+
+Foreach shaped(Foreach stage) {
+    gather_combines(stage);
+    if (contains_open_axis(stage.body)) return stage;
+    sink_short_axes(stage);
+    return with_fields_apart(stage);
+}
+
+std::vector<DenseForm> dense_forms(const Foreach& stage) {
+    std::vector<DenseForm> forms;
+    if (auto packed = packed_stage(stage))
+        forms.push_back({std::move(packed->stage),
+                         {},
+                         packed->is_dense,
+                         std::move(packed->buffers),
+                         "_packed",
+                         "dense buffers' short last dimensions are records"});
+    if (auto joined = joined_stage(forms.empty() ? stage : forms.back().stage))
+        forms.push_back({std::move(joined->stage), std::move(joined->sizes), joined->is_dense,
+                         std::move(joined->buffers), "_dense", "dense buffers' rows are joined into one"});
+    return forms;
 }
 
 } // namespace kgenc::cpu

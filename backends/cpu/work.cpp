@@ -1,6 +1,7 @@
 #include "backends/cpu/work.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/address.hpp"
@@ -37,9 +38,7 @@ Expr work_of(Statements block, const VarSet& own) {
     int64_t fixed = 1;
     Expr work = index(0);
     for (const Stmt& stmt : block) {
-        const bool has_open_loop =
-            contains_stmt(only(stmt), [](const Stmt& inner) { return !trip_count(axes_of(inner)); });
-        if (!has_open_loop) {
+        if (!contains_open_axis(only(stmt))) {
             fixed = std::min(fixed + cost_of(only(stmt)), largest_size);
             continue;
         }

@@ -1,6 +1,7 @@
 #include "backends/gpu/pattern.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/tile.hpp"
 #include "codegen/passes/widen_reduce.hpp"
@@ -23,11 +24,6 @@ int64_t row_step(const Variable& buffer) {
 }
 
 } // namespace
-
-bool has_open_loop(Statements body) {
-    return contains_stmt(
-        body, [](const Stmt& stmt) { return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt))); });
-}
 
 Pattern::Pattern(std::span<const Axis> axes, Statements body)
     : axes(axes), body(body), streams(streams_of(axes, body)), fast(fastest_axis(axes, streams)),
@@ -110,7 +106,9 @@ bool Pattern::has_narrow_rows() const {
     });
 }
 
-bool Pattern::is_heavy() const { return has_open_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8); }
+bool Pattern::is_heavy() const {
+    return contains_open_serial_loop(body) || cost > compute_bound * std::max<int64_t>(bytes(), 8);
+}
 
 std::vector<TileAxis> Pattern::tile_of(const Tiling& tiling) const {
     std::vector<TileAxis> tile;

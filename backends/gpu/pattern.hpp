@@ -10,9 +10,6 @@ constexpr int64_t map_budget = 256, window_budget = 576, range_budget = 128;
 /// Operations in a whole tile; beyond this, code grows and nothing is gained.
 constexpr int64_t costliest_tile = 8192;
 
-/// Whether a loop's turns are not known in advance.
-bool has_open_loop(ir::Statements body);
-
 /// What decides the tiles of one body.
 class Pattern {
 public:

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/pattern.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/reduce.hpp"
@@ -70,8 +71,9 @@ void serialise_minor_totals(Foreach& stage) {
     };
     serialise(stage.body, [&](const Stmt& stmt) {
         const auto* total = stmt.as<Reduction>();
-        return total && total->axes.size() == 1 && is_nested(total->axes[0]) && !has_open_loop(total->body) &&
-               !has_ranges(total->body) && !intersect(free_variables(only(stmt)), changing);
+        return total && total->axes.size() == 1 && is_nested(total->axes[0]) &&
+               !contains_open_serial_loop(total->body) && !has_ranges(total->body) &&
+               !intersect(free_variables(only(stmt)), changing);
     });
 }
 

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/pattern.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"
 
@@ -166,7 +167,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     if (axes.empty()) return {};
     const Pattern pattern(axes, body);
     Tiling tiling = ordered_tiling(axes.size(), pattern.fast);
-    if (has_open_loop(body)) return tiling;
+    if (contains_open_serial_loop(body)) return tiling;
     if (!pattern.scatters()) tiling.steps.back().size = pattern.vector_along(pattern.fast);
     if (const auto across = pattern.transposed_axis()) {
         tile_transpose(tiling, pattern, *across, knobs);
@@ -199,7 +200,7 @@ Tiling tile_short_sides(const Foreach& stage, size_t written_axis, size_t read_a
     // Neighbouring warps read the same lines, and find them in the cache.
     Tiling tiling =
         tile_sides(stage.axes.size(), {read_axis, 1, 8}, {written_axis, pattern.vector_along(written_axis), 32});
-    if (has_open_loop(stage.body)) tiling.steps.back().size = 1;
+    if (contains_open_serial_loop(stage.body)) tiling.steps.back().size = 1;
     shrink(tiling, pattern, map_budget);
     return tiling;
 }

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/footprint.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
@@ -15,8 +16,6 @@ namespace {
 
 /// The operations that a point may spend on elements of the temp.
 constexpr int64_t costliest_recomputation = 400;
-
-bool has_unknown_turns(const Stmt& stmt) { return stmt.is<While>() || !trip_count(axes_of(stmt)); }
 
 /// A stage that gives one point of a temp, in the local `result`.
 class Producer {
@@ -115,7 +114,7 @@ public:
     Consumer(const Foreach& stage, const Var& temp, const Producer& producer) : temp(temp), producer(producer) {
         VarSet axes = indices_of(stage.axes);
         visit_stmts(stage.body, [&](const Stmt& stmt) {
-            if (has_unknown_turns(stmt)) axes.merge(indices_of(axes_of(stmt)));
+            if (is_open_loop(stmt)) axes.merge(indices_of(axes_of(stmt)));
         });
         forms.emplace(axes, stage.body);
         walk(stage.body, indices_of(stage.axes), 1);
@@ -179,9 +178,8 @@ private:
 };
 
 bool try_inline(const Foreach& first, Foreach& second, const Var& temp) {
-    if (first.axes.empty() || can_fault(first.body) ||
-        contains_stmt(first.body, [](const Stmt& stmt) { return has_unknown_turns(stmt) || stmt.is<Foreach>(); }) ||
-        intersect(written_variables(second.body), free_variables(first.body)))
+    if (first.axes.empty() || can_fault(first.body) || contains_open_loop(first.body) ||
+        contains<Foreach>(first.body) || intersect(written_variables(second.body), free_variables(first.body)))
         return false;
     Foreach stage = first;
     const Var result = localise(stage, temp);

@@ -1,6 +1,7 @@
 #include "codegen/passes/tabulate.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/interpreter/interpreter.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -38,10 +39,7 @@ bool takes_any_operands(const Expr& expr) {
     if (expr->op == Op::Load || expr->op == Op::Check) return false;
     if (is_division(expr->op) && is_integer(expr->type)) return constant_value(expr->operands[1]) > 0;
     if (expr->op != Op::Call) return true;
-    const auto may_not_end = [](const FunctionRef& function) {
-        return contains_stmt(function->body,
-                             [](const Stmt& stmt) { return stmt.is<While>() || !trip_count(axes_of(stmt)); });
-    };
+    const auto may_not_end = [](const FunctionRef& function) { return contains_open_loop(function->body); };
     return !can_fault(expr) && std::ranges::none_of(called_functions(Block{Evaluate{expr}}), may_not_end);
 }
 

@@ -1,6 +1,7 @@
 #include "codegen/passes/tile.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/pair_lanes.hpp"
 #include "codegen/passes/quick_division.hpp"
@@ -34,13 +35,10 @@ Block with_given_steps(std::span<const TileAxis> tile, Statements body) {
 
 /// Whether running the body on made-up values, and dropping what it stages, does no harm.
 bool is_harmless(Statements body) {
-    const auto may_not_end = [](const Stmt& stmt) {
-        return stmt.is<While>() || (stmt.is<For>() && !trip_count(axes_of(stmt)));
-    };
     const std::vector<FunctionRef> functions = called_functions(body);
-    return !touches_buffers(body) && !can_fault(body) && !contains_stmt(body, may_not_end) &&
+    return !touches_buffers(body) && !can_fault(body) && !contains_open_serial_loop(body) &&
            std::none_of(functions.begin(), functions.end(),
-                        [&](const FunctionRef& function) { return contains_stmt(function->body, may_not_end); });
+                        [&](const FunctionRef& function) { return contains_open_serial_loop(function->body); });
 }
 
 } // namespace

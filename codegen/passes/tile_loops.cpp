@@ -1,6 +1,7 @@
 #include "codegen/passes/tile_loops.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/tile.hpp"
@@ -31,9 +32,7 @@ bool can_tile_loop(const Stmt& stmt) {
     return ranges.of(loop->axis.begin).within(far_from_overflow) &&
            ranges.of(loop->axis.end).within(far_from_overflow) &&
            !contains_expr(loop->body, [](const Expr& expr) { return expr->access.unchecked; }) &&
-           !contains_stmt(loop->body, [](const Stmt& inner) {
-               return inner.is<While>() || is_range(inner) || !trip_count(axes_of(inner));
-           });
+           !has_ranges(loop->body) && !contains_open_loop(loop->body);
 }
 
 Block tile_loop(const For& loop, int64_t turns, const VarSet& contested) {

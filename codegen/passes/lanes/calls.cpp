@@ -1,4 +1,5 @@
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/lanes/vectoriser.hpp"
 #include "codegen/passes/narrow.hpp"
@@ -12,12 +13,10 @@ namespace kgenc::ir {
 
 /// Whether made-up arguments could make it fault, or run for long.
 bool Vectoriser::needs_mask(const Function& function) {
-    const auto has_open_loop = [](Statements body) {
-        return contains_stmt(body, [](const Stmt& stmt) { return stmt.is<While>() || !trip_count(axes_of(stmt)); });
-    };
     const std::vector<FunctionRef> callees = called_functions(function.body);
-    return can_fault(function.body) || has_open_loop(function.body) ||
-           std::any_of(callees.begin(), callees.end(), [&](const auto& callee) { return has_open_loop(callee->body); });
+    return can_fault(function.body) || contains_open_loop(function.body) ||
+           std::any_of(callees.begin(), callees.end(),
+                       [&](const auto& callee) { return contains_open_loop(callee->body); });
 }
 
 FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::vector<bool>& varying) {
