@@ -3,6 +3,7 @@
 // request of its size. A library's allocator would replace malloc too, under drivers and preloaded sanitizers.
 #include <cstdint>
 #include <cstdlib>
+#include <malloc.h>
 #include <mutex>
 #include <new>
 #include <sys/mman.h>
@@ -61,6 +62,11 @@ private:
     }
 
     void reserve() {
+        // Larger blocks come from malloc. Fresh pages are dear, so its threads share one heap, which keeps what is
+        // freed.
+        mallopt(M_ARENA_MAX, 1);
+        mallopt(M_MMAP_THRESHOLD, 2 * huge_page);
+        mallopt(M_TOP_PAD, 2 * huge_page);
         start = static_cast<char*>(mmap(nullptr, arena_bytes + huge_page, PROT_READ | PROT_WRITE,
                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
         if (start == MAP_FAILED) return;

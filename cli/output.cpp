@@ -50,7 +50,7 @@ public:
 
     void stage(const OutputFile& file) {
         make_folder(folder_of(file.path));
-        const fs::path path = fs::weakly_canonical(fs::absolute(file.path));
+        const fs::path path = fs::is_symlink(file.path) ? fs::weakly_canonical(file.path) : fs::path(file.path);
         const fs::path temporary = path.parent_path() / fmt::format(".kgenc-{}-{}.tmp", getpid(), staged.size());
         std::FILE* stream = std::fopen(temporary.c_str(), "wbx");
         if (stream == nullptr) cannot("write", file.path, errno);

@@ -4,6 +4,8 @@
 
 namespace kgenc::c {
 
+void append_wrapped(std::string& text, std::string_view line, int depth);
+
 class FunctionPrinter {
 public:
     FunctionPrinter(Printer& file, const ir::Block& body);

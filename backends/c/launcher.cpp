@@ -209,7 +209,9 @@ std::string LauncherWriter::text(std::string_view calls) {
     for (const auto& [code, reason] : sites.texts())
         text += fmt::format("    case {}: return {};\n", printer.literal(Type::U32, {code}), string_literal(reason));
     text += "    default: return \"a fault\";\n    }\n}\n\n";
-    return text + printer.pieces.complete(functions + replace_all(std::string(embedded_text(calls)), "MODULE", handle));
+    functions += replace_all(std::string(embedded_text(calls)), "MODULE", handle);
+    printer.pieces.append_whole(text, functions);
+    return text;
 }
 
 } // namespace kgenc::c

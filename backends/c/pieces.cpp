@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 namespace kgenc::c {
 namespace {
@@ -39,11 +40,16 @@ std::string_view take_name(const std::string& text, size_t& at) {
     return {};
 }
 
-template <class Words>
-std::string with_words(std::string_view pattern, const Words& words) {
-    std::string text(pattern);
-    for (const auto& [word, value] : words) text = replace_all(std::move(text), word, value);
-    return text;
+/// What stands between commas and bars, less the `//` of a heading that goes on in another line.
+std::vector<std::string_view> words_in(std::string_view text) {
+    std::vector<std::string_view> words;
+    while (!text.empty()) {
+        const auto begin = std::ranges::find_if(text, [](char c) { return c != ' ' && c != '\n' && c != '/'; });
+        const auto end = std::find_if(begin, text.end(), [](char c) { return c == ',' || c == '|'; });
+        words.emplace_back(begin, end);
+        text = {end + (end != text.end() ? 1 : 0), text.end()};
+    }
+    return words;
 }
 
 /// The branches that test one of the macros come first in their `#if`, and hold no other.
@@ -70,9 +76,34 @@ std::string without_branches(std::string_view text, std::span<const std::string_
 
 } // namespace
 
+size_t Pieces::Family::members() const {
+    size_t count = 1;
+    for (const Choice& choice : choices) count *= choice.values.size() / choice.keys.size();
+    return count;
+}
+
+std::string Pieces::Family::with_words(std::string text, size_t member) const {
+    size_t later = members();
+    for (const auto& [keys, values] : choices) {
+        const size_t alternatives = values.size() / keys.size();
+        later /= alternatives;
+        const size_t first = member / later % alternatives * keys.size();
+        for (size_t k = 0; k < keys.size(); k++) text = replace_all(std::move(text), keys[k], values[first + k]);
+    }
+    return text;
+}
+
+Pieces::Choice Pieces::parse_choice(std::string_view text) {
+    const std::string_view keys = take_until(text, "=");
+    return {words_in(keys), words_in(text)};
+}
+
 Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std::string_view> false_macros,
                std::string module)
     : false_macros(std::move(false_macros)), module(std::move(module)) {
+    std::map<std::string_view, Choice> named_choices;
+    std::vector<std::string_view> names;
+    size_t count = 0;
     for (const std::string_view file : support_files) {
         std::string_view rest = embedded_text(file);
         for (take_until(rest, "//: "); !rest.empty();) {
@@ -81,59 +112,56 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std:
             while (rest.substr(length).starts_with("\n// ")) length = rest.find('\n', length + 1);
             std::string_view heading = rest.substr(0, length);
             rest.remove_prefix(length + 1);
-            std::string_view pattern = take_until(rest, "//: ");
-            pattern = pattern.substr(0, pattern.find_last_not_of('\n') + 2);
+            const std::string_view pattern = take_until(rest, "//: ");
             if (heading.find(':') != std::string_view::npos) {
                 const std::string_view name = take_until(heading, ":");
-                named_choices[name] = heading;
+                named_choices[name] = parse_choice(heading);
                 continue;
             }
-            const std::string_view names = take_until(heading, ";");
-            add_support(names, heading, pattern, {});
+            names.push_back(take_until(heading, ";"));
+            Family& family = families.emplace_back(Family{pattern.substr(0, pattern.find_last_not_of('\n') + 2)});
+            while (!heading.empty()) {
+                const std::string_view choice = take_until(heading, ";");
+                const bool is_named = choice.find('=') == std::string_view::npos;
+                family.choices.push_back(is_named ? named_choices.at(words_in(choice)[0]) : parse_choice(choice));
+            }
+            count += family.members();
         }
     }
+    // With as much room again for the module's own.
+    entries.reserve(2 * count);
+    by_name.reserve(2 * count);
+    for (size_t family = 0; family < families.size(); family++) add_support(names[family], family);
 }
 
-void Pieces::add_support(std::string_view names, std::string_view choices, std::string_view pattern,
-                         const Words& words) {
-    const auto trimmed = [](std::string_view text) { return text.substr(text.find_first_not_of(" \n/")); };
-    if (choices.empty()) {
-        const std::string all = with_words(names, words);
-        entries.push_back({{.name = all.substr(0, all.find(' ')), .is_support = true}, pattern, words});
-        for (std::string_view rest = all; !rest.empty();)
-            by_name[std::string(take_until(rest, " "))] = entries.size() - 1;
-        return;
-    }
-    std::string_view alternatives = take_until(choices, ";");
-    if (alternatives.find('=') == std::string_view::npos) alternatives = named_choices.at(trimmed(alternatives));
-    const std::string_view keys = take_until(alternatives, "=");
-    while (!alternatives.empty()) {
-        Words more = words;
-        std::string_view values = take_until(alternatives, "|");
-        for (std::string_view rest = keys; !rest.empty();) {
-            const std::string_view key = trimmed(take_until(rest, ","));
-            more.emplace_back(key, trimmed(take_until(values, ",")));
-        }
-        add_support(names, choices, pattern, more);
+void Pieces::add_support(std::string_view names, size_t family) {
+    for (size_t member = 0, count = families[family].members(); member < count; member++) {
+        const std::string all = families[family].with_words(std::string(names), member);
+        for (std::string_view rest = all; !rest.empty();) by_name[std::string(take_until(rest, " "))] = entries.size();
+        entries.push_back({{.name = all.substr(0, all.find(' ')), .is_support = true}, family, member});
     }
 }
 
 std::string Pieces::add(const std::string& wanted, const std::string& text) {
     const size_t at = text.find_first_of("@\"");
     for (int number = 1;; number++) {
-        std::string name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number), own = text;
-        if (at != std::string::npos && text[at] == '@') own.replace(at, 1, name);
+        std::string name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number);
+        const std::string_view whole = text;
+        std::string own = at != std::string::npos && text[at] == '@'
+                              ? concatenate({whole.substr(0, at), name, whole.substr(at + 1)})
+                              : text;
         const auto [entry, is_new] = by_name.try_emplace(name, entries.size());
-        if (is_new) entries.push_back({.piece = {name, own}});
-        if (entries[entry->second].piece.text == own) return name;
+        if (!is_new && entries[entry->second].piece.text != own) continue;
+        if (is_new) entries.push_back({.piece = {name, std::move(own)}});
+        return name;
     }
 }
 
-std::set<std::string, std::less<>> Pieces::routines() const {
-    std::set<std::string, std::less<>> names;
-    for (const auto& [name, number] : by_name)
-        if (entries[number].piece.is_support) names.insert(name.substr(name.find('_') + 1));
-    return names;
+std::function<bool(std::string_view)> Pieces::routines() const {
+    return [this](std::string_view name) {
+        const auto found = by_name.find(concatenate({"kg_", name}));
+        return found != by_name.end() && entries[found->second].piece.is_support;
+    };
 }
 
 std::vector<size_t> Pieces::mentioned_by(const std::string& text) const {
@@ -149,9 +177,11 @@ void Pieces::collect(const std::vector<size_t>& wanted, std::vector<bool>& seen,
         if (seen[number]) continue;
         seen[number] = true;
         Entry& entry = entries[number];
-        if (entry.piece.text.empty())
-            entry.piece.text =
-                replace_all(with_words(without_branches(entry.pattern, false_macros), entry.words), "MODULE", module);
+        if (entry.piece.is_support && entry.piece.text.empty()) {
+            const Family& family = families[entry.family];
+            entry.piece.text = replace_all(
+                family.with_words(without_branches(family.pattern, false_macros), entry.member), "MODULE", module);
+        }
         if (!entry.mentions) entry.mentions = mentioned_by(entry.piece.text);
         collect(*entry.mentions, seen, found);
         found.push_back(&entry.piece);
@@ -166,15 +196,13 @@ std::vector<const Pieces::Piece*> Pieces::needed_by(const std::string& text) {
     return found;
 }
 
-std::string Pieces::complete(const std::string& text) {
+void Pieces::append_whole(std::string& out, const std::string& text) {
     const std::vector<const Piece*> pieces = needed_by(text);
-    size_t bytes = text.size();
+    size_t bytes = out.size() + text.size();
     for (const Piece* piece : pieces) bytes += piece->text.size() + 1;
-    std::string whole;
-    whole.reserve(bytes);
-    for (const Piece* piece : pieces) whole.append(piece->text) += '\n';
-    whole += text;
-    return whole;
+    out.reserve(bytes);
+    for (const Piece* piece : pieces) out.append(piece->text) += '\n';
+    out += text;
 }
 
 } // namespace kgenc::c

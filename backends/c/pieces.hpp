@@ -1,8 +1,7 @@
 #pragma once
 // The definitions that a generated file may need, of which it gets only those that it refers to.
-#include <map>
+#include <functional>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,33 +31,44 @@ public:
     /// stands for the name.
     std::string add(const std::string& wanted, const std::string& text);
 
-    /// The names that the support files define, less their `kg_`.
-    std::set<std::string, std::less<>> routines() const;
+    /// Tells whether the support files define a name, given less its `kg_`. This object must outlive it.
+    std::function<bool(std::string_view)> routines() const;
 
     /// What `text` depends on, each piece after those that it needs, and support first.
     std::vector<const Piece*> needed_by(const std::string& text);
-    /// The same as text, followed by `text` itself.
-    std::string complete(const std::string& text);
+    /// Appends the same as text, and then `text` itself.
+    void append_whole(std::string& out, const std::string& text);
 
 private:
-    using Words = std::vector<std::pair<std::string_view, std::string_view>>;
     struct NameHash : std::hash<std::string_view> {
         using is_transparent = void;
     };
+    /// `KEY,KEY=value,value|value,value`, with the values of all alternatives in one list.
+    struct Choice {
+        std::vector<std::string_view> keys, values;
+    };
+    /// What a heading stands for. Its members are numbered by their alternatives, the last choice changing fastest.
+    struct Family {
+        std::string_view pattern;
+        std::vector<Choice> choices;
+
+        size_t members() const;
+        std::string with_words(std::string text, size_t member) const;
+    };
     struct Entry {
-        Piece piece;
-        std::string_view pattern; ///< until the text is first needed
-        Words words;
+        Piece piece; ///< support has no text until it is first needed
+        size_t family = 0, member = 0;
         std::optional<std::vector<size_t>> mentions; ///< likewise null
     };
 
     std::vector<std::string_view> false_macros;
     std::string module;
+    std::vector<Family> families;
     std::vector<Entry> entries;
     std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name;
-    std::map<std::string_view, std::string_view> named_choices;
 
-    void add_support(std::string_view names, std::string_view choices, std::string_view pattern, const Words& words);
+    static Choice parse_choice(std::string_view text);
+    void add_support(std::string_view names, size_t family);
     std::vector<size_t> mentioned_by(const std::string& text) const;
     void collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found);
 };

@@ -24,8 +24,8 @@ bool widens(const Expr& expr) {
 }
 
 bool is_small_long(const Expr& expr) {
-    const auto value = constant_value(expr);
-    return expr->type == Type::I64 && value > INT32_MIN && value <= INT32_MAX;
+    return expr->op == Op::Constant && expr->type == Type::I64 && expr->value.integer() > INT32_MIN &&
+           expr->value.integer() <= INT32_MAX;
 }
 
 bool is_bitwise(Op op) { return op >= Op::ShiftLeft && op <= Op::BitXor; }
@@ -105,7 +105,7 @@ std::string FunctionPrinter::arguments(const Expr& call) {
 
 FunctionPrinter::Text FunctionPrinter::loose(const Expr& expr) {
     if (widens(expr)) return loose(expr->operands[0]);
-    return typed(is_small_long(expr) ? cast(Type::I32, expr) : expr);
+    return is_small_long(expr) ? typed(number(Type::I32, expr->value.integer())) : typed(expr);
 }
 
 std::string FunctionPrinter::condition(const Expr& expr) { return "(" + typed(expr).text + ")"; }

@@ -21,7 +21,7 @@ Type stored_type(Type type) { return type == Type::Bool ? Type::U8 : type; }
 FunctionPrinter::FunctionPrinter(Printer& file, const Block& body)
     : file(file), dialect(file.dialect), written(written_variables(body)) {}
 
-void FunctionPrinter::line(std::string_view text) { out += wrapped(text, depth); }
+void FunctionPrinter::line(std::string_view text) { append_wrapped(out, text, depth); }
 
 bool FunctionPrinter::is_pointer(const Var& buffer) const {
     return dialect.buffer_type.empty() || buffer == file.host_fault;
@@ -88,13 +88,13 @@ std::string FunctionPrinter::definition(const Function& function) {
     const std::string room(function.name.size() + 2, '@');
     const std::string head = fmt::format("{}{} {}({}) {{", qualifier, file.type(function.result), room,
                                          parameters.empty() ? "void" : join(parameters));
-    return replace_all(wrapped(head, 0), room, "@") + out + "}\n";
+    return concatenate({replace_all(wrapped(head, 0), room, "@"), out, "}\n"});
 }
 
 std::string FunctionPrinter::braces(const Block& body, const std::vector<std::string>& reserved) {
     for (const std::string& name : reserved) scope.reserve(name);
     statements(body);
-    return "{\n" + out + "}\n";
+    return concatenate({"{\n", out, "}\n"});
 }
 
 std::string FunctionPrinter::declaration(const Declare& declaration) {

@@ -105,17 +105,21 @@ std::string Printer::body(const Block& block, const std::vector<std::string>& re
     return FunctionPrinter(*this, block).braces(block, reserved);
 }
 
-std::string wrapped(std::string_view line, int depth) {
+void append_wrapped(std::string& text, std::string_view line, int depth) {
     constexpr size_t width = 120, indent = 4, least_room = 60;
-    std::string text;
-    text.reserve(indent * depth + line.size() + 1);
     for (size_t margin = indent * depth;; margin = indent * (depth + 1)) {
         const size_t room = std::max(width - std::min(margin, width), least_room);
         const size_t end = line.size() <= room ? line.size() : best_break(line, room);
         text.append(margin, ' ').append(line.substr(0, end)) += '\n';
-        if (end == line.size()) return text;
+        if (end == line.size()) return;
         line.remove_prefix(end + 1);
     }
+}
+
+std::string wrapped(std::string_view line, int depth) {
+    std::string text;
+    append_wrapped(text, line, depth);
+    return text;
 }
 
 } // namespace kgenc::c

@@ -55,11 +55,13 @@ std::vector<GeneratedFile> generate(const Compilation& compilation) {
     std::string text = c::banner(options.name) + fmt::format("#include \"{}\"\n\n#include <cuda_runtime.h>\n{}\n",
                                                              names[0], c::LauncherWriter::includes());
     text += "namespace kg_device {\n\n";
-    for (const c::Pieces::Piece* piece : device.pieces.needed_by(entries)) text += piece->text + "\n";
-    text += "} // namespace kg_device\n\n" + launchers;
+    for (const c::Pieces::Piece* piece : device.pieces.needed_by(entries)) text.append(piece->text) += '\n';
+    text.append("} // namespace kg_device\n\n").append(launchers);
     const c::HeaderStyle style{
         .target = "cuda", .includes = "struct CUstream_st;\n\n", .calls = "backends/cuda/support/calls.h"};
-    return {{names[0], c::header_text(compilation.module, options.name, style)}, {names[1], text}};
+    std::vector<GeneratedFile> files{{names[0], c::header_text(compilation.module, options.name, style)}};
+    files.push_back({names[1], std::move(text)});
+    return files;
 }
 
 } // namespace

@@ -125,9 +125,10 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
             return launcher;
         };
         FlatBuffers buffers = compilation.buffers(k);
+        // The CPU's comes first, since it is the sooner ready when targets run side by side.
+        Block tasks = has_cpu_plans ? finished(clone(compilation.cpu_schedule(k)), "_cpu") : Block();
         Block body = finished(compilation.gpu_schedule(k), "");
         if (has_cpu_plans) {
-            Block tasks = finished(clone(compilation.cpu_schedule(k)), "_cpu");
             rewrite_stmts(tasks, [](Stmt stmt, Block& out) {
                 if (auto* launch = stmt.as<Launch>()) launch->group_size = index(1);
                 out.push_back(std::move(stmt));

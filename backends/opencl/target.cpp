@@ -67,7 +67,7 @@ std::vector<GeneratedFile> generate(const Compilation& compilation) {
         compilation, "opencl", device, host, {move_tables, declare_tables, true}, "backends/opencl/support/calls.c");
 
     const std::vector<std::string> names = file_names(options);
-    const std::string text = concatenate(
+    std::string text = concatenate(
         {c::banner(options.name),
          "#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#define CL_USE_DEPRECATED_OPENCL_1_2_APIS\n#endif\n#include \"",
          names[0], "\"\n\n", c::LauncherWriter::includes(), "\n", programs.slots_text(), launchers});
@@ -75,11 +75,12 @@ std::vector<GeneratedFile> generate(const Compilation& compilation) {
                                .includes = embedded_text("backends/opencl/support/includes.h"),
                                .calls = "backends/opencl/support/calls.h",
                                .buffer_type = buffer_type};
-    return {{names[0], c::header_text(compilation.module, options.name, style)},
-            {names[1], text},
-            {names[2], c::banner(options.name) +
-                           "/* This copy is for reading: the launcher holds the same text. */\n\n" +
-                           programs.device_text()}};
+    std::vector<GeneratedFile> files{{names[0], c::header_text(compilation.module, options.name, style)}};
+    files.push_back({names[1], std::move(text)});
+    files.push_back({names[2], c::banner(options.name) +
+                                   "/* This copy is for reading: the launcher holds the same text. */\n\n" +
+                                   programs.device_text()});
+    return files;
 }
 
 } // namespace

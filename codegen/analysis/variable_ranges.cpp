@@ -61,7 +61,8 @@ private:
         if (found != known.end() && range.within(found->second)) return;
         if (found != known.end()) range = joined(range, found->second);
         if (!range.fits(variable->type) || pass > patient_passes) range = range_of(variable->type);
-        grew = grew || found == known.end() || !range.within(found->second);
+        // A variable that is new here has not been read yet, so it calls for no further pass.
+        grew = grew || (found != known.end() && !range.within(found->second));
         ranges.assume(variable, known[variable] = range);
     }
 

@@ -24,10 +24,18 @@ std::vector<Var> inputs_of(Statements block) {
     return inputs;
 }
 
+bool lacks_arguments(const Expr& expr) {
+    return expr->op == Op::Call && expr->operands.size() != expr->function->parameters.size();
+}
+
+bool has_incomplete_call(const Expr& expr) {
+    return expr->contents.call && (lacks_arguments(expr) || std::ranges::any_of(expr->operands, has_incomplete_call));
+}
+
 void complete_calls(Block& block) {
-    if (!contains_root(block, [](const Expr& root) { return root->contents.call; })) return;
+    if (!contains_root(block, [](const Expr& root) { return has_incomplete_call(root); })) return;
     rewrite_exprs(block, [](const Expr& expr) {
-        if (expr->op != Op::Call || expr->operands.size() == expr->function->parameters.size()) return expr;
+        if (!lacks_arguments(expr)) return expr;
         std::vector<Expr> arguments = expr->operands;
         while (arguments.size() < expr->function->parameters.size())
             arguments.push_back(reference(expr->function->parameters[arguments.size()]));

@@ -169,8 +169,8 @@ uint32_t FaultSites::add(std::string_view owner, const std::string& fault, Locat
     return code;
 }
 
-Legaliser::Legaliser(std::set<std::string, std::less<>> provided, Var fault, FaultSites& sites)
-    : provided(std::move(provided)), fault(std::move(fault)), sites(sites) {}
+Legaliser::Legaliser(std::function<bool(std::string_view)> is_provided, Var fault, FaultSites& sites)
+    : is_provided(std::move(is_provided)), fault(std::move(fault)), sites(sites) {}
 
 Expr Legaliser::checked(const Expr& value, std::string_view owner, const std::string& fault_text, Location location) {
     const Expr site = number(Type::U32, sites.add(owner, fault_text, location));
@@ -180,8 +180,7 @@ Expr Legaliser::checked(const Expr& value, std::string_view owner, const std::st
 Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
     if (expr->op == Op::Check) return checked(expr->operands[0], owner, expr->text, expr->location);
     if (expr->op == Op::Math)
-        if (Expr own = routine(expr->text, expr->operands[0]->type, expr->type, expr->operands);
-            provided.contains(own->text))
+        if (Expr own = routine(expr->text, expr->operands[0]->type, expr->type, expr->operands); is_provided(own->text))
             return own;
     if (!is_division(expr->op) || !is_integer(expr->type)) return legal_operation(expr);
     ExprNode node = *expr;
@@ -193,7 +192,7 @@ Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
 }
 
 Expr Legaliser::resolve(const Expr& use) {
-    if (use->op != Op::Intrinsic || provided.contains(use->text)) return use;
+    if (use->op != Op::Intrinsic || is_provided(use->text)) return use;
     if (!routines.contains(use->text)) {
         FunctionRef definition = define_routine(use, fault);
         if (definition) {

@@ -2,6 +2,8 @@
 // Rewrites what C lacks, or leaves undefined, so that a printer can spell every node as C does.
 #include "codegen/ir/traverse.hpp"
 
+#include <functional>
+
 namespace kgenc::ir {
 
 /// A module's run-time checks, by the code that each records.
@@ -18,16 +20,16 @@ private:
 
 class Legaliser {
 public:
-    /// `provided` names the routines that the dialect has; the others come from routines.hpp. Checks record their code
+    /// `is_provided` tells which routines the dialect has; the others come from routines.hpp. Checks record their code
     /// in the array `fault`.
-    Legaliser(std::set<std::string, std::less<>> provided, Var fault, FaultSites& sites);
+    Legaliser(std::function<bool(std::string_view)> is_provided, Var fault, FaultSites& sites);
 
     /// Also legalises the functions that the block calls, each once. `owner` names the kernel.
     void run(Block& block, std::string_view owner);
     const Var& fault_word() const { return fault; }
 
 private:
-    std::set<std::string, std::less<>> provided;
+    std::function<bool(std::string_view)> is_provided;
     Var fault;
     FaultSites& sites;
     FunctionMap functions;

@@ -131,7 +131,7 @@ void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer
         FaultSites sites;
         FunctionMap done;
         guard_accesses(host);
-        Legaliser({"record_fault"}, fault, sites).run(host, kernel.name);
+        Legaliser([](std::string_view name) { return name == "record_fault"; }, fault, sites).run(host, kernel.name);
         pass_captures(host, done);
     });
 }
