@@ -13,11 +13,10 @@ namespace fs = std::filesystem;
 
 /// A slip such as `--stamp blas.kg` must not destroy a source.
 void refuse_collisions(const std::vector<OutputFile>& outputs, const std::set<std::string>& inputs) {
-    const auto identity = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); };
-    std::set<fs::path> read, written;
-    for (const std::string& path : inputs) read.insert(identity(path));
+    std::set<std::string> read, written;
+    for (const std::string& path : inputs) read.insert(real_path(path));
     for (const OutputFile& file : outputs) {
-        const fs::path path = identity(file.path);
+        const std::string path = real_path(file.path);
         if (read.contains(path)) throw UserError(fmt::format("'{}' is both an input and an output", file.path));
         if (!written.insert(path).second) throw UserError(fmt::format("'{}' would be written twice", file.path));
     }

@@ -6,6 +6,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <csignal>
 #include <cstring>
 
 namespace kgenc {
@@ -114,6 +115,8 @@ int dispatch(Words words) {
 }
 
 int run(const Words& words) {
+    // Past a limit on file size, write() is to fail instead of ending the process.
+    std::signal(SIGXFSZ, SIG_IGN);
     try {
         int status = exit_failure;
         on_large_stack([&] { status = dispatch(words); });

@@ -31,8 +31,6 @@ public:
         lock = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         // A file system without locks still replaces each file whole.
         flock(lock, LOCK_EX);
-        // Past a limit on file size, write() is to fail instead of ending the process.
-        std::signal(SIGXFSZ, SIG_IGN);
         sigset_t all;
         sigfillset(&all);
         pthread_sigmask(SIG_BLOCK, &all, &signals_before);
@@ -50,7 +48,7 @@ public:
 
     void stage(const OutputFile& file) {
         make_folder(folder_of(file.path));
-        const fs::path path = fs::is_symlink(file.path) ? fs::weakly_canonical(file.path) : fs::path(file.path);
+        const fs::path path = fs::is_symlink(file.path) ? real_path(file.path) : file.path;
         const fs::path temporary = path.parent_path() / fmt::format(".kgenc-{}-{}.tmp", getpid(), staged.size());
         std::FILE* stream = std::fopen(temporary.c_str(), "wbx");
         if (stream == nullptr) cannot("write", file.path, errno);
@@ -101,6 +99,12 @@ std::string escaped_for_make(const std::string& path) {
 }
 
 } // namespace
+
+std::string real_path(const std::string& path) {
+    std::error_code error;
+    const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+    return error ? path : real.string();
+}
 
 std::optional<std::string> existing_text(const std::string& path) {
     std::error_code error;

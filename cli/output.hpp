@@ -20,6 +20,9 @@ void replace_files(const std::vector<OutputFile>& files);
 /// Likewise for text that is made from the old file, which no other run changes meanwhile.
 void update_file(const std::string& path, const std::function<std::string()>& new_text);
 
+/// Absolute, and without links, so that two names of one file are equal. A pipe keeps the name that it was given.
+std::string real_path(const std::string& path);
+
 /// The bytes of a file, or nothing if there is no such file.
 std::optional<std::string> existing_text(const std::string& path);
 

@@ -18,10 +18,9 @@ using Destinations = std::map<std::string, std::string>;
 
 bool is_output(const Slot& slot) { return !slot.is_table() && slot.argument->direction != ir::Direction::In; }
 
-bool same_file(const fs::path& a, const fs::path& b) {
+bool same_file(const std::string& a, const std::string& b) {
     std::error_code ignored;
-    return fs::equivalent(a, b, ignored) ||
-           fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+    return fs::equivalent(a, b, ignored) || real_path(a) == real_path(b);
 }
 
 Destinations parse_saves(const std::vector<std::string>& saves, const Problem& problem,

@@ -46,6 +46,16 @@ std::optional<YAML::Mark> text_after_document(const std::string& text) {
     return second.first_value || !parser.HandleNextDocument(third) ? second.first_value : third.start;
 }
 
+/// The parser's own words never name a cause that cannot be seen.
+std::string_view invisible_cause(std::string_view text, int line) {
+    const auto lines = split_lines(text);
+    if (line < 0 || line >= std::ssize(lines)) return "";
+    const std::string_view written = lines[line];
+    if (written.substr(0, written.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
+        return "; indent with spaces, not tabs";
+    return text.find("\u00a0") != std::string_view::npos ? "; the file has a no-break space (U+00A0)" : "";
+}
+
 } // namespace
 
 YamlReader::YamlReader(const SourceFile& file, DiagnosticKind kind, std::string_view what)
@@ -58,7 +68,8 @@ YamlReader::YamlReader(const SourceFile& file, DiagnosticKind kind, std::string_
         size_t nodes = 0;
         check_size(root, 0, nodes);
     } catch (const YAML::Exception& error) {
-        throw Diagnostic{kind, location_of(error.mark, 1), "this is not YAML: " + error.msg};
+        throw Diagnostic{kind, location_of(error.mark, 1),
+                         fmt::format("this is not YAML: {}{}", error.msg, invisible_cause(file.text, error.mark.line))};
     }
 }
 

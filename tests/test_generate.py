@@ -57,6 +57,7 @@ def edit_import(project):
         (1, "written twice", "blas.kg -t cuda --stamp blas_cuda.h"),
         (1, "cannot make the folder 'blas.kg'", "blas.kg -t cuda -o blas.kg/gen"),
         (1, "not a regular file", "blas.kg -t cuda -o new/folder --depfile ."),
+        (1, "'/dev/stdout' is not a regular file", "blas.kg -t cuda --depfile /dev/stdout"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(kgenc, project, status, message, words):
@@ -67,7 +68,7 @@ def test_a_mistake_is_named_and_changes_nothing(kgenc, project, status, message,
 
 def test_help_and_version(kgenc):
     assert kgenc("--version").stdout.startswith("kgenc 0.")
-    for command in ("generate", "check", "describe", "explain"):
+    for command in ("generate", "check", "describe", "explain", "run", "test", "bench", "tune", "gap-stand-in"):
         assert f"\n  {command} " in kgenc("--help").stdout
         assert "Example:" in kgenc(command, "--help").stdout
 
@@ -122,6 +123,11 @@ def test_the_listed_outputs_are_those_written_wherever_it_runs(kgenc, project):
     kgenc("blas.kg", *options, "-o", "a/b")
     assert sorted(listed) == sorted(f"a/b/{path.name}" for path in (project / "a/b").iterdir())
     kgenc(project / "blas.kg", *options, "--verify", cwd=project / "a/b")
+
+
+def test_a_source_may_come_through_a_pipe(kgenc):
+    subprocess.run([KGENC, "/dev/stdin", *OPENCL[1:], "-I.", "--name", "blas"], input=BLAS, text=True, check=True)
+    kgenc(*OPENCL, "--verify")
 
 
 def test_a_target_is_the_same_alone_and_among_others(kgenc, project):
@@ -311,6 +317,8 @@ LAUGHS = "".join(f"k{n + 1}: &k{n + 1} [{', '.join([f'*k{n}'] * 10)}]\n" for n i
     [
         ("1:1", "'key: value' pairs", ""),
         ("2:", "not YAML", "targets: [cuda\nmodules: x"),
+        ("2:", "not tabs", "modules:\n\t- blas.kg"),
+        ("2:", "no-break space", "version:\u00a01\ntargets: cuda"),
         ("1:10", "version 1, not 2", "version: 2\nnovelty: 1"),
         ("1:1", "did you mean 'targets'", "tagrets: [cuda]"),
         ("1:17", "did you mean 'opencl'", "targets: [cuda, opencv]"),

@@ -30,12 +30,6 @@ def test_an_error_names_the_imported_file(kgenc, tmp_path):
     assert "main.kg:2:8: error: 'wide.kg' is UTF-16" in stderr
 
 
-def test_import_depth_is_limited(kgenc, tmp_path):
-    write(tmp_path, {f"{k}.kg": f'import "{k + 1}.kg";' for k in range(201)} | {"201.kg": ""})
-    kgenc("check", "1.kg", cwd=tmp_path)
-    assert "imports nest more than 200 deep" in kgenc("check", "0.kg", cwd=tmp_path, status=1).stderr
-
-
 @pytest.mark.parametrize(("path", "cause"), [("absent.kg", "No such file"), (".", "Is a directory")])
 def test_unreadable_module(kgenc, tmp_path, path, cause):
     assert f"cannot read '{path}': {cause}" in kgenc("check", path, cwd=tmp_path, status=1).stderr

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, generated_targets
 
 
 def kernel(body, arguments="in f32 x(n), out f32 y(n)"):
@@ -34,6 +34,9 @@ PAST = {
     "else if": ("[too-deep]", 500, lambda: kernel(chain(600, "if (x == {0}) y = {0}; else") + "y = 0;")),
     "returns": ("[too-many-returns]", 500, lambda: kernel(chain(501, "if (x == {0}) return;") + "y = 0;")),
     "dimensions": ("[bad-dimension]", 8, lambda: kernel("", "in f32 x(a, b, c, d, e, f, g, h, i)")),
+    "size": ("[bad-dimension]", 2**48, lambda: kernel("", f"in f32 x({2**48 + 1})")),
+    "dimension": ("[bad-dimension]", 200, lambda: kernel("", f"in f32 x({' + '.join('n' * 101)})")),
+    "block": ("[bad-extent]", 2**30, lambda: kernel("", f"in f32 x(n)[2] aosoa({2**30 + 1})")),
     "extents": ("[array-too-large]", 8, lambda: "const int t" + "[1]" * 9 + " = 0;"),
     "ranges": ("[too-many-axes]", 16, lambda: kernel("y = sum(" + chain(17, "j{0} : 1,") + "x);")),
     "array": ("[bad-extent]", 4194304, lambda: "const u8 t[4194305] = 0;"),
@@ -93,6 +96,6 @@ def test_import_depth(kgenc, tmp_path):
 
 
 @pytest.mark.parametrize("name", WITHIN)
-def test_accepted(kgenc, tmp_path, name):
+def test_generated_for_every_target(kgenc, tmp_path, name):
     (tmp_path / "big.kg").write_text(WITHIN[name])
-    assert kgenc("check", tmp_path / "big.kg").stderr == ""
+    assert kgenc("big.kg", "-t", ",".join(generated_targets()), cwd=tmp_path).stderr == ""

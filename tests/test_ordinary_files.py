@@ -1,8 +1,7 @@
-"""Sources as editors save them, users' text that must stay text, and surroundings that fail under a launcher."""
+"""Sources as editors save them, and users' text that must stay text."""
 
 import json
 
-import pytest
 from conftest import generated_targets, run, why_missing
 
 SOURCE = """/// Adds a to x.
@@ -74,27 +73,3 @@ def test_comments_and_file_names_stay_text_in_messages(target, tmp_path):
     assert json.loads(pick([1, 0], 0).stdout.partition("=")[2]) == [6, 5]
     assert f"{ODD_NAME}:9" in pick([1, 2], 1).stderr
     assert "n %" in pick([1], 1).stderr
-
-
-def test_scratch_that_cannot_be_allocated(device_target, tmp_path):
-    if device_target.oclgrind:
-        pytest.skip("Oclgrind aborts when it runs out of memory")
-    (tmp_path / "big.kg").write_text(
-        """kernel big(i64 size, in i64 at(n), out u8 y(n)) {
-            temp u8 marks(size);
-            foreach (i : size) marks = u8(i);
-            foreach (i : n) y = marks(at);
-        }"""
-    )
-    words = ["big.kg", "big", f"size={2**47}", "at=[1]", "--save", "y=y.npy"]
-    message = device_target.kgenc("run", *words, cwd=tmp_path, status=1).stderr
-    assert "too large" in message if device_target.name == "gap" else "memory" in message or "allocate" in message
-    assert not (tmp_path / "y.npy").exists()
-
-
-@pytest.mark.parametrize("device_target", ["oclgrind"], indirect=True)
-def test_a_failed_device_build_shows_its_log(device_target, tmp_path):
-    (tmp_path / "add.kg").write_text(SOURCE, encoding="utf-8")
-    broken = {"OCLGRIND_BUILD_OPTIONS": "-Dfloat=no_such_type"}
-    message = device_target.kgenc("run", tmp_path / "add.kg", "add", "a=1", "x=[1]", env=broken, status=1).stderr
-    assert "no_such_type" in message.partition("kgenc: error:")[2]

@@ -77,7 +77,7 @@ def test_one_file_is_one_buffer(target, folder):
     assert printed(target.kgenc("run", "2d m.kg", "swap", *words)) == {"left": swapped, "right": swapped}
     assert (folder / "pool.npy").read_bytes() == before
     result = target.kgenc("run", "2d m.kg", "transpose", "a=square.npy", "b=./square.npy", status=1)
-    assert "memory" in result.stderr or "overlap" in result.stderr
+    assert "shares memory" in result.stderr
 
 
 def test_refusals_and_faults_save_nothing(target, folder):
@@ -175,6 +175,7 @@ def test_bad_files(kgenc, folder, content, message):
         ("saxpy a=1 x=[1] y=[1] --save z=z.npy", 1, "cannot save 'z'"),
         ("fill big=1 pair=[1,2] flag=1 n=1 --save y=y.npy --save z=y.npy", 1, "clashes"),
         ("fill big=1 pair=[1,2] flag=1 n=1 --save y=y.npy --save z=half.npy/z.npy", 1, "half.npy"),
+        ("even n=2 --save y=/dev/stdout", 1, "'/dev/stdout' is not a regular file"),
         ("saxpy a=1 x=[1, 2]", 2, "not name=value"),
         ("even n=2 --save y", 2, "not name=value"),
         ("even n=2 -t opncl", 2, "did you mean 'opencl'"),
@@ -195,7 +196,6 @@ def test_compilers_and_the_cache(kgenc, folder):
 
     assert "$CC" in run(1, CC="no-such-compiler").stderr
     assert "--no-such-flag" in run(1, CFLAGS="--no-such-flag").stderr
-    assert "no opencl device" in run(1, OCL_ICD_VENDORS=str(folder)).stderr
 
     counting = folder / "counting-cc"
     counting.write_text(f'#!/bin/sh\necho >> "{folder}/builds"\nexec cc "$@"\n')

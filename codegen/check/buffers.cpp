@@ -67,13 +67,17 @@ Expr check_launch_value(Context& cx, Callback<Expr()> check) {
                                                                             : Expr();
 }
 
+std::string not_known_at_launch(std::string_view what) {
+    return fmt::format(
+        "{} must be made of constants, sizes and by-value arguments, with at most {} terms and operators", what,
+        limits::launch_nodes);
+}
+
 Expr check_size(Context& cx, const syntax::Expr& expr) { return as_index(cx, check_expr(cx, expr), "a dimension"); }
 
 Expr check_dimension(Context& cx, const syntax::Expr& expr) {
     Expr size = check_launch_value(cx, [&] { return check_size(cx, expr); });
-    if (!size)
-        fail(bad_dimension, expr.location,
-             "a dimension must be a short expression of constants, sizes and by-value arguments");
+    if (!size) fail(bad_dimension, expr.location, not_known_at_launch("a dimension"));
     if (const auto known = constant_value(size); known && (*known < 0 || *known > largest_size))
         fail(bad_dimension, expr.location,
              fmt::format("a dimension must be from 0 to {}, but this is {}", largest_size, *known));
@@ -130,9 +134,7 @@ void apply_border(Context& cx, BufferUse& use, Type type, const syntax::Expr& ru
         expect_extents(value, {});
         return convert_implicitly(cx, value, type).expr;
     });
-    if (!use.border_value)
-        fail(bad_attribute, rule.location,
-             "a border's value must be a short expression of constants, sizes and by-value arguments");
+    if (!use.border_value) fail(bad_attribute, rule.location, not_known_at_launch("a border's value"));
 }
 
 Combine check_reduce(const syntax::Attribute& attribute, Type type, bool writable) {
