@@ -116,9 +116,8 @@ def measure(kgenc: str, folder: Path, name: str, library: Library) -> None:
 
 def main() -> None:
     kgenc = str(Path(sys.argv[1] if len(sys.argv) > 1 else "build/kgenc").resolve())
-    usage = subprocess.run([kgenc, "--help"], capture_output=True, text=True, check=True).stdout
     has_gpu = bool(shutil.which("nvcc") and shutil.which("nvidia-smi"))
-    usable = {"torch": has_gpu, "cupy": has_gpu, "pyopencl": True, "numpy": "cpu" in usage}
+    usable = {"torch": has_gpu, "cupy": has_gpu, "pyopencl": True, "numpy": True}
     print(f"{'arrays':10}{'launcher':>10}{'Python':>10}{'added':>10}{'eager y += x':>14}")
     with tempfile.TemporaryDirectory() as folder:
         sys.path.insert(0, folder)

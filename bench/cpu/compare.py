@@ -72,6 +72,9 @@ def make_arrays(name: str) -> list[Any]:
 class Contenders:
     def __init__(self, options: argparse.Namespace) -> None:
         self.threads, self.peers, folder = options.threads, options.peers, options.folder
+        # OpenMP would bind this thread to one core, and with it the threads that Halide starts later.
+        for variable in ("OMP_PROC_BIND", "OMP_PLACES"):
+            os.environ.pop(variable, None)
         for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "HL_NUM_THREADS"):
             os.environ[variable] = str(self.threads)
         subprocess.run([options.kgenc, HERE / "workloads.kg", "-t", "cpu", "--python", "-o", folder], check=True)
@@ -95,8 +98,8 @@ class Contenders:
         return self.in_c("copy", [half, self.threads], [np.ones(half, np.uint8), np.ones(half, np.uint8)])
 
     def calls(self, name: str, arrays: list[Any]) -> dict[str, Call]:
-        calls = {"kgenc": functools.partial(getattr(self.ours, name), *arrays)}
-        found: dict[str, Call] = {**calls, "gcc": self.in_c(name, [n for a in arrays for n in a.shape], arrays)}
+        found: dict[str, Call] = {"kgenc": functools.partial(getattr(self.ours, name), *arrays)}
+        found["gcc"] = self.in_c(name, [n for a in arrays for n in a.shape], arrays)
         if "numba" in self.peers and hasattr(numba := importlib.import_module("with_numba"), name):
             found["numba"] = functools.partial(getattr(numba, name), *arrays)
         if "halide" in self.peers:
