@@ -103,75 +103,13 @@ def test_each_byte_crosses_the_dma_once(kgenc, words, extra):
     assert counts["bytes"] <= counts["dma_bytes"] <= counts["bytes"] + extra * counts["tiles"]
 
 
-FIRMWARE = r"""
-#include "m_gap.h"
-#include "pmsis.h"
-static char* l1;
-static float x[3000], y[3000], scratch[3001];
-static m_gap handle;
-static void show(kg_status status) { printf("%d %s\n", status, status == KG_OK ? "" : m_gap_error(&handle)); }
-static void task(void* unused) {
-    (void)unused;
-    show(m_gap_open(&handle, l1, m_gap_least_l1 - 1));
-    m_flip_twice_gap_args args = m_flip_twice_gap_init(3000);
-    args.x = x, args.y = y, x[17] = 5;
-    printf("%d\n", m_flip_twice_gap(&handle, &args));
-    show(m_gap_open(&handle, l1, m_gap_least_l1));
-    printf("%d\n", (int)m_flip_twice_gap_scratch(&handle, &args));
-    show(m_flip_twice_gap(&handle, &args));
-    show(m_gap_set_scratch(&handle, scratch, sizeof scratch));
-    show(m_flip_twice_gap(&handle, &args));
-    printf("%g\n", y[17]);
-    for (int cycle = 0; cycle < 500; cycle++)
-        if (m_gap_open(&handle, l1, m_gap_least_l1) || m_gap_set_scratch(&handle, scratch, sizeof scratch) ||
-            m_flip_twice_gap(&handle, &args))
-            puts(m_gap_error(&handle));
-    args.n = (int64_t)1 << 32;
-    show(m_flip_twice_gap(&handle, &args));
-    m_fill_gap_args rows = m_fill_gap_init(3, 2);
-    rows.y = y, rows.y_stride[0] = ((int64_t)1 << 31) + 1;
-    show(m_fill_gap(&handle, &rows));
-}
-int main(void) {
-    struct pi_device cluster;
-    struct pi_cluster_conf conf;
-    struct pi_cluster_task job;
-    pi_cluster_conf_init(&conf);
-    pi_open_from_conf(&cluster, &conf);
-    pi_cluster_open(&cluster);
-    l1 = pi_cl_l1_malloc(&cluster, m_gap_least_l1);
-    return pi_cluster_send_task_to_cl(&cluster, pi_cluster_task(&job, task, NULL));
-}
-"""
-
-
 def test_a_handle_allocates_nothing_and_says_what_memory_it_lacks(kgenc, stand_in, tmp_path):
-    (tmp_path / "m.kg").write_text("""
-        kernel flip_twice(in f32 x(n), out f32 y(n)) {
-            temp f32 flipped(n);
-            foreach (i : n) flipped = x(n - 1 - i);
-            foreach (i : n) y = flipped(n - 1 - i);
-        }
-        kernel fill(out f32 y(h, w)) { y = 1; }""")
-    (tmp_path / "main.c").write_text(FIRMWARE)
-    kgenc("m.kg", "-t", "gap", cwd=tmp_path)
+    kgenc(ROOT / "tests" / "host" / "m.kg", "-t", "gap", cwd=tmp_path)
     run("cc", *stand_in[:-2], "-c", "m_gap.c", cwd=tmp_path)
     assert "alloc" not in run("nm", "--undefined-only", "m_gap.o", cwd=tmp_path).stdout
-    run("cc", *stand_in, "main.c", "m_gap.o", cwd=tmp_path)
+    run("cc", *stand_in, "-I.", FOLDER / "handle.c", "m_gap.o", "-lm", cwd=tmp_path)
     run("c++", "-fsyntax-only", "-Wall", "-Werror", "-xc++", "m_gap.h", cwd=tmp_path)
-    lines = [line.strip() for line in run(tmp_path / "a.out").stdout.splitlines()]
-    assert re.fullmatch(r"4 the L1 block has \d+ bytes, and needs \d+", lines[0])
-    assert lines[1:] == [
-        "1",
-        "0",
-        "12000",
-        "4 flip_twice: it needs 12000 bytes of scratch, aligned to 8; see m_gap_set_scratch",
-        "0",
-        "0",
-        "5",
-        "1 flip_twice: n is 4294967296, which is too large",
-        "1 fill: y is too large",
-    ]
+    assert run(tmp_path / "a.out").stdout == "passed\n"
 
 
 def test_the_stand_in_shows_each_mistake(stand_in, tmp_path):

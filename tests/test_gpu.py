@@ -10,25 +10,31 @@ PAIRS = PLANS.with_name("pairs.kg")
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 
 
-@pytest.mark.parametrize("plan", [1, 2, 3, 4])
-@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
-def test_each_plan_agrees_with_the_interpreter(name, plan, request):
+@pytest.fixture
+def gpu(name, request):
     if name not in (request.config.getoption("--targets") or name).split(","):
         pytest.skip("not among --targets")
+    return target_named(name)
+
+
+@pytest.mark.parametrize("plan", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_each_plan_agrees_with_the_interpreter(gpu, plan):
     # The simulator is slow, so it gets one size, with whole tiles and ragged ones.
-    sizes = ["rows=18", "n=44"] if name == "oclgrind" else []
+    sizes = ["rows=18", "n=44"] if gpu.oclgrind else []
     kernels = ["turn"] if plan == 4 else []
-    target_named(name).kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
+    gpu.kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
 
 
 @pytest.mark.parametrize("name", ["cuda", "opencl"])
-def test_two_points_in_a_word_agree_with_the_interpreter(kgenc, name, request, tmp_path):
-    if name not in (request.config.getoption("--targets") or name).split(","):
-        pytest.skip("not among --targets")
+def test_two_points_in_a_word_agree_with_the_interpreter(gpu):
+    gpu.kgenc("test", PAIRS, "h=40", "w=50", "--knob", "rows=2")
+
+
+def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:
         assert f"kg_pair_{routine}" in (tmp_path / "pairs_cuda.cu").read_text()
-    target_named(name).kgenc("test", PAIRS, "h=40", "w=50", "--knob", "rows=2")
 
 
 def test_the_kernels_reach_every_plan(kgenc, tmp_path):

@@ -48,8 +48,10 @@ def test_cycles_of_open_launch_and_close_leak_nothing(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["cpu", "opencl", "cuda"])
 def test_sizes_past_32_bits(name, tmp_path):
-    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 << 30:
-        pytest.skip("a device may allow a buffer only a quarter of the memory, and this one needs 4 GiB")
+    # The buffer takes 4 GiB, and an OpenCL device may allow one only a quarter of the memory.
+    needed = {"cpu": 7, "opencl": 20, "cuda": 0}[name]
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < needed << 30:
+        pytest.skip(f"it needs {needed} GiB of memory")
     assert passes(build(tmp_path, name, "interface.c", "-O2"), "large")
 
 

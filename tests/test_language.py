@@ -176,7 +176,7 @@ EXPRESSIONS = [
     ("sum(k : 3, ({1, 2, 3} * seven - {one, 0, b8})[k])", "i32", -159),
     ("max({x, -x}, 0)[1]", "f32", 0),
     ("{{1, 2}, {3, 4}}[one][zero]", "i32", 3),
-    ("horner(d, {1, 2, 3})", "f64", pytest.approx(1.23, rel=1e-15)),
+    ("horner(d, {1, 2, 3})", "f64", pytest.approx(1.23, rel=1e-15, abs=0)),
     ("horner(seven, {1, 2})", "i32", 15),
     ("through_copies(seven)", "i32", 787),
     ("wrapped(b8)", "u8", 45),

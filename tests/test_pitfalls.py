@@ -1,11 +1,23 @@
-"""Kinds of fault that other kernel generators have shipped. Many share a kernel, since each run builds one."""
+"""Kinds of fault that other kernel generators have shipped. Many share a kernel, since each run builds one.
+
+Those that need more than `kgenc run` are elsewhere:
+
+| Fault                                             | Test                                         |
+|---------------------------------------------------|----------------------------------------------|
+| 32-bit counts and offsets; a misaligned allocator | host/interface.c, and gap/handle.c           |
+| A refused overlap changes a buffer                | The same                                     |
+| f64 on a device without it                        | host/opencl.c                                |
+| A uniform random number reaches 1                 | test_random in test_stdlib.py                |
+| Tuning hides a gap, or uses a stale plan          | test_tune.py                                 |
+"""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
 from arrays import run_arrays
-from conftest import generated_targets
+from conftest import ROOT, generated_targets
 from conftest import run as run_program
 
 f16, f32, f64, i32, u8 = np.float16, np.float32, np.float64, np.int32, np.uint8
@@ -31,7 +43,7 @@ def test_names_that_targets_reserve_or_generate(run):
         local = args;
     }"""
     x = np.arange(6, dtype=f32).reshape(2, 3)
-    (local,) = run(source, {"x": x, "x_stride": 7, "global": 2, "class": 5}, "local")
+    (local,) = run(source, {"x": x, "x.pad": 1, "x_stride": 7, "global": 2, "class": 5}, "local")
     assert local.tolist() == ((((x + 7) * 2 + 5 + 1) * 2 + 3) * 2).tolist()
 
 
@@ -207,7 +219,7 @@ def test_transpose_in_place_is_refused(target, tmp_path):
     source.write_text("kernel flip(in f32 source(m, n), out f32 flipped(n, m)) { flipped = source; }")
     np.save(square, np.ones((4, 4), f32))
     words = [f"source={square}", f"flipped={square}", "--save", f"flipped={saved}"]
-    assert "flipped" in target.kgenc("run", source, "flip", *words, status=1).stderr
+    assert "shares memory" in target.kgenc("run", source, "flip", *words, status=1).stderr
     assert not saved.exists()
 
 
@@ -236,11 +248,26 @@ def test_tuning_leaves_live_data_and_an_oversized_group_is_not_used(device_targe
 
 @pytest.mark.parametrize(
     ("body", "mentions"),
-    [("foreach (i : n) y(i / 2) = x(i);", ["i = 0", "i = 1"]), ("f32 a[3]; y = a[7] + x;", ["7"])],
+    [
+        ("foreach (i : n) y(i / 2) = x(i);", ["(i = 0) and (i = 1)", "[race]"]),
+        ("f32 a[3]; y = a[7] + x;", ["index 7 is outside an extent of 3"]),
+    ],
     ids=["race", "index past an extent"],
 )
 def test_compile_errors(kgenc, tmp_path, body, mentions):
     (tmp_path / "bad.kg").write_text(f"kernel k(in f32 x(n), out f32 y(n)) {{\n{body}\n}}")
     stderr = kgenc("check", "bad.kg", cwd=tmp_path, status=1).stderr
-    messages = "".join(line for line in stderr.splitlines() if line.startswith("bad.kg:2:"))
+    messages = "".join(line.partition("error:")[2] for line in stderr.splitlines() if line.startswith("bad.kg:2:"))
     assert all(mention in messages for mention in mentions), stderr
+
+
+@pytest.mark.parametrize("manifest", sorted(ROOT.glob("samples/*/kernels.yaml")), ids=lambda path: path.parent.name)
+def test_every_variant_of_a_sample_compiles(kgenc, tmp_path, manifest):
+    """As far as a compiler's front end. `make -f Makefile.ci test-samples` runs them, and with nvcc too."""
+    kgenc(manifest, "-t", ",".join(generated_targets()), "--werror", "-o", tmp_path)
+    kgenc("gap-stand-in", "-o", tmp_path)
+    strict = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    run_program("cc", "-std=gnu99", "-fopenmp", *strict, *tmp_path.glob("*_cpu.c"), *tmp_path.glob("*_gap.c"))
+    if not shutil.which("clang"):
+        pytest.skip("OpenCL C needs clang")
+    run_program("clang", "-cl-std=CL1.2", "-DKG_REGISTER=32", "-fsyntax-only", *tmp_path.glob("*.cl"))

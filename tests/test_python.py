@@ -176,17 +176,13 @@ def test_without_a_library(tmp_path):
     assert m.saxpy.__doc__.startswith('Ends a docstring: """ \\N \\\n')
     with pytest.raises(ValueError, match="on the CPU, but m was generated only for opencl"):
         m.saxpy(1, np.ones(1, np.float32), np.ones(1, np.float32))
-    if importlib.util.find_spec("mypy"):
-        run(
-            sys.executable,
-            "-m",
-            "mypy",
-            "--strict",
-            "--ignore-missing-imports",
-            "--no-site-packages",
-            "m.py",
-            cwd=tmp_path,
-        )
+
+
+def test_the_module_is_strictly_typed(tmp_path):
+    pytest.importorskip("mypy")
+    generate(tmp_path, "opencl")
+    options = ["--strict", "--ignore-missing-imports", "--no-site-packages"]
+    run(sys.executable, "-m", "mypy", *options, "m.py", cwd=tmp_path)
 
 
 def test_no_kernel_hides_a_name_that_the_runtime_uses(tmp_path):

@@ -1,9 +1,10 @@
 """A short run of kgenc_random. `make -f Makefile.ci fuzz` is the long one."""
 
 import re
+import runpy
 
 import pytest
-from conftest import KGENC, generated_targets, run
+from conftest import KGENC, ROOT, generated_targets, run
 
 PROGRAM = KGENC.parent / "tests" / "kgenc_random"
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="kgenc_random is not built")
@@ -34,3 +35,14 @@ def test_a_seed_replays(kgenc, tmp_path):
     module.write_text(run(PROGRAM, "--seed", 5, "--count", 10, "--print", "source").stdout, encoding="utf-8")
     assert run(PROGRAM, "--seed", 8, "--count", 1, "--print", "source").stdout in module.read_text(encoding="utf-8")
     assert "k8 on interp" in kgenc("test", module, "k8", "-t", "interp").stdout
+
+
+def test_a_run_that_compares_nothing_fails():
+    assert "no kernel was compared" in run(PROGRAM, "--count", 0, status=2).stderr
+
+
+def test_each_planted_bug_still_has_its_place():
+    """`make -f Makefile.ci planted-bugs` is seldom run, and an edit to a pass can leave it behind."""
+    script = runpy.run_path(ROOT / "tests/random_kernels/plant_bugs.py")
+    for name in script["BUGS"]:
+        assert f'is_planted("{name}")' in script["text_of"](script["PASSES"] / f"{name}.cpp")

@@ -151,7 +151,7 @@ def test_users_names_do_not_reach_into_the_modules(tmp_path):
         f32 sin(f32 x) { return 7; }
         kernel k(in f64 x(m), out f64 y(m)) { y = bessel_jn(n, x) + sin(0); }"""
     (y,) = run_arrays(INTERPRETER, tmp_path, source, "k", {"x": np.array([10.0])}, ["y"])
-    assert y[0] == pytest.approx(0.2546303136851206 + 7, rel=1e-15)
+    assert y[0] == pytest.approx(0.2546303136851206 + 7, rel=1e-15, abs=0)
 
 
 def test_random(target, tmp_path):
@@ -204,6 +204,6 @@ def test_gauss_legendre(tmp_path, points):
         exact = [2 / ((1 - x * x) * slope**2) for x, slope in zip(roots, slopes)]
         node_error = max(abs(root - node) for root, node in zip(roots, nodes.tolist())) / 2**-53
         weight_error = ulp_of_peak(weights, np.array(exact), np.float64)
-        assert sum(exact) == pytest.approx(2, rel=1e-20)
+        assert abs(sum(exact) - 2) < 1e-20
     print(points, f"nodes {float(node_error):.1f}, weights {weight_error:.1f}")
     assert max(node_error, weight_error) <= ALLOWED_ULP

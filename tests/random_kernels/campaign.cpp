@@ -80,6 +80,7 @@ public:
         fmt::print("{} from seed {}: {} kernels agree, {} differ, {} gave nothing to judge, {} were refused\n",
                    target == nullptr ? "passes" : options.target, options.seed, tally[State::Agrees].load(),
                    tally[State::Differs].load(), tally[State::Unjudged].load(), tally[State::Refused].load());
+        if (tally[State::Agrees] + tally[State::Differs] == 0) throw UserError("no kernel was compared");
         return tally[State::Differs] == 0;
     }
 

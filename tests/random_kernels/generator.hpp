@@ -103,6 +103,7 @@ private:
 
     // In generate_kernel.cpp.
     /// Each kernel goes without some of the options at each place, which lets the rare ones pile up in others.
+    /// A place is known by its line, so an edit that moves one changes the kernel of every seed.
     Text choose(std::initializer_list<Option> options, std::source_location place = std::source_location::current());
     bool one_in(int64_t count) { return random.below(count) == 0; }
     int64_t between(int64_t low, int64_t high) { return low + random.below(high - low + 1); }

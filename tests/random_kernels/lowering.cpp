@@ -112,7 +112,6 @@ void lower_in_steps(const Kernel& original, uint64_t seed, PassObserver observer
     // A target either shares out tiles, or works on the loops of each point.
     const bool tiles = random.below(3) != 0;
     if (tiles) {
-
         step_each("tile", [&](Foreach& stage) { tile_stage(stage, random); });
         step_each("tile_loop", [&](Foreach& stage) { tile_loops(stage, random); });
     } else {

@@ -106,7 +106,6 @@ std::optional<Finding> Subject::check_passes() const {
         const ir::Kernel apart = promising_no_races(runnable(lowered, false));
         for (const Trial& trial : trials) {
             // In place, a tile may fetch what another writes, for a branch that is proved never to be taken.
-
             const std::string difference =
                 difference_in(trial.tried.recipe.in_place ? runnable(lowered, true) : apart, trial.reference);
             if (!difference.empty()) throw Finding{last_pass, difference + case_text(trial)};
