@@ -71,8 +71,12 @@ def why_missing(name):
         return f"this kgenc has no target {name}"
     if name == "rv32" and not (shutil.which("riscv64-unknown-elf-gcc") and shutil.which("qemu-system-riscv32")):
         return "there is no RISC-V compiler, or no QEMU"
-    if name in ("pyopencl", "torch", "cupy") and not importlib.util.find_spec(name):
+    if name in ("pyopencl", "torch", "cupy", "jax") and not importlib.util.find_spec(name):
         return f"{name} is not installed"
+    if name in ("mpicc", "dpkg-shlibdeps") and not shutil.which(name):
+        return f"{name} is not installed"
+    if name in ("kgenc_unit", "kgenc_random") and not (KGENC.parent / "tests" / name).exists():
+        return f"{name} has not been built"
     if name == "opencl_headers" and run("cc", "-E", "-include", "CL/cl.h", "-xc", os.devnull, status=None).returncode:
         return "the OpenCL headers are not installed"
     if name == "cmake" and not (shutil.which("cmake") and (KGENC.parent / "cmake_install.cmake").exists()):

@@ -1,5 +1,6 @@
 """Builds tests/consumer in each way that a project can get kgenc, in folders whose names have spaces."""
 
+import re
 import shutil
 import tarfile
 import time
@@ -19,29 +20,39 @@ def configure(consumer, *options, generator="Ninja", status=0):
 
 
 def build(consumer, *options):
-    return run("cmake", "--build", consumer / "a build", "-j", "4", *options).stdout
+    return run("cmake", "--build", consumer / "a build", "-j", "4", *options, timeout=1800).stdout
 
 
 def result(consumer):
     return run(consumer / "a build" / "consumer").stdout
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
-def test_installed_package_regenerates_only_when_it_must(consumer, installed, generator):
+def check_builds(consumer):
+    """The first build runs the generator once, and later ones do only what an edit calls for."""
+
     def steps():
         log = build(consumer)
-        return log.count("Generating kernels"), log.count("Building C")
+        return log.count("Generating kernels"), log.count("Building C object")
 
-    configure(consumer, f"-DCMAKE_PREFIX_PATH={installed}", generator=generator)
-    assert (steps(), steps(), result(consumer)) == ((1, 2), (0, 0), "6 24\n")
+    def is_idle():
+        return not re.search("Generating|Embedding|Building|Linking", build(consumer))
+
+    assert (steps(), is_idle(), result(consumer)) == ((1, 2), True, "6 24\n")
     time.sleep(0.05)
     (consumer / "my imports" / "bias.kg").touch()
-    assert (steps(), steps()) == ((1, 0), (0, 0))
+    assert (steps(), is_idle()) == ((1, 0), True)
     (consumer / "my imports" / "bias.kg").write_text("const int bias = 100;\n")
-    assert (steps(), steps(), result(consumer)) == ((1, 1), (0, 0), "105 123\n")
+    assert (steps(), is_idle(), result(consumer)) == ((1, 1), True, "105 123\n")
 
 
-def test_fetch_content(consumer, tmp_path):
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_installed_package(consumer, installed, generator):
+    configure(consumer, f"-DCMAKE_PREFIX_PATH={installed}", generator=generator)
+    check_builds(consumer)
+
+
+def test_fetch_content(consumer, tmp_path, monkeypatch):
+    """Builds kgenc again. The consumer has no build type, so that is done without optimisation."""
     origin = tmp_path / "the origin"
     origin.mkdir()
     for name in ("parser", "codegen", "backends", "runner", "cli", "cmake", "stdlib"):
@@ -51,13 +62,16 @@ def test_fetch_content(consumer, tmp_path):
     run("git", "add", ".", cwd=origin)
     run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "Test", cwd=origin)
 
-    # Building kgenc again would take minutes, so that much is only asked of Ninja.
-    configure(consumer, f"-DFETCH_FROM=file://{origin}")
-    commands = run("ninja", "-C", consumer / "a build", "-t", "commands", "consumer").stdout
-    assert commands.index("-o _deps/kgenc-build/kgenc ") < commands.index("2d-scale.kg")
+    monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
+    cached = ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_UNITY_BUILD=ON"] if shutil.which("ccache") else []
+    configure(consumer, f"-DKGENC_URL=file://{origin}", *cached)
+    check_builds(consumer)
+    assert run(consumer / "a build/_deps/kgenc-build/kgenc", "--version").stdout == run(KGENC, "--version").stdout
 
-    configure(consumer, f"-DKGENC_EXECUTABLE={KGENC}")
-    build(consumer)
+
+def test_a_named_kgenc_is_not_built(consumer):
+    configure(consumer, f"-DSUBDIRECTORY={ROOT}", f"-DKGENC_EXECUTABLE={KGENC}")
+    assert "CXX" not in build(consumer)
     assert result(consumer) == "6 24\n"
 
 

@@ -8,14 +8,17 @@
 | kg                                                 | checked                                                        |
 | after `<!-- from: FILE -->`                        | found in that file, but for spacing and `...`                  |
 | after `<!-- needs: cuda torch -->`                 | left out where conftest.why_missing() gives a reason           |
-| after `<!-- not run: REASON -->`                   | left out                                                       |
+| text, mako                                         | output, or another tool's source; any other block is an error  |
 
-A command must fail exactly when the text shown for it has "error:".
+A command must fail exactly when the text shown for it has "error:". The cheap targets of Makefile.ci are run on the
+build under test. The others, which build kgenc, run these tests or take many minutes, are expanded by `make -n`.
 """
 
 import os
 import re
+import runpy
 import shutil
+import site
 import sys
 from pathlib import Path
 
@@ -23,8 +26,11 @@ import pytest
 from conftest import KGENC, ROOT, run, run_kgenc, why_missing
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/**/README.md")])
-BLOCK = re.compile(r"(?:^<!-- (from|needs|not run): ([^\n]*) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-MAKE_TARGET = re.compile(r"^make (?:-C \S+ )?-f Makefile\.ci ([\w-]+).*", re.MULTILINE)
+BLOCK = re.compile(r"(?:^<!-- (from|needs): ([^\n]*) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+MAKE = re.compile(r"^make( (?:-C \S+ )?-f Makefile\.ci ([\w-]+).*)", re.MULTILINE)
+CHEAP_TARGETS = ("demo", "fuzz", "package")
+# test_language_docs.py checks their examples.
+LANGUAGE_PAGES = ("language.md", "stdlib.md")
 FILE_NAME = re.compile(r"(?://|#|/\*) ((?:[\w-]+/)*(?:[\w-]+\.[a-z]+|Makefile))(?: \*/)?\n")
 
 
@@ -35,23 +41,35 @@ def shows(expected, actual, whole):
 
 class Reader:
     def __init__(self, folder, prefix, page):
+        self.page = page
         # A sample's commands are typed in its own folder, and all others at the top.
         self.folder = folder / page.parent.relative_to(ROOT) if page.parent.parent == ROOT / "samples" else folder
         path = os.pathsep.join([str(KGENC.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
-        self.env = {"PATH": path, "CMAKE_PREFIX_PATH": str(prefix)}
+        self.env = {"PATH": path, "CMAKE_PREFIX_PATH": str(prefix), "HOME": str(folder)}
+        self.env["PYTHONUSERBASE"] = site.getuserbase()
+        self.env.update(runpy.run_path(str(ROOT / "samples/flow/solver/check.py"))["MPI_SETTINGS"])
         shutil.copytree(ROOT / "samples", folder / "samples", ignore=shutil.ignore_patterns("build"))
-        for name in ("bench", "stdlib", "tests"):
+        for name in ("bench", "stdlib", "tests", "Makefile.ci"):
             (folder / name).symlink_to(ROOT / name)
         (folder / "build").mkdir()
-        (folder / "build" / "kgenc").symlink_to(KGENC)
-        (folder / "build" / "tests").symlink_to(KGENC.parent / "tests")
+        for name in ("kgenc", "tests", "cmake_install.cmake", "CPackConfig.cmake"):
+            (folder / "build" / name).symlink_to(KGENC.parent / name)
+        # A test installs no packages.
+        (folder / "cmake").mkdir()
+        (folder / "cmake" / "install-missing.sh").symlink_to(shutil.which("true"))
 
     def shell(self, script, status=0):
-        # These build kgenc and run these tests, so it is enough that they exist.
-        for name in MAKE_TARGET.findall(script):
-            assert re.search(rf"^(\S+ )*{name}( \S+)*:", (ROOT / "Makefile.ci").read_text(), re.MULTILINE), name
-        script = MAKE_TARGET.sub("", script)
-        return run("bash", "-ec", "exec 2>&1\n" + script, cwd=self.folder, env=self.env, status=status)
+        def with_options(command):
+            return ("make -o build -o random-kernels" if command[2] in CHEAP_TARGETS else "make -n") + command[1]
+
+        for arguments, _ in MAKE.findall(script):
+            for variable in re.findall(r" ([A-Z_]+)=", arguments):
+                assert f"$({variable})" in (ROOT / "Makefile.ci").read_text(), f"Makefile.ci does not read {variable}"
+        script = "exec 2>&1\n" + MAKE.sub(with_options, script)
+        result = run("bash", "-ec", script, cwd=self.folder, env=self.env, status=status)
+        for program in re.findall(r" ((?:bench|tests)/[\w/]+\.py)\b", result.stdout):
+            assert (ROOT / program).exists(), f"{script} needs {program}"
+        return result
 
     def console(self, text):
         for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
@@ -72,6 +90,9 @@ class Reader:
         elif language == "kg":
             (self.folder / "example.kg").write_text(text, encoding="utf-8")
             run_kgenc("check", "example.kg", cwd=self.folder)
+        else:
+            is_checked_elsewhere = language == "c" and self.page.name in LANGUAGE_PAGES
+            assert language in ("text", "mako") or is_checked_elsewhere, f"nothing runs\n{text}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
@@ -89,3 +110,12 @@ def test_page(page, tmp_path, request):
             )
         elif not directive or (directive == "needs" and not any(map(why_missing, detail.split()))):
             reader.follow(language, block)
+
+
+def test_make_targets_in_prose(tmp_path):
+    prose = "".join(BLOCK.sub("", page.read_text(encoding="utf-8")) for page in PAGES)
+    table = re.search(r"^\| `make -f Makefile\.ci` .*?\n\n", prose, re.MULTILINE | re.DOTALL)[0]
+    listed = re.findall(r"`([\w-]+)`", " ".join(row.split("|")[1] for row in table.strip().splitlines()))
+    reader = Reader(tmp_path, "", ROOT / "README.md")
+    for arguments in {*listed, *re.findall(r"`make -f Makefile\.ci ([^`]+)`", prose)}:
+        assert reader.shell(f"make -f Makefile.ci {arguments} -n").stdout

@@ -1,6 +1,5 @@
 """samples/flow against NumPy and the physics, in the interpreter, and the solver on the cpu target."""
 
-import shutil
 import sys
 
 import numpy as np
@@ -217,8 +216,6 @@ def test_stepping(flow, rng, ndims):
 
 def test_solver(tmp_path):
     """Sod's tube, the order of accuracy, the agreement of 1, 2 and 4 ranks, and the picture."""
-    require("cpu")
-    if not shutil.which("mpicc"):
-        pytest.skip("MPI is not installed")
+    require("cpu", "mpicc")
     flags = "CFLAGS=-O2 -march=native -Wall -Wextra -Werror"
     run("make", "-C", SOLVER, f"KGENC={KGENC}", f"OUT={tmp_path}", flags, f"PYTHON={sys.executable}", "check")

@@ -1,10 +1,10 @@
-# A user's project. FETCH_FROM or SUBDIRECTORY says where kgenc comes from; otherwise it is installed.
+# A user's project. KGENC_URL or SUBDIRECTORY says where kgenc comes from; otherwise it is installed.
 cmake_minimum_required(VERSION 3.20)
 project(consumer C)
 
-if(FETCH_FROM)
+if(KGENC_URL)
     include(FetchContent)
-    FetchContent_Declare(kgenc GIT_REPOSITORY "${FETCH_FROM}" GIT_TAG main)
+    FetchContent_Declare(kgenc GIT_REPOSITORY "${KGENC_URL}" GIT_TAG main)
     FetchContent_MakeAvailable(kgenc)
 elseif(SUBDIRECTORY)
     add_subdirectory("${SUBDIRECTORY}" kgenc)

@@ -62,4 +62,12 @@ static inline char* record_numbers(const int* items) {
 #define AddKernelArgDim(name, argument, ...) printf("shape('%s', '%s', %s)\n", name, argument, NUMBERS(__VA_ARGS__))
 #define AddKernelFloatArgDim AddKernelArgDim
 
+/* The rest of a model's `main` declares nothing. */
+#define TilerParseOptions(count, words) ((void)(count), (void)(words), 0)
+#define SetSymbolDynamics()
+#define SetUsedFilesNames(standard_types, count, ...)
+#define SetGeneratedFilesNames(source, header)
+#define SetL1MemorySize(bytes)
+#define GenerateTilingCode()
+
 #endif
