@@ -84,29 +84,32 @@ struct FreeList {
 };
 thread_local FreeList lists[kinds];
 
-void hand_back(size_t kind) { arena.give(kind, std::exchange(lists[kind], {}).first); }
+// The rare paths stay out of line, so that `new` and `delete` save no registers.
+[[gnu::noinline]] void hand_back(size_t kind) { arena.give(kind, std::exchange(lists[kind], {}).first); }
 
-FreeBlock* refill(size_t kind) {
+bool is_small(size_t bytes) { return bytes - 1 < largest_block; }
+FreeBlock*& first_for(size_t bytes) { return lists[(bytes - 1) / step].first; }
+void* pop(FreeBlock*& first) { return std::exchange(first, first->next); }
+
+[[gnu::noinline]] void* fresh_block(size_t bytes) {
     struct AtExit {
         ~AtExit() {
             for (size_t each = 0; each < kinds; each++) hand_back(each);
         }
     };
     thread_local const AtExit at_exit;
-    return arena.take(kind);
+    if (is_small(bytes)) {
+        FreeBlock*& first = first_for(bytes) = arena.take((bytes - 1) / step);
+        if (first != nullptr) return pop(first);
+    }
+    if (void* block = std::malloc(bytes)) return block;
+    throw std::bad_alloc();
 }
 
 } // namespace
 
 void* operator new(size_t bytes) {
-    if (bytes - 1 < largest_block) {
-        const size_t kind = (bytes - 1) / step;
-        FreeBlock*& first = lists[kind].first;
-        if (first == nullptr) first = refill(kind);
-        if (first != nullptr) return std::exchange(first, first->next);
-    }
-    if (void* block = std::malloc(bytes)) return block;
-    throw std::bad_alloc();
+    return is_small(bytes) && first_for(bytes) != nullptr ? pop(first_for(bytes)) : fresh_block(bytes);
 }
 
 void operator delete(void* block) noexcept {

@@ -1,7 +1,7 @@
 """Runs a kernel on NumPy arrays through `kgenc run`."""
 
 import numpy as np
-from conftest import KGENC, ROOT, Target, require, run
+from conftest import KGENC, ROOT, Target, run
 
 INTERPRETER = Target("interp")
 
@@ -35,7 +35,6 @@ def sample_runner(folder, field, target=INTERPRETER):
 
 def run_sample_host(folder, field):
     """Builds samples/<field>/main.c in the folder, runs it there, and gives what it prints."""
-    require("cpu")
     flags = "CFLAGS=-O1 -Wall -Wextra -Werror"
     run("make", "-C", ROOT / "samples" / field, f"KGENC={KGENC}", f"OUT={folder}", flags, folder / "main")
     return run(folder / "main", cwd=folder).stdout

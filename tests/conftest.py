@@ -67,13 +67,11 @@ def why_missing(name):
         return "CUDA: there is no nvcc"
     if name == "cuda" and not (shutil.which("nvidia-smi") and "GPU" in run("nvidia-smi", "-L", status=None).stdout):
         return "CUDA: there is no GPU"
-    if name in ("cpu", "gap") and name not in generated_targets():
-        return f"this kgenc has no target {name}"
     if name == "rv32" and not (shutil.which("riscv64-unknown-elf-gcc") and shutil.which("qemu-system-riscv32")):
         return "there is no RISC-V compiler, or no QEMU"
     if name in ("pyopencl", "torch", "cupy", "jax") and not importlib.util.find_spec(name):
         return f"{name} is not installed"
-    if name in ("mpicc", "dpkg-shlibdeps") and not shutil.which(name):
+    if name in ("mpicc", "dpkg-shlibdeps", "time") and not shutil.which(name):
         return f"{name} is not installed"
     if name in ("kgenc_unit", "kgenc_random") and not (KGENC.parent / "tests" / name).exists():
         return f"{name} has not been built"

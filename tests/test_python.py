@@ -44,7 +44,6 @@ def generate(folder, target, source=SOURCE):
 def library_named(name):
     """Its target, and how to move an array there and back."""
     if name == "numpy":
-        require("cpu")
         return "cpu", np.array, np.array
     if name == "pyopencl":
         require("pyopencl", "opencl_headers")

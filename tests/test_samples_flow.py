@@ -216,6 +216,6 @@ def test_stepping(flow, rng, ndims):
 
 def test_solver(tmp_path):
     """Sod's tube, the order of accuracy, the agreement of 1, 2 and 4 ranks, and the picture."""
-    require("cpu", "mpicc")
+    require("mpicc")
     flags = "CFLAGS=-O2 -march=native -Wall -Wextra -Werror"
     run("make", "-C", SOLVER, f"KGENC={KGENC}", f"OUT={tmp_path}", flags, f"PYTHON={sys.executable}", "check")

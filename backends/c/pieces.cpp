@@ -18,6 +18,8 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
     return taken;
 }
 
+size_t initial_of(std::string_view name) { return static_cast<unsigned char>(name[0]); }
+
 bool is_word_character(char c) {
     return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
 }
@@ -137,12 +139,16 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std:
 void Pieces::add_support(std::string_view names, size_t family) {
     for (size_t member = 0, count = families[family].members(); member < count; member++) {
         const std::string all = families[family].with_words(std::string(names), member);
-        for (std::string_view rest = all; !rest.empty();) by_name[std::string(take_until(rest, " "))] = entries.size();
+        for (std::string_view rest = all; !rest.empty();) {
+            initials.set(initial_of(rest));
+            by_name[std::string(take_until(rest, " "))] = entries.size();
+        }
         entries.push_back({{.name = all.substr(0, all.find(' ')), .is_support = true}, family, member});
     }
 }
 
 std::string Pieces::add(const std::string& wanted, const std::string& text) {
+    initials.set(initial_of(wanted));
     const size_t at = text.find_first_of("@\"");
     for (int number = 1;; number++) {
         std::string name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number);
@@ -167,8 +173,10 @@ std::function<bool(std::string_view)> Pieces::routines() const {
 std::vector<size_t> Pieces::mentioned_by(const std::string& text) const {
     std::vector<size_t> numbers;
     size_t at = 0;
-    for (std::string_view name; !(name = take_name(text, at)).empty();)
-        if (const auto named = by_name.find(name); named != by_name.end()) numbers.push_back(named->second);
+    for (std::string_view name; !(name = take_name(text, at)).empty();) {
+        const auto named = initials[initial_of(name)] ? by_name.find(name) : by_name.end();
+        if (named != by_name.end()) numbers.push_back(named->second);
+    }
     return numbers;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 // The definitions that a generated file may need, of which it gets only those that it refers to.
+#include <bitset>
 #include <functional>
 #include <optional>
 #include <span>
@@ -66,6 +67,7 @@ private:
     std::vector<Family> families;
     std::vector<Entry> entries;
     std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name;
+    std::bitset<256> initials; ///< of those names; most other names need not be looked up
 
     static Choice parse_choice(std::string_view text);
     void add_support(std::string_view names, size_t family);

@@ -40,14 +40,14 @@ bool has_several_steps(Statements block) {
 VarSet loaded_buffers(Statements body) {
     std::map<Var, int> loads;
     visit_accesses(body, [&](const Expr& access, bool written) {
-        loads[access->variable] += !written && access->op == Op::Load ? 1 : 0;
+        if (!written && access->op == Op::Load && is_buffer(access->variable)) loads[access->variable]++;
     });
     visit_exprs(body, [&](const Expr& expr) {
         if (takes_place(expr->op)) loads[expr->operands[0]->variable]--;
     });
     VarSet loaded;
     for (const auto& [variable, count] : loads)
-        if (count > 0 && is_buffer(variable)) loaded.insert(variable);
+        if (count > 0) loaded.insert(variable);
     return loaded;
 }
 

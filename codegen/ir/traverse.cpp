@@ -71,14 +71,18 @@ void for_each_node(Statements block, const Action& action) {
 /// The operands after `change`; none if it left them all as they were.
 template <class Change>
 std::vector<Expr> changed_operands(const Expr& expr, const Change& change) {
-    std::vector<Expr> operands;
-    for (size_t k = 0; k < expr->operands.size(); k++) {
-        Expr operand = change(expr->operands[k]);
-        if (operand.get() == expr->operands[k].get()) continue;
-        if (operands.empty()) operands = expr->operands;
-        operands[k] = std::move(operand);
+    const std::span<const Expr> old = expr->operands;
+    for (auto first = old.begin(); first != old.end(); ++first) {
+        Expr changed = change(*first);
+        if (changed.get() == first->get()) continue;
+        std::vector<Expr> operands;
+        operands.reserve(old.size());
+        operands.assign(old.begin(), first);
+        operands.push_back(std::move(changed));
+        while (++first != old.end()) operands.push_back(change(*first));
+        return operands;
     }
-    return operands;
+    return {};
 }
 
 template <class Visitor>
@@ -220,7 +224,9 @@ void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor)
 
 Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
     if (expr->operands.empty()) return change(expr);
-    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) { return rewrite(operand, change); });
+    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) {
+        return operand->operands.empty() ? change(operand) : rewrite(operand, change);
+    });
     if (operands.empty()) return change(expr);
     // A node that folds to one of its operands, of which it then has at most three, has been through `change` already.
     const ExprNode* done[3] = {};
