@@ -28,6 +28,7 @@ class Call:
     sizes: dict
     arrays: dict
     written: tuple
+    expected: dict | None = None  # where the interpreter would take too long
 
 
 def plan_calls():
@@ -43,6 +44,23 @@ def plan_calls():
         return Call("plans", kernel, sizes, inputs | outputs, tuple(outputs))
 
     plane, turned, line = {"h": h, "w": w}, {"w": w, "h": h}, {"n": n}
+
+    def known(kernel, inputs, **expected):
+        sizes = dict(zip("hw", next(iter(inputs.values())).shape))
+        outputs = {name: np.ones_like(array) for name, array in expected.items()}
+        return Call("plans", kernel, sizes, inputs | outputs, tuple(outputs), expected)
+
+    # Each task has several bands of this, and with narrow vectors its rows are too long to be carried whole.
+    tall = make("i2", 1301, 703)
+    boxes = np.lib.stride_tricks.sliding_window_view(np.pad(tall, ((3, 3), (2, 2)), "edge").astype("i4"), (7, 5))
+    # Each task has more than one chunk of this, and some chunks have just one value.
+    image = make("i1", 2100, 2051)
+    image[:20] = -1
+    sums = np.bincount((image.ravel().astype("i4") + 128) >> 3, image.ravel() * (image.ravel() != 5)).astype("i8")
+    ties = random.choice(
+        np.array([-np.inf, -0.0, 0, 1, np.inf, np.nan], "f4"), (h, w), p=[1e-3, 0.1, 0.1, 0.5, 0.298, 1e-3]
+    )
+    ties[0] = np.inf
     mixed = {"a": make("u1", h, w), "b": make("i2", h, w), "c": make("f2", h, w)}
     return [
         call("mix", plane, mixed, d=make("i1", h, w), e=make("f2", h, w)),
@@ -81,6 +99,10 @@ def plan_calls():
         call("tables", line, {"x": make("u1", n), "curve": make("u1", 256)}, y=make("u1", 3 * n), z=make("i2", 2 * n)),
         call("scan", {"h": 35, "w": n}, {"x": make("i4", 35, n)}, y=make("i4", 35, n), last=make("i4", n)),
         call("below_best", plane, {"x": make("i1", h, w)}, y=make("i4", h, w)),
+        known("contrast", {"src": tall}, dst=np.ptp(boxes, axis=(2, 3))),
+        known("levels", {"x": image}, sums=sums),
+        call("least", plane, {"x": ties}, at=make("i8", h)),
+        call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -161,7 +183,11 @@ def program(tmp_path_factory):
         run_kgenc(ROOT / "tests/cpu/maths.kg", "-t", "cpu", "--name", name, f"-Dreal={real}", "-o", folder)
     (folder / "main.c").write_text(host_text(calls))
     (folder / "inputs").write_bytes(b"".join(array.tobytes() for call in calls for array in call.arrays.values()))
-    return folder, calls, [interpret(call, folder) if call.module == "plans" else None for call in calls]
+    return (
+        folder,
+        calls,
+        [(call.expected or interpret(call, folder)) if call.module == "plans" else None for call in calls],
+    )
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -233,6 +259,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "below_best": "a stage for each loop",
         "softmax": "inside each point",
         "bins": "a copy of each reduce buffer",
+        "levels": "a count of each value of a byte",
     }
     kernels = kgenc("explain", ROOT / "tests/cpu/plans.kg", "-t", "cpu").stdout.split("\n\n")
     texts = {text.split()[1]: text for text in kernels}

@@ -3,6 +3,7 @@
 #include "backends/cpu/plan.hpp"
 #include "backends/cpu/positions.hpp"
 #include "backends/cpu/strips.hpp"
+#include "backends/cpu/tallies.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -66,9 +67,12 @@ Split plan_copies(const Foreach& stage) {
         cost_of(stage.body) <= cheap_point && !contains_expr(stage.body, [](const Expr& expr) {
             return expr->op == Op::Cast && is_integer(expr->type) && is_float(expr->operands[0]->type);
         });
+    const Expr byte = tallied_byte(stage);
     if (constant_value(elements).value_or(largest_size) <= small_buffer)
-        return {.kind = Split::Kind::Copies, .ways = is_cheap ? 4 : 1, .condition = boolean(true)};
+        return {
+            .kind = Split::Kind::Copies, .ways = is_cheap && !byte ? 4 : 1, .byte = byte, .condition = boolean(true)};
     return {.kind = Split::Kind::Copies,
+            .byte = byte,
             .condition = at_most(elements * points_an_element, points_of(stage.axes)),
             .reason = "there are far more points than elements"};
 }

@@ -1,5 +1,6 @@
 // A private copy of each `reduce` buffer for each task.
 #include "backends/cpu/split.hpp"
+#include "backends/cpu/tallies.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -85,8 +86,9 @@ Block take_turns(std::vector<Axis> axes, const Var& way, int64_t ways, const Blo
 
 } // namespace
 
-SplitStages use_copies(const Foreach& stage, int64_t ways) {
+SplitStages use_copies(const Foreach& stage, const Split& split) {
     constexpr int64_t most_elements = 1 << 25, points_an_element = 16;
+    const int64_t ways = split.ways;
     SplitStages result;
     const auto targets = reduce_buffers(stage.body);
     Expr elements = index(1);
@@ -132,7 +134,9 @@ SplitStages use_copies(const Foreach& stage, int64_t ways) {
     }
     std::vector<Axis> axes = stage.axes;
     axes[0] = part_of(first, load(copy), part, parts.body);
-    append(parts.body, ways > 1 ? take_turns(axes, way, ways, body) : Block{Foreach{axes, body}});
+    append(parts.body, split.byte ? tally_points({axes, body}, split.byte, parts.axes[0], result.host)
+                       : ways > 1 ? take_turns(axes, way, ways, body)
+                                  : Block{Foreach{axes, body}});
     result.parts = with_own_variables(std::move(parts));
     return result;
 }

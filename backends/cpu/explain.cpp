@@ -36,7 +36,8 @@ std::string describe(const Split& split) {
                                           "strips of columns, a few rows at a time",
                                           "a stage for each loop down the columns",
                                           "a copy of each reduce buffer a task, then their totals"};
-    return std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
+    return std::string(split.byte ? "a count of each value of a byte, " : "") +
+           std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
 }
 
 } // namespace

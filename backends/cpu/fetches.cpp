@@ -60,6 +60,8 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             continue;
         }
         const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
+        // The processor follows a lone loop along plain rows by itself, and is only slowed by being asked.
+        if (fields == 1 && plan.lane_axes.size() == 1 && !plan.band_axis) continue;
         const Expr distance = plan.lane_axes.size() > 1 ? minimum(whole.end - whole.begin, far_bytes / bytes)
                                                         : index(plan.band_axis ? 0 : near_bytes / bytes);
         const Var part = local("part", Type::I64);
@@ -140,7 +142,6 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
 /// `strip_run` vectors of the next strip, which starts at `first`, from `along` the band and at the point `across`.
 Block LoopWriter::fetch_strip(std::span<const Expr> reads, const Axis& band, const Var& row, const Expr& first,
                               const Expr& along, const Expr& across) const {
-
     const Var step = local("step", Type::I64);
     const Expr length = band.end - band.begin;
     Block fetches, next_row;

@@ -22,17 +22,53 @@ constexpr int64_t interleaved_totals = 4;
 
 } // namespace
 
-/// Gives each lane a total of its own, over one axis. Each run of a few vectors has its own too, so that runs overlap
-/// in the processor.
+/// The same reduction with a term for each run of a few vectors, which have totals of their own so that runs overlap in
+/// the processor. A search among floats leaves NaN out of account: a run that may have one becomes the `last`.
+Reduction LoopWriter::in_runs(Reduction loop, const Axis& axis, const Expr& start, const Expr& last, bool is_aligned) {
+    const Var step = local("d" + axis.index->name, Type::I64), origin = new_origin(axis, is_aligned);
+    Block each{Declare{origin, start + step * lanes()}}, after;
+    append(each, fetch_ahead(axis, load(origin), loop.body));
+    const std::vector<size_t> positions = positions_in(loop);
+    const bool ignores_nan = ignore_nan(loop);
+    loop.axes.push_back(axis);
+    Reduction runs = nest_reduction(loop, 1), inner = *runs.body[0].as<Reduction>();
+    rename(inner.body, {{inner.axes[0].index, axis.index}});
+    ignore_ties(inner, positions);
+    runs.body = inner.start;
+
+    // Within a run, a position is a constant.
+    for (const size_t k : positions) {
+        const Accumulator& position = inner.accumulators[k];
+        for (Stmt& stmt : inner.body)
+            if (auto* term = stmt.as<Declare>(); term && term->variable == position.term) term->value = step * lanes();
+        const Var whole = declare(after, "at", minimum(start + setting.lane + position.total, axis.end))->variable;
+        rename(runs.combine, {{position.total, whole}});
+        runs.accumulators[k].term = whole;
+    }
+    Block first;
+    for (const Accumulator& accumulator : inner.accumulators)
+        append(first, for_each_element(accumulator.total, [&](const std::vector<Expr>& at) {
+                   return Block{Store{load(accumulator.total, at), load(accumulator.term, at)}};
+               }));
+    if (ignores_nan) {
+        const Expr term = load(inner.accumulators[0].term), sum = declare(runs.body, "sum", number(term->type, 0));
+        first.emplace_back(Store{sum, term});
+        inner.combine.emplace_back(Store{sum, binary(Op::Add, sum, term)});
+        after.emplace_back(If{any_lane(unary(Op::IsNan, sum)), {Store{last, start}, Break{}}});
+    }
+    inner.body.emplace_back(If{equal(step, 0), std::move(first), std::move(inner.combine)});
+    append(each, at_lanes(axis, load(origin), {}, inner.body));
+    runs.body.emplace_back(
+        For{.axis = {step, index(0), index(interleaved_totals)}, .body = std::move(each), .unroll = true});
+    append(runs.body, std::move(after));
+    return runs;
+}
+
+/// Gives each lane a total of its own, over one axis.
 Block LoopWriter::lane_totals(const Reduction& loop) {
     Block out;
     const bool is_aligned = keeps_blocks(loop.axes[0], loop.body);
     const Axis axis = with_named_bounds(loop.axes[0], out);
-    const auto add_terms = [&](const Reduction& totals, const Var& origin, const Expr& end) {
-        Block point = totals.body;
-        append(point, totals.combine);
-        return at_lanes(axis, load(origin), end, point);
-    };
     const int64_t vectors = cost_of(loop.body) <= costliest_interleaved ? interleaved_totals : 1;
     const Expr run = lanes() * vectors;
     const Expr last = declare(
@@ -40,24 +76,10 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
         axis.begin + whole_multiples(is_constant(axis.begin, 0) ? axis.end : maximum(axis.end - axis.begin, 0), run));
     const Var start = new_origin(axis, is_aligned);
     const std::vector<size_t> positions = positions_in(loop);
-    const auto index_at = [&](const Expr& origin) { return minimum(origin + setting.lane, axis.end); };
-    Reduction runs = loop;
-    if (vectors > 1) {
-        runs.axes.push_back(axis);
-        runs = nest_reduction(runs, 1);
-        Reduction inner = *runs.body[0].as<Reduction>();
-        rename(inner.body, {{inner.axes[0].index, axis.index}});
-        start_positions(inner, positions, boolean(true), index_at(load(start)));
-        const Var step = local("d" + axis.index->name, Type::I64), origin = new_origin(axis, is_aligned);
-        Block each{Declare{origin, start + step * lanes()}};
-        append(each, fetch_ahead(axis, load(origin), loop.body));
-        append(each, add_terms(inner, origin, {}));
-        runs.body = inner.start;
-        runs.body.emplace_back(For{.axis = {step, index(0), index(vectors)}, .body = std::move(each), .unroll = true});
-    }
+    Reduction runs = vectors > 1 ? in_runs(loop, axis, load(start), last, is_aligned) : loop;
     Reduction ragged = loop;
     for (Reduction* totals : {&runs, &ragged})
-        start_positions(*totals, positions, less(axis.begin, axis.end), index_at(axis.begin));
+        start_positions(*totals, positions, less(axis.begin, axis.end), minimum(axis.begin + setting.lane, axis.end));
     append(out, accumulate(runs, {{start, axis.begin, last}, run, 1, [&](Block point) {
                                       if (vectors > 1) return point;
                                       Block each = fetch_ahead(axis, load(start), loop.body);
@@ -66,7 +88,8 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
                                   }}));
     const Var origin = new_origin(axis, is_aligned);
     Block rest = fetch_ahead(axis, load(origin), loop.body);
-    append(rest, add_terms(ragged, origin, axis.end));
+    append(ragged.body, std::move(ragged.combine));
+    append(rest, at_lanes(axis, load(origin), axis.end, ragged.body));
     out.emplace_back(For{{origin, last, axis.end}, std::move(rest), lanes()});
     return out;
 }

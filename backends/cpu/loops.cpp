@@ -126,6 +126,7 @@ Expr LoopWriter::fetches_for_stores() const {
 
 void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     for (const Axis& axis : whole) ranges.emplace(axis.index, axis);
+    if (plan.band_rows > 1) chain_unshared_sums(task, plan.band_axis);
     values = variable_ranges(task, setting.assumed);
     if (!setting.streamed.empty()) {
         // It is assigned to, so that no pass takes it for a copy.

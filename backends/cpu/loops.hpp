@@ -1,6 +1,7 @@
 #pragma once
 // Turns a task's Foreach and Reduction statements into serial loops for one lane, as its plan says.
 #include "backends/cpu/plan.hpp"
+#include "backends/cpu/windows.hpp"
 #include "codegen/passes/lanes.hpp"
 
 namespace kgenc::cpu {
@@ -19,7 +20,19 @@ public:
     int least_bytes = 1;
 
 private:
-    struct Row;
+    /// A run of points along the lanes' axis, in one row or a band of them.
+    struct Row {
+        ir::Axis axis;
+        ir::Axis band;      ///< the rows that are this run's own; no index if there is no band
+        ir::Expr first_row; ///< of the rows that are done at once, which may reach back before its own
+        ir::Expr rows;
+        ir::Expr is_whole; ///< whether there are that many
+        bool may_repeat = false, is_aligned = false;
+        ir::Block* before_bands = nullptr; ///< for what one band leaves to the next
+
+        ir::Block for_each_row(ir::Block body) const;
+    };
+
     static constexpr int64_t strip_run = 4;
 
     const Plan& plan;
@@ -51,10 +64,14 @@ private:
     void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body) const;
 
     // rows.cpp
-    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, const ir::Block& body);
+    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block body, ir::Block& before);
     ir::Axis whole_part(const Row& row, ir::Block body, ir::Block& out);
     ir::Block row_loops(Row row, const ir::Block& body);
     ir::Block points(ir::Foreach loop, size_t lane);
+
+    // windows.cpp
+    ir::Block carry_rows(const Row& row, const WindowRows& window, const ir::Expr& origin, const ir::Var& step,
+                         ir::Block& body, ir::Block& before);
 
     // squares.cpp
     static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);
@@ -65,6 +82,8 @@ private:
     ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp
+    ir::Reduction in_runs(ir::Reduction loop, const ir::Axis& axis, const ir::Expr& start, const ir::Expr& last,
+                          bool is_aligned);
     ir::Block lane_totals(const ir::Reduction& loop);
     ir::Block reduction(ir::Reduction loop, size_t lane);
 };

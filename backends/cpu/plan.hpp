@@ -56,6 +56,7 @@ struct Split {
     size_t reduction = 0; ///< its place in the stage's body
     ir::Var lane_axis;    ///< of Sweeps and Strips
     int64_t ways = 1;     ///< of Copies: neighbouring points take turns among so many
+    ir::Expr byte;        ///< of Copies, if its values are counted first
     ir::Expr condition;   ///< for the launcher; where it fails the stage stays whole
     std::string reason;   ///< the condition in words
 };

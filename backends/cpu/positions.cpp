@@ -33,15 +33,31 @@ std::vector<size_t> positions_in(const Reduction& loop) {
     return found;
 }
 
-void start_positions(Reduction& loop, const std::vector<size_t>& positions, const Expr& any, const Expr& first) {
-    for (const size_t k : positions) {
-        const Accumulator& position = loop.accumulators[k];
-        loop.start.emplace_back(Store{load(position.total), select(any, first, load(position.total))});
+void ignore_ties(Reduction& loop, const std::vector<size_t>& positions) {
+    for (const size_t k : positions)
         rewrite_exprs(loop.combine, [&](const Expr& test) {
-            if (is_earlier(test, position)) return boolean(false);
+            if (is_earlier(test, loop.accumulators[k])) return boolean(false);
             return test->op == Op::And && is_constant(test->operands[1], 0) ? boolean(false) : test;
         });
+}
+
+void start_positions(Reduction& loop, const std::vector<size_t>& positions, const Expr& any, const Expr& first) {
+    for (const size_t k : positions) {
+        const Expr position = load(loop.accumulators[k].total);
+        loop.start.emplace_back(Store{position, select(any, first, position)});
     }
+    ignore_ties(loop, positions);
+}
+
+bool ignore_nan(Reduction& loop) {
+    if (loop.accumulators.size() != 2 || positions_in(loop) != std::vector<size_t>{1}) return false;
+    const Expr term = load(loop.accumulators[0].term), best = load(loop.accumulators[0].total);
+    if (!is_float(best->type)) return false;
+    rewrite_exprs(loop.combine, [&](const Expr& test) {
+        if (same(test, both(unary(Op::Not, at_most(term, best)), equal(best, best)))) return less(best, term);
+        return same(test, both(unary(Op::Not, at_least(term, best)), equal(best, best))) ? less(term, best) : test;
+    });
+    return true;
 }
 
 } // namespace kgenc::cpu

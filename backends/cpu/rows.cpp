@@ -16,18 +16,6 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
-/// A run of points along the lanes' axis, in one row or a band of them.
-struct LoopWriter::Row {
-    Axis axis;
-    Axis band;      ///< the rows that are this run's own; no index if there is no band
-    Expr first_row; ///< of the rows that are done at once, which may reach back before its own
-    Expr rows;
-    Expr is_whole; ///< whether there are that many
-    bool may_repeat = false, is_aligned = false;
-
-    Block for_each_row(Block body) const { return band.index ? clone({For{band, std::move(body)}}) : body; }
-};
-
 namespace {
 
 /// A body with more nodes is written once, under a mask, and not again for whole vectors.
@@ -56,11 +44,16 @@ Stmt on_both_sides(const Axis& first, const Axis& second, Callback<Block(const A
 
 } // namespace
 
-Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, const Block& body) {
+Block LoopWriter::Row::for_each_row(Block body) const {
+    return band.index ? clone({For{band, std::move(body)}}) : body;
+}
+
+/// For the vector of each row that starts at `origin`. What the row's first vector needs goes in `before`.
+Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, Block& before) {
     constexpr int64_t stores_ahead = 512;
+    const Var step = row.band.index ? local("d" + row.band.index->name, Type::I64) : Var();
     const auto in_each_row = [&](Block each) -> Block {
         if (!row.band.index || each.empty()) return each;
-        const Var step = local("d" + row.band.index->name, Type::I64);
         each.insert(each.begin(), Declare{row.band.index, row.first_row + step});
         return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}});
     };
@@ -71,6 +64,8 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, const Block&
                            ? first_store({row.axis.index, origin}, {{row.band.index, row.band.index + row.rows}}, body)
                            : first_store({row.axis.index, origin + stores_ahead}, {}, body);
     if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
+    if (const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt)
+        append(out, carry_rows(row, *window, origin, step, body, before));
     append(out, in_each_row(at_lanes(row.axis, origin, {}, body)));
     return out;
 }
@@ -85,7 +80,8 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     const Axis whole[] = {ranges.at(axis.index)};
     const Expr is_safe = row.band.index ? boolean(true) : check_early(body, whole, changing);
     Substitution start;
-    if (row.band.index) start[row.band.index] = row.first_row;
+    // Every band cuts its rows into the same vectors.
+    if (row.band.index) start[row.band.index] = ranges.at(row.band.index).begin;
     const Expr store = !row.is_aligned && cost_of(body) <= costliest_aligned ? first_store(axis, start, body) : Expr();
     Expr unit = lanes(), lead = index(0), overlaps = boolean(false), streams = boolean(false);
     if (store) {
@@ -113,8 +109,8 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
     fetch_in_loops(axis.index, load(origin), body);
-    append(each, whole_vectors(row, load(origin), body));
     const bool has_before = !before.empty();
+    append(each, whole_vectors(row, load(origin), std::move(body), out));
     if (is_constant(overlaps, 0)) {
         before.emplace_back(For{{origin, first, last}, std::move(each), lanes()});
     } else {
@@ -185,14 +181,16 @@ Block LoopWriter::points(Foreach loop, size_t lane) {
     if (plan.band_rows == 0) return loop_over(loop.axes, squares(band, row.axis, loop.body));
     const Var next = local(band.index->name + "_next", Type::I64);
     row.rows = index(plan.band_rows);
-    Block each;
+    Block each, bands;
+    row.before_bands = &bands;
     row.band = {band.index, load(next), minimum(next + row.rows, band.end)};
     row.first_row =
         row.may_repeat ? declare(each, band.index->name + "0", minimum(next, band.end - row.rows)) : load(next);
     row.is_whole = row.may_repeat ? at_least(row.first_row, band.begin) : at_most(next + row.rows, band.end);
     const Expr rows = row.rows;
     append(each, row_loops(std::move(row), loop.body));
-    return loop_over(loop.axes, {For{{next, band.begin, band.end}, std::move(each), rows}});
+    bands.emplace_back(For{{next, band.begin, band.end}, std::move(each), rows});
+    return loop_over(loop.axes, std::move(bands));
 }
 
 } // namespace kgenc::cpu

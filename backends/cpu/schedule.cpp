@@ -1,6 +1,7 @@
 #include "backends/cpu/schedule.hpp"
 
 #include "backends/cpu/keep_terms.hpp"
+#include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/shapes.hpp"
 #include "backends/cpu/short_rows.hpp"
@@ -169,7 +170,7 @@ private:
             launch({name + "_strips", strips, plan, total_work(stage)}, host);
         } else {
             SplitStages two =
-                split.kind == Split::Kind::Copies ? use_copies(stage, split.ways) : split_reduction(stage, split);
+                split.kind == Split::Kind::Copies ? use_copies(stage, split) : split_reduction(stage, split);
             host = std::move(two.host);
             Plan plan = plan_for(two.parts);
             plan.aligned_axis = two.aligned_axis;
@@ -224,7 +225,10 @@ private:
     LaneSetting setting_for(const Job& job, const VarSet& results) {
         LaneSetting setting;
         if (job.plan.may_stream) setting.streamed = flat(results);
-        setting.streams_narrow = !job.plan.band_axis;
+        constexpr int64_t most_open_lines = 4;
+        int64_t open_lines = 0;
+        for (const Var& buffer : results) open_lines += buffer->elements() / fields_of(*buffer);
+        setting.streams_narrow = !job.plan.band_axis && open_lines <= most_open_lines;
         for (const KeptRow& row : job.plan.kept_rows) {
             const FlatBuffer& buffer = buffers.of(row.first->variable);
             setting.rows[buffer.elements] = {row.first->variable->dimensions.back(), load(buffer.strides.back())};

@@ -1,6 +1,7 @@
 #include "backends/cpu/shapes.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/tallies.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/passes/gather_combines.hpp"
@@ -43,7 +44,7 @@ std::optional<JoinedStage> joined_stage(const Foreach& stage) {
     };
     if ((has_ranges(stage.body) && contains_open_axis(stage.body) ? contains_stmt(stage.body, is_costly)
                                                                   : cost_of(stage.body) > costliest_joined) ||
-        !reduce_buffers(stage.body).empty())
+        (!reduce_buffers(stage.body).empty() && !tallied_byte(stage)))
         return {};
     return join_axes(stage);
 }

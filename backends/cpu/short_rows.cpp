@@ -68,6 +68,7 @@ bool is_overwritten(const Var& buffer, const Block& body) {
 
 /// Makes the open loops serial, with bounds that show how short they are.
 void shorten_loops(Block& body) {
+    constexpr int64_t costliest_unrolled = 4;
     rewrite_stmts(body, [](Stmt stmt, Block& out) {
         if (trip_count(axes_of(stmt))) return out.push_back(std::move(stmt));
         Axis axis = axes_of(stmt)[0];
@@ -76,7 +77,12 @@ void shorten_loops(Block& body) {
         if (!reduction) return out.push_back(For{axis, std::move(*blocks_of(stmt)[0])});
         // So few terms need no compensation.
         reduction->axes[0].end = index(longest_short_row);
-        append(out, accumulate(*reduction, {axis, index(1), 1, [](Block point) { return point; }}));
+        // Cheap terms are unrolled, so that the rows stay in registers.
+        const bool unrolls = cost_of(reduction->body) <= costliest_unrolled;
+        append(out, accumulate(*reduction,
+                               {unrolls ? reduction->axes[0] : axis, index(1), 1, [&](Block point) {
+                                    return unrolls ? Block{If{less(axis.index, axis.end), std::move(point)}} : point;
+                                }}));
     });
 }
 

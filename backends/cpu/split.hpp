@@ -14,7 +14,7 @@ struct SplitStages {
 /// For Chunks and Sweeps.
 SplitStages split_reduction(const ir::Foreach& stage, const Split& split);
 /// For Copies.
-SplitStages use_copies(const ir::Foreach& stage, int64_t ways);
+SplitStages use_copies(const ir::Foreach& stage, const Split& split);
 
 // What both use:
 

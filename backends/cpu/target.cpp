@@ -26,7 +26,7 @@ c::Dialect dialect() {
     dialect.support.insert(dialect.support.end(), {"backends/cpu/support/runtime.c", "backends/cpu/support/work.c",
                                                    "backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
                                                    "backends/cpu/support/gathers.c", "backends/cpu/support/records.c",
-                                                   "backends/cpu/support/maths.c"});
+                                                   "backends/cpu/support/tallies.c", "backends/cpu/support/maths.c"});
     return dialect;
 }
 

@@ -17,9 +17,16 @@ constexpr int64_t most_tasks = 512;
 /// A transpose pays for each of a task's edges.
 constexpr int64_t most_transposing_tasks = 16, transposed_row = 512;
 
+/// So does a window that goes down neighbouring rows, though less.
+constexpr int64_t most_window_tasks = 128;
+
+int64_t most_tasks_of(const Plan& plan) {
+    if (plan.band_rows == 0) return most_transposing_tasks;
+    return plan.band_axis && plan.band_axis == plan.row_axis ? most_window_tasks : most_tasks;
+}
+
 /// Only the last part of an axis has a ragged vector or band.
 int64_t granule_of(const Axis& axis, const Plan& plan) {
-
     if (axis.index == plan.band_axis) return plan.band_rows == 0 ? plan.band_part : plan.band_rows;
     if (!plan.lane_axes.contains(axis.index)) return 1;
     return plan.band_rows == 0 ? transposed_row : widest_register;
@@ -40,8 +47,7 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
                           [&](size_t k) { return !plan.lane_axes.contains(stage.axes[k].index); });
 
     const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
-    Expr wanted =
-        declare_size(host, "tasks", minimum(work / each, plan.band_rows == 0 ? most_transposing_tasks : most_tasks));
+    Expr wanted = declare_size(host, "tasks", minimum(work / each, most_tasks_of(plan)));
     std::vector<Expr> lengths(order.size()), counts(order.size());
     for (const size_t k : order) {
         const Axis& axis = stage.axes[k];

@@ -32,8 +32,8 @@ c::Dialect device_dialect() {
             .offset_parameters = true,
             .support = {"backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
                         "backends/cpu/support/gathers.c", "backends/cpu/support/records.c",
-                        "backends/cpu/support/maths.c", "backends/opencl/support/vectors.cl",
-                        "backends/opencl/support/device.cl"},
+                        "backends/cpu/support/tallies.c", "backends/cpu/support/maths.c",
+                        "backends/opencl/support/vectors.cl", "backends/opencl/support/device.cl"},
             .false_macros = {"KG_X86", "KG_NEON", "KG_FUSES"}};
 }
 

@@ -242,11 +242,52 @@ KG_INLINE kg_REAL kg_less_ln2_REAL(kg_REAL x, kg_REAL n) {
                         WIDTH == 32 ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33);
 }
 
+//: kg_roots_of_two_f32v
+#if KG_X86 == 512
+/* 2^(k / 32). */
+KG_CONSTANT float kg_roots_of_two_f32v[] = {
+    1.00000000f, 1.02189720f, 1.04427373f, 1.06714046f, 1.09050775f, 1.11438680f, 1.13878858f, 1.16372490f,
+    1.18920708f, 1.21524739f, 1.24185777f, 1.26905096f, 1.29683959f, 1.32523668f, 1.35425556f, 1.38390994f,
+    1.41421354f, 1.44518077f, 1.47682619f, 1.50916445f, 1.54221082f, 1.57598090f, 1.61049032f, 1.64575553f,
+    1.68179286f, 1.71861935f, 1.75625217f, 1.79470909f, 1.83400810f, 1.87416768f, 1.91520655f, 1.95714414f};
+#endif
+
+//: kg_roots_of_two_f64v
+#if KG_X86 == 512
+/* 2^(k / 16). */
+KG_CONSTANT double kg_roots_of_two_f64v[] = {1.0,
+                                             1.0442737824274138,
+                                             1.0905077326652577,
+                                             1.1387886347566916,
+                                             1.189207115002721,
+                                             1.241857812073484,
+                                             1.2968395546510096,
+                                             1.3542555469368927,
+                                             1.4142135623730951,
+                                             1.4768261459394993,
+                                             1.5422108254079407,
+                                             1.6104903319492543,
+                                             1.681792830507429,
+                                             1.7562521603732995,
+                                             1.8340080864093424,
+                                             1.9152065613971474};
+#endif
+
 //: kg_exp_REAL; FLOATS
 KG_INLINE kg_REAL kg_exp_REAL(kg_REAL x) {
     x = kg_within_REAL(x, WIDTH == 32 ? 128 : 768);
+#if KG_X86 == 512
+    /* n keeps a few bits of its fraction, whose power two registers hold. That leaves far less to the series. */
+    const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS / (2 * kg_lanes_WIDTH()));
+    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL((ITEM)1.4426950408889634), large));
+    const kg_REAL n = sum - large, r = kg_less_ln2_REAL(x, n);
+    const kg_REAL root = _mm512_permutex2var_SUFFIX(_mm512_loadu_SUFFIX(kg_roots_of_two_REAL), (__m512i)sum,
+                                                    _mm512_loadu_SUFFIX(kg_roots_of_two_REAL + kg_lanes_WIDTH()));
+    return _mm512_scalef_SUFFIX(kg_mad_REAL(root * r, kg_series_REAL(r, 1, 1, WIDTH == 32 ? 3 : 7), root), n);
+#else
     const kg_whole_REAL n = kg_nearest_REAL(x, 1.4426950408889634);
     return kg_scaled_exp_REAL(n, kg_less_ln2_REAL(x, n.real));
+#endif
 }
 
 //: kg_exp2_REAL; FLOATS

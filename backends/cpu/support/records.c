@@ -118,6 +118,10 @@ static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, i
 typedef kg_uWIDTHv kg_word_uWIDTHv __attribute__((may_alias));
 
 //: kg_load_rows_TAG; UNSIGNED
+#ifndef __clang__
+/* gcc cannot tell that only a row's own columns are read. */
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 KG_INLINE void kg_load_dense_rows_TAG(const KG_GLOBAL kg_item_SMALL* from, kg_word_uWIDTHv* columns, int count) {
     kg_TAG fields[4];
     kg_load_fields_TAG(from, fields, count);
@@ -129,7 +133,7 @@ KG_INLINE void kg_load_dense_rows_TAG(const KG_GLOBAL kg_item_SMALL* from, kg_wo
 }
 
 /* A row of up to 16 elements for each lane, as a vector for each column. */
-static void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+KG_INLINE void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
     enum { LANES = kg_lanes_WIDTH(), KEPT = LANES < 16 ? LANES : 16 };
     const KG_GLOBAL kg_item_SMALL* const from = (const KG_GLOBAL kg_item_SMALL*)place;
     kg_word_uWIDTHv* const columns = (kg_word_uWIDTHv*)vectors;
@@ -138,12 +142,14 @@ static void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, void* 
     case 3: kg_load_dense_rows_TAG(from, columns, 3); return;
     case 4: kg_load_dense_rows_TAG(from, columns, 4); return;
     }
-    for (int first = 0; first < count; first += LANES) {
+    KG_UNROLL
+    for (int first = 0; first < 16; first += LANES) {
+        if (first > 0 && first >= count) break;
         const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
         kg_uWIDTHv square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++) {
-            kg_prefetch_soon(from + (k + 64) * stride + first);
+
             square[k] = kg_to_uWIDTHv_TAG(kg_load_some_TAG(from + k * stride + first, exists));
         }
         kg_transpose_uWIDTHv(square);

@@ -24,10 +24,12 @@ FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::
     if (!is_new && !entry->second) throw TooWide{};
     if (!is_new) return entry->second;
 
+    // A call saves every vector register, and loads its constants again.
+    constexpr int64_t costliest_inlined = 64;
     Function result{.name = function->name + "_lanes",
                     .comment = function->comment,
                     .location = function->location,
-                    .inlined = function->inlined};
+                    .inlined = function->inlined || cost_of(function->body) <= costliest_inlined};
     const VarSet written = written_variables(function->body);
     std::vector<Var> parameters = function->parameters;
     VarSet seeds;

@@ -37,8 +37,6 @@ KG_INLINE int64_t kg_position(const KG_GLOBAL void* place, int bytes_each) {
     return (int64_t)((uintptr_t)place / (unsigned)bytes_each & 0xffff);
 }
 
-#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)
-
 typedef float kg_f32v __attribute__((vector_size(KG_REGISTER / 1)));
 
 typedef float kg_loose_f32v __attribute__((vector_size(sizeof(kg_f32v)), aligned(1), may_alias));
@@ -122,6 +120,8 @@ static inline void kg_store_f32x4(global void* to, const float* from) {
     *(global kg_any_float4*)to = (float4)(from[0], from[1], from[2], from[3]);
 }
 
+#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)
+
 typedef kg_u32v kg_word_u32v __attribute__((may_alias));
 
 typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));
@@ -194,7 +194,11 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 
 KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
 
-#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)
+/* gcc cannot tell that only a row's own columns are read. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#define KG_ROWS KG_INLINE
 
 KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
@@ -265,7 +269,7 @@ KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word
 }
 
 /* A row of up to 16 elements for each lane, as a vector for each column. */
-static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+KG_ROWS void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
     enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };
     const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;
     kg_word_u32v* const columns = (kg_word_u32v*)vectors;
@@ -274,12 +278,14 @@ static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void*
     case 3: kg_load_dense_rows_u32v(from, columns, 3); return;
     case 4: kg_load_dense_rows_u32v(from, columns, 4); return;
     }
-    for (int first = 0; first < count; first += LANES) {
+    KG_UNROLL
+ for (int first = 0; first < 16; first += LANES) {
+ if (first > 0 && first >= count) break;
         const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
         kg_u32v square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++) {
-            kg_prefetch_soon(from + (k + 64) * stride + first);
+            
             square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
         }
         kg_transpose_u32v(square);
@@ -387,8 +393,6 @@ kernel void run_saxpy_cpu_stage1(global float* y, long y_offset, global const fl
     const long i_first = i_begin + lead;
     const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));
     for (long i0 = i_first; i0 < i_last; i0 += lanes) {
-        kg_prefetch(x + i0 + 512);
-        kg_prefetch(y + i0 + 512);
         const kg_f32v x_lanes = kg_load_f32v(x + i0);
         const kg_f32v y_lanes = kg_load_f32v(y + i0);
         kg_store_f32v(y + i0, a * x_lanes + y_lanes);
@@ -475,9 +479,9 @@ kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long tot
             kg_f32v x_row[16];
             kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);
             kg_f32v total_2 = kg_all_f32v(0.0f);
-            const long k_end = kg_min_i64(n, 16);
-            for (long k = 0; k < k_end; k++) {
-                total_2 += x_row[k];
+            #pragma unroll
+            for (long k = 0; k < 16; k++) {
+                if (k < kg_min_i64(n, 16)) total_2 += x_row[k];
             }
             kg_stream_f32v(total + i0, total_2, streams);
         }
@@ -492,9 +496,9 @@ kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long tot
                 kg_f32v x_row[16];
                 kg_load_some_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n, holds);
                 kg_f32v total_2 = kg_all_f32v(0.0f);
-                const long k_end = kg_min_i64(n, 16);
-                for (long k = 0; k < k_end; k++) {
-                    total_2 += x_row[k];
+                #pragma unroll
+                for (long k = 0; k < 16; k++) {
+                    if (k < kg_min_i64(n, 16)) total_2 += x_row[k];
                 }
                 kg_store_some_f32v(total + i0, total_2, holds);
             }
@@ -533,7 +537,11 @@ kernel void run_row_sums_cpu_stage1_parts(global const float* restrict x, long x
                         const long k0_2 = k0 + dk * lanes;
                         const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);
                         const kg_f32v term = x_lanes;
-                        total_lanes_k += term;
+                        if (dk == 0) {
+                            total_lanes_k = term;
+                        } else {
+                            total_lanes_k += term;
+                        }
                     }
                     total_lanes_part += total_lanes_k;
                 }
@@ -609,10 +617,13 @@ kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offse
                 #pragma unroll
                 for (long dk = 0; dk < 4; dk++) {
                     const long k0_2 = k0 + dk * lanes;
-                    kg_prefetch(x + i * x_stride + k0_2 + 512);
                     const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);
                     const kg_f32v term = x_lanes;
-                    total_lanes_k += term;
+                    if (dk == 0) {
+                        total_lanes_k = term;
+                    } else {
+                        total_lanes_k += term;
+                    }
                 }
                 total_lanes_part += total_lanes_k;
             }
@@ -623,7 +634,6 @@ kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offse
             total_lanes = next;
         }
         for (long k0 = k_last; k0 < k_end; k0 += lanes) {
-            kg_prefetch(x + i * x_stride + k0 + 512);
             const long count = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);
             const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
             const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);

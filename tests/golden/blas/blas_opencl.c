@@ -726,10 +726,6 @@ static const char* const kg_text_kg_position[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_prefetch[] = {
-    "#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)\n",
-    NULL};
-
 static const char* const kg_text_kg_f32v[] = {
     "typedef float kg_f32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
     NULL};
@@ -856,8 +852,6 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     "    const long i_first = i_begin + lead;\n",
     "    const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));\n",
     "    for (long i0 = i_first; i0 < i_last; i0 += lanes) {\n",
-    "        kg_prefetch(x + i0 + 512);\n",
-    "        kg_prefetch(y + i0 + 512);\n",
     "        const kg_f32v x_lanes = kg_load_f32v(x + i0);\n",
     "        const kg_f32v y_lanes = kg_load_f32v(y + i0);\n",
     "        kg_store_f32v(y + i0, a * x_lanes + y_lanes);\n",
@@ -879,10 +873,10 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
-    kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT,
-    kg_text_kg_indices_u32v, kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64,
-    kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v,
-    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
+    kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
@@ -953,6 +947,10 @@ static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment
     kg_text_kg_store_f32x4, kg_text_run_saxpy, NULL};
 
 static const kg_entry kg_entry_run_saxpy = {"run_saxpy", kg_slot_run_saxpy, 0, kg_pieces_run_saxpy};
+
+static const char* const kg_text_kg_prefetch[] = {
+    "#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)\n",
+    NULL};
 
 static const char* const kg_text_kg_word_u32v[] = {
     "typedef kg_u32v kg_word_u32v __attribute__((may_alias));\n",
@@ -1040,8 +1038,12 @@ static const char* const kg_text_kg_to_u32v_u32v[] = {
     "KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
     NULL};
 
-static const char* const kg_text_kg_prefetch_soon[] = {
-    "#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)\n",
+static const char* const kg_text_KG_ROWS[] = {
+    "/* gcc cannot tell that only a row's own columns are read. */\n",
+    "#ifndef __clang__\n",
+    "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n",
+    "#endif\n",
+    "#define KG_ROWS KG_INLINE\n",
     NULL};
 
 static const char* const kg_text_kg_load_some_u32v[] = {
@@ -1122,7 +1124,7 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "}\n",
     "\n",
     "/* A row of up to 16 elements for each lane, as a vector for each column. */\n",
-    "static void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {\n",
+    "KG_ROWS void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {\n",
     "    enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };\n",
     "    const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;\n",
     "    kg_word_u32v* const columns = (kg_word_u32v*)vectors;\n",
@@ -1131,12 +1133,14 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "    case 3: kg_load_dense_rows_u32v(from, columns, 3); return;\n",
     "    case 4: kg_load_dense_rows_u32v(from, columns, 4); return;\n",
     "    }\n",
-    "    for (int first = 0; first < count; first += LANES) {\n",
+    "    KG_UNROLL\n",
+    " for (int first = 0; first < 16; first += LANES) {\n",
+    " if (first > 0 && first >= count) break;\n",
     "        const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));\n",
     "        kg_u32v square[LANES];\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < LANES; k++) {\n",
-    "            kg_prefetch_soon(from + (k + 64) * stride + first);\n",
+    "            \n",
     "            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));\n",
     "        }\n",
     "        kg_transpose_u32v(square);\n",
@@ -1210,9 +1214,9 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "            kg_f32v x_row[16];\n",
     "            kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);\n",
     "            kg_f32v total_2 = kg_all_f32v(0.0f);\n",
-    "            const long k_end = kg_min_i64(n, 16);\n",
-    "            for (long k = 0; k < k_end; k++) {\n",
-    "                total_2 += x_row[k];\n",
+    "            #pragma unroll\n",
+    "            for (long k = 0; k < 16; k++) {\n",
+    "                if (k < kg_min_i64(n, 16)) total_2 += x_row[k];\n",
     "            }\n",
     "            kg_stream_f32v(total + i0, total_2, streams);\n",
     "        }\n",
@@ -1227,9 +1231,9 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "                kg_f32v x_row[16];\n",
     "                kg_load_some_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n, holds);\n",
     "                kg_f32v total_2 = kg_all_f32v(0.0f);\n",
-    "                const long k_end = kg_min_i64(n, 16);\n",
-    "                for (long k = 0; k < k_end; k++) {\n",
-    "                    total_2 += x_row[k];\n",
+    "                #pragma unroll\n",
+    "                for (long k = 0; k < 16; k++) {\n",
+    "                    if (k < kg_min_i64(n, 16)) total_2 += x_row[k];\n",
     "                }\n",
     "                kg_store_some_f32v(total + i0, total_2, holds);\n",
     "            }\n",
@@ -1242,10 +1246,10 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
 static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
     kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v, kg_text_kg_word_u32v, kg_text_KG_UNROLL,
     kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_pick_u32v, kg_text_kg_turn_u32v,
-    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v,
-    kg_text_kg_prefetch_soon, kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v,
-    kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
+    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_KG_ROWS, kg_text_kg_i32v,
+    kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_load_some_u32v,
+    kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v,
+    kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
     kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
     kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
@@ -1304,7 +1308,11 @@ static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
     "                        const long k0_2 = k0 + dk * lanes;\n",
     "                        const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);\n",
     "                        const kg_f32v term = x_lanes;\n",
-    "                        total_lanes_k += term;\n",
+    "                        if (dk == 0) {\n",
+    "                            total_lanes_k = term;\n",
+    "                        } else {\n",
+    "                            total_lanes_k += term;\n",
+    "                        }\n",
     "                    }\n",
     "                    total_lanes_part += total_lanes_k;\n",
     "                }\n",
@@ -1399,10 +1407,13 @@ static const char* const kg_text_run_row_sums_cpu_stage1[] = {
     "                #pragma unroll\n",
     "                for (long dk = 0; dk < 4; dk++) {\n",
     "                    const long k0_2 = k0 + dk * lanes;\n",
-    "                    kg_prefetch(x + i * x_stride + k0_2 + 512);\n",
     "                    const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);\n",
     "                    const kg_f32v term = x_lanes;\n",
-    "                    total_lanes_k += term;\n",
+    "                    if (dk == 0) {\n",
+    "                        total_lanes_k = term;\n",
+    "                    } else {\n",
+    "                        total_lanes_k += term;\n",
+    "                    }\n",
     "                }\n",
     "                total_lanes_part += total_lanes_k;\n",
     "            }\n",
@@ -1413,7 +1424,6 @@ static const char* const kg_text_run_row_sums_cpu_stage1[] = {
     "            total_lanes = next;\n",
     "        }\n",
     "        for (long k0 = k_last; k0 < k_end; k0 += lanes) {\n",
-    "            kg_prefetch(x + i * x_stride + k0 + 512);\n",
     "            const long count = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);\n",
     "            const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);\n",
     "            const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);\n",
@@ -1434,11 +1444,11 @@ static const char* const kg_text_run_row_sums_cpu_stage1[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_kg_f32v, kg_text_KG_INLINE,
-    kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_prefetch, kg_text_kg_load_f32v, kg_text_kg_i32v,
-    kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
-    kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane,
-    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1, NULL};
+    kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_select_f32v,
+    kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_all_u32v,
+    kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
     kg_pieces_run_row_sums_cpu_stage1};

@@ -1,0 +1,85 @@
+#include "backends/cpu/tallies.hpp"
+
+#include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/split.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/reduce.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+/// As the support's routine has them.
+constexpr int64_t byte_values = 256, tally_ways = 4;
+
+Block with_byte(Block body, const Expr& byte, const Expr& value) {
+    rewrite_exprs(body, [&](const Expr& expr) { return same(expr, byte) ? value : expr; });
+    return body;
+}
+
+} // namespace
+
+Expr tallied_byte(const Foreach& stage) {
+    if (stage.axes.empty() || stage.body.empty() || has_ranges(stage.body) || jumps_out(stage.body)) return {};
+    const auto does_more = [](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        return store && is_buffer(store->target->variable) &&
+               (store->combine != Combine::Sum || !is_integer(store->target->type));
+    };
+    const VarSet written = buffers_among(written_variables(stage.body));
+    if (written.empty() || contains_stmt(stage.body, does_more)) return {};
+    const Var& row = stage.axes.back().index;
+    const auto is_byte = [&](const Expr& access) {
+        const Var& buffer = access->variable;
+        if (!is_buffer(buffer) || access->op != Op::Load || access->operands.empty()) return false;
+        return is_integer(access->type) && bytes_of(access->type) == 1 && buffer->layout == Layout::Aos &&
+               buffer->extents.empty() && !written.contains(buffer) && access->access.unproved == 0 &&
+               scalar_of(access->operands.back()) == row &&
+               std::all_of(access->operands.begin(), access->operands.end() - 1,
+                           [&](const Expr& at) { return is_invariant(at, {row}); });
+    };
+    // What the first statement reads is read at every point, and its indices use no local.
+    for (const Expr* root : expressions_of(stage.body[0]))
+        if (Expr byte = find_certain(*root, is_byte))
+            return intersect(free_variables(with_byte(stage.body, byte, number(byte->type, 0))), indices_of(stage.axes))
+                       ? Expr()
+                       : byte;
+    return {};
+}
+
+Block tally_points(const Foreach& points, const Expr& byte, const Axis& tasks, Block& host) {
+    const Var tallies = declare_buffer(
+        host, {.name = "tallies", .type = Type::U64, .extents = {tally_ways * byte_values}, .dimensions = {tasks.end}});
+    const auto tally = [&](const Expr& at) { return load(tallies, {load(tasks.index), at}); };
+    const Var place = local("place", Type::I64), value = local("value", Type::I64);
+    Block out{
+        Foreach{{{place, index(0), index(tallies->elements())}}, {Store{tally(load(place)), number(Type::U64, 0)}}}};
+
+    const Axis& row = points.axes.back();
+    const Expr count_row = intrinsic("tally_bytes", Type::Void,
+                                     {unary(Op::Address, substitute(byte, {{row.index, row.begin}})),
+                                      row.end - row.begin, unary(Op::Address, tally(index(0)))});
+    append(out, loop_over(std::span(points.axes).first(points.axes.size() - 1),
+                          {If{less(row.begin, row.end), {Evaluate{count_row}}}}));
+
+    Expr sum = tally(load(value));
+    for (int64_t way = 1; way < tally_ways; way++) sum = sum + tally(value + way * byte_values);
+    Block each;
+    const Expr times = declare(each, "times", sum);
+    Block body = with_byte(points.body, byte, cast(byte->type, load(value)));
+    rewrite_stmts(body, [&](Stmt stmt, Block& block) {
+        if (auto* store = stmt.as<Store>(); store && store->combine == Combine::Sum)
+            store->value = cast(store->value->type, binary(Op::Multiply, cast(Type::U64, store->value), times));
+        block.push_back(std::move(stmt));
+    });
+    each.emplace_back(If{unequal(times, 0), std::move(body)});
+    out.emplace_back(For{{value, index(0), index(byte_values)}, std::move(each)});
+    return out;
+}
+
+} // namespace kgenc::cpu
