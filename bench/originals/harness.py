@@ -116,7 +116,8 @@ class Target:
     def wait(self) -> None:
         if self.name == "cuda":
             importlib.import_module("cupy").cuda.get_current_stream().synchronize()
-        self.queue.finish()
+        if self.name != "cpu":  # whose calls have ended when they return
+            self.queue.finish()
 
 
 def best_time(call: Callable[[], Any], wait: Callable[[], Any]) -> float:
