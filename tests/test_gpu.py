@@ -7,6 +7,7 @@ from conftest import ROOT, require, run, target_named
 
 PLANS = ROOT / "tests" / "gpu" / "plans.kg"
 PAIRS = PLANS.with_name("pairs.kg")
+MOST_PLANS = 5
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 
 
@@ -17,12 +18,20 @@ def gpu(name, request):
     return target_named(name)
 
 
-@pytest.mark.parametrize("plan", [1, 2, 3, 4])
+@pytest.fixture(scope="module")
+def plan_counts(kgenc):
+    """For each kernel, the most plans that a stage has."""
+    texts = re.split(r"^kernel ", kgenc("explain", PLANS, "-t", "cuda").stdout, flags=re.MULTILINE)[1:]
+    plan = re.compile(r"^      (?:if|otherwise|always|first)", re.MULTILINE)
+    return {text.split()[0]: max(len(plan.findall(stage)) for stage in text.split("\n    stage")) for text in texts}
+
+
+@pytest.mark.parametrize("plan", range(1, MOST_PLANS + 1))
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
-def test_each_plan_agrees_with_the_interpreter(gpu, plan):
+def test_each_plan_agrees_with_the_interpreter(gpu, plan, plan_counts):
     # The simulator is slow, so it gets one size, with whole tiles and ragged ones.
     sizes = ["rows=18", "n=44"] if gpu.oclgrind else []
-    kernels = ["turn"] if plan == 4 else []
+    kernels = [name for name, count in plan_counts.items() if count >= plan]
     gpu.kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
 
 
@@ -31,13 +40,19 @@ def test_two_points_in_a_word_agree_with_the_interpreter(gpu):
     gpu.kgenc("test", PAIRS, "h=40", "w=50", "--knob", "rows=2")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl"])
+def test_a_group_may_be_narrower_than_its_tile(gpu):
+    knobs = "plan=1,group=64,vector=1,read_side=128,written_side=32"
+    gpu.kgenc("test", PLANS, "rotate", "rows=200", "n=200", "--knob", knobs)
+
+
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:
         assert f"kg_pair_{routine}" in (tmp_path / "pairs_cuda.cu").read_text()
 
 
-def test_the_kernels_reach_every_plan(kgenc, tmp_path):
+def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
     kgenc(PLANS, "-t", "cuda", "-o", tmp_path)
     entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
     for suffix in [
@@ -48,6 +63,9 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
         "turned",
         "turned_odd",
         "wide",
+        "short",
+        "swept",
+        "slim",
         "bins",
         "teams",
         "kept",
@@ -58,9 +76,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path):
         "spread",
     ]:
         assert re.search(rf"_{suffix}(_|\b)", entries), suffix
-    stages = re.split(r"\n    stage", kgenc("explain", PLANS, "-t", "cuda").stdout)
-    counts = [len(re.findall(r"^      (?:if|otherwise|always)", stage, re.MULTILINE)) for stage in stages]
-    assert sorted(counts)[-2:] == [4, 4]
+    assert max(plan_counts.values()) == MOST_PLANS
 
 
 def test_schedules_follow_the_pattern_and_not_the_name(kgenc, tmp_path):

@@ -137,8 +137,11 @@ std::string FunctionPrinter::simple(const Stmt& stmt) {
         return fmt::format("{};", barrier->buffers ? dialect.buffer_barrier : dialect.barrier);
     if (const auto* transfer = stmt.as<Transfer>()) {
         const bool loads = is_buffer(transfer->from->variable);
-        return fmt::format("kg_{}_{}x{}({}, {});", loads ? "load" : "store",
-                           ir::name_of((loads ? transfer->to : transfer->from)->type), transfer->count,
+        const Expr& held = loads ? transfer->to : transfer->from;
+        return fmt::format("kg_{}_{}({}, {});", loads ? "load" : "store",
+                           held->variable->storage == Storage::Shared
+                               ? "shared"
+                               : fmt::format("{}x{}", ir::name_of(held->type), transfer->count),
                            address(transfer->to).text, address(transfer->from).text);
     }
     return stmt.is<Break>() ? "break;" : stmt.is<Continue>() ? "continue;" : "";

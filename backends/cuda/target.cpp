@@ -12,7 +12,7 @@ c::Dialect device_dialect() {
             .function = "static __device__ inline ",
             .entry = "static __global__ __launch_bounds__({}) ",
             .table = "static __device__ const ",
-            .shared_declaration = "__shared__ ",
+            .shared_declaration = "__shared__ __align__(16) ",
             .no_alias = "__restrict__ ",
             .unroll = "#pragma unroll",
             .thread_words = {"threadIdx.x", "blockDim.x", "blockIdx.x", "gridDim.x"},

@@ -29,14 +29,15 @@ std::vector<Expr> slice_shape(const Var& buffer, size_t slices) {
     return {shape.begin() + static_cast<ptrdiff_t>(slices), shape.end()};
 }
 
-Expr elements_of(const Var& buffer, size_t slices) {
-    Expr count = index(1);
-    for (const Expr& length : slice_shape(buffer, slices)) count = size_product(count, length);
-    return count;
-}
-
 int64_t room_for(const Var& buffer, size_t buffers) {
     return shared_bytes / static_cast<int64_t>(std::bit_ceil(buffers)) / bytes_of(buffer->type);
+}
+
+/// Bins that do not fit are taken a window at a time, by groups that all read the same points. So nothing else may be
+/// written.
+int64_t most_windows(const Foreach& stage) {
+    constexpr int64_t windows = 16;
+    return buffers_among(written_variables(stage.body)).size() == 1 ? windows : 1;
 }
 
 /// Whether no index depends on data or on the point, so that a thread's totals can stay in registers.
@@ -46,7 +47,7 @@ bool has_fixed_places(const Foreach& stage, const Var& buffer, size_t slices) {
         const auto form = forms.of(at);
         return form && is_constant(form->base, 0) && forms.axes_in(at).empty();
     };
-    return constant_value(elements_of(buffer, slices)).value_or(largest_size) <= most_registers &&
+    return constant_value(elements_from(*buffer, slices)).value_or(largest_size) <= most_registers &&
            !contains_expr(stage.body, [&](const Expr& expr) {
                return expr->variable == buffer && !std::ranges::all_of(expr->indices().subspan(slices), is_fixed);
            });
@@ -55,12 +56,13 @@ bool has_fixed_places(const Foreach& stage, const Var& buffer, size_t slices) {
 /// A group's copies of one buffer, interleaved, in the C order of its shape.
 class Copies {
 public:
-    Copies(const Foreach& stage, const Var& buffer, Combine combine, LaunchWriter& launch)
+    Copies(const Foreach& stage, const Var& buffer, Combine combine, const Var& window, LaunchWriter& launch)
         : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.buffers.size())),
-          elements(launch.size(buffer->name + "_elements", elements_of(buffer, launch.plan.slices))),
+          elements(launch.size(buffer->name + "_elements", elements_from(*buffer, launch.plan.slices))),
           shape(slice_shape(buffer, launch.plan.slices)) {
         for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
-        if (const auto known = constant_value(elements)) {
+        if (most_windows(stage) > 1 && constant_value(elements).value_or(largest_size) > room) first = window * room;
+        if (const auto known = constant_value(minimum(elements, room))) {
             copies = index(std::min<int64_t>(
                 static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room / std::max<int64_t>(*known, 1)))),
                 most_copies));
@@ -76,12 +78,12 @@ public:
             own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
     }
 
-    Expr fits() const { return at_most(elements, room); }
+    Expr windows() const { return maximum(divide_up(elements, room), 1); }
     const Expr& size() const { return elements; }
 
     Block start() const {
         const Var k = local("k", Type::I64);
-        Block block{Declare{shared}, For{{k, thread_word(Op::ThreadIndex), small(elements * copies)},
+        Block block{Declare{shared}, For{{k, thread_word(Op::ThreadIndex), known_small(held() * copies)},
                                          {Store{load(shared, {load(k)}), identity()}},
                                          thread_word(Op::GroupSize)}};
         if (own) append(block, declare_from(own, [&](const std::vector<Expr>&) { return identity(); }));
@@ -95,9 +97,16 @@ public:
             element = element * shape[k] + store.target->operands[slice.size() + k];
         if (own) return {Store{load(own, {element}), combined(combine, load(own, {element}), store.value)}};
         Block block;
+        Expr is_held = boolean(true);
+        if (first) {
+            element = declare(block, "in_window", cast(Type::I64, cast(Type::I32, element - first)));
+            is_held = binary(Op::Inside, element, index(room));
+        }
         const Var bin({.name = "bin", .type = Type::I64, .limit = room});
-        block.emplace_back(Declare{bin, element});
-        block.emplace_back(Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), store.value, combine});
+        // A call may change the point's locals, whichever window its result falls in.
+        const Expr value = first ? named(block, "value", store.value) : store.value;
+        append_if(block, is_held,
+                  {Declare{bin, element}, Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), value, combine}});
         return block;
     }
 
@@ -112,15 +121,15 @@ public:
         const Var element = local("bin", Type::I64), copy = local("copy", Type::I64),
                   total = local("total", buffer->type);
         std::vector<Expr> indices(shape.size());
-        Expr rest = load(element);
+        Expr rest = first ? first + element : load(element);
         for (size_t k = shape.size(); k-- > 0; rest = rest / shape[k]) indices[k] = k == 0 ? rest : rest % shape[k];
         indices.insert(indices.begin(), slice.begin(), slice.end());
         // Each thread starts at another copy, and so at another bank.
         const Stmt gather =
-            For{{copy, index(0), small(copies)},
+            For{{copy, index(0), known_small(copies)},
                 {Store{load(total), combined(combine, load(total), copy_of(load(element), copy + element))}}};
         const Stmt add = If{unequal(total, identity()), {Store{load(buffer, indices), load(total), combine}}};
-        return {For{{element, thread_word(Op::ThreadIndex), small(elements)},
+        return {For{{element, thread_word(Op::ThreadIndex), known_small(held())},
                     {Declare{total, identity()}, gather, add},
                     thread_word(Op::GroupSize)}};
     }
@@ -130,13 +139,14 @@ private:
     Combine combine;
     int64_t room;
     Expr elements, copies;
+    Expr first; ///< of the group's window; null if there is only one
+
     std::vector<Expr> shape, slice; ///< of a slice, and its indices
 
+    Expr held() const { return first ? minimum(elements - first, room) : elements; }
     Expr identity() const { return identity_of(combine, buffer->type); }
-    /// Tells the range analysis what the launcher has checked.
-    static Expr small(const Expr& count) { return cast(Type::I64, cast(Type::U16, count)); }
     Expr copy_of(const Expr& element, const Expr& chooser) const {
-        return load(shared, {element * small(copies) + exact(Op::BitAnd, chooser, small(copies) - 1)});
+        return load(shared, {element * known_small(copies) + exact(Op::BitAnd, chooser, known_small(copies) - 1)});
     }
 };
 
@@ -175,7 +185,8 @@ VarSet private_bins(const Foreach& stage, size_t slices) {
                    });
         });
         if (uses == 1 && !is_spread &&
-            constant_value(elements_of(buffer, slices)).value_or(0) <= room_for(buffer, targets.size()))
+            constant_value(elements_from(*buffer, slices)).value_or(0) <=
+                room_for(buffer, targets.size()) * most_windows(stage))
             bins.insert(buffer);
     }
     return bins;
@@ -184,16 +195,27 @@ VarSet private_bins(const Foreach& stage, size_t slices) {
 Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Plan& plan = launch.plan;
     std::map<Var, Copies> bins;
-    for (const auto& [buffer, combine] : reduce_buffers(stage.body))
-        if (plan.buffers.contains(buffer)) bins.try_emplace(buffer, stage, buffer, combine, launch);
+    const Var window({.name = "window", .type = Type::I64, .limit = most_windows(stage)});
+    Expr windows = index(1), elements = index(0);
+    for (const auto& [buffer, combine] : reduce_buffers(stage.body)) {
+        if (!plan.buffers.contains(buffer)) continue;
+        const Copies& copies = bins.try_emplace(buffer, stage, buffer, combine, window, launch).first->second;
+        windows = is_constant(windows, 1) ? copies.windows() : maximum(windows, copies.windows());
+        elements = elements + copies.size();
+    }
+    const Expr fit = at_most(windows, most_windows(stage));
+    windows = most_windows(stage) == 1 ? index(1) : launch.count("windows", minimum(windows, most_windows(stage)));
     const std::span<const Axis> axes = std::span(stage.axes).subspan(plan.slices);
     const Grid grid(axes, plan.tiling, launch, stage.body);
     std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));
     const Expr group = launch.group_size(), fill = divide_up(device_threads() * plan.waves / 4, group);
-    const Expr parts = launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
-                                                     divide_up(fill, maximum(points_of(teams), 1))));
+    const Expr parts =
+        launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
+                                      divide_up(divide_up(fill, windows), maximum(points_of(teams), 1))));
     const Var part = teams.emplace_back(Axis{local("part", Type::I64), index(0), parts}).index;
-    const Tiling in_order = ordered_tiling(teams.size(), plan.slices);
+    // Groups that read the same points run together, and find them in the cache.
+    if (!is_constant(windows, 1)) teams.push_back({window, index(0), windows});
+    const Tiling in_order = ordered_tiling(teams.size(), teams.size() - 1);
     const Grid groups(teams, in_order, launch);
 
     const Var first = local("first_tile", Type::I64);
@@ -210,12 +232,7 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Grid::Place team = groups.locate(launch.group_number(), {}, groups.tiles());
     Block device = team.repeats.prelude;
     for (const TileAxis& axis : team.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
-    Expr fit = boolean(true), elements = index(0);
-    for (const auto& [buffer, copies] : bins) {
-        append(device, copies.start());
-        fit = both(fit, copies.fits());
-        elements = elements + copies.size();
-    }
+    for (const auto& [buffer, copies] : bins) append(device, copies.start());
     device.emplace_back(Barrier{});
     const Expr begin = launch.counted(device, "group_start", part * turn) + thread_word(Op::ThreadIndex);
     const Var step({.name = "step", .type = Type::I64, .limit = 1 << 28});

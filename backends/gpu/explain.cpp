@@ -1,6 +1,7 @@
 #include "backends/gpu/gpu.hpp"
 
 #include "backends/gpu/planner.hpp"
+#include "backends/gpu/short_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/print.hpp"
@@ -30,6 +31,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     };
     VarSet kept;
     for (const Expr& read : plan.kept) kept.insert(read->variable);
+    for (const OwnRow& row : plan.rows) kept.insert(row.buffer);
     switch (plan.schedule) {
     case Schedule::Points:
         return (stage.axes.empty() ? "one thread" : "a thread takes " + tile_text(plan.tiling, stage.axes)) +
@@ -51,6 +53,13 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return fmt::format("a group turns {} by {} points of {} round in shared memory{}",
                            plan.tiling.steps.back().size, plan.tiling.steps.rbegin()[1].size, names(kept),
                            plan.aligned_place ? ", and aligns each row that it writes" : "");
+    case Schedule::Staged:
+        return fmt::format("a group moves its points' rows of {} through shared memory, and a thread takes one point",
+                           names(kept));
+    case Schedule::Swept:
+        return fmt::format("a group moves {} rows of {} through shared memory, {} turns of {} at a time",
+                           plan.tiling.points(), names(kept), plan.loops.begin()->second,
+                           plan.loops.begin()->first->name);
     case Schedule::Jammed:
         return fmt::format("a thread takes {} neighbouring points, and any that are left over go as below",
                            plan.tiling.points());
@@ -72,7 +81,7 @@ std::string condition_text(const Plan& plan) {
     if (plan.schedule == Schedule::Folded || plan.schedule == Schedule::Joined)
         parts.emplace_back("the buffers are dense");
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
-    if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in 32 KiB");
+    if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in shared memory");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);
         parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end),
@@ -89,6 +98,9 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::RaggedRows) parts.push_back(fmt::format("rows are no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
+    if (plan.suits == Suits::ShortRows)
+        parts.push_back(fmt::format("many dense rows are no multiple of 16 bytes, and a point has {} bytes at most",
+                                    short_rows_bytes / least_short_rows));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
     if (plan.suits == Suits::FewPoints)
         parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));

@@ -1,7 +1,7 @@
 #include "backends/gpu/gpu.hpp"
 
+#include "backends/gpu/driver_faults.hpp"
 #include "backends/gpu/knobs.hpp"
-#include "backends/gpu/ptxas.hpp"
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -114,6 +114,7 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
                 improve(function.body);
                 hide_negations(function.body, function.parameters);
                 separate_scalings(function.body);
+                cut_chains(function.body);
             });
             improve(body);
             hooks.device(body);

@@ -19,9 +19,11 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
     Block body = kernel.body;
     for_each_stage(body, [&](Stmt& stage) {
         const std::vector<Plan> plans = plan_stage(kernel, *stage.as<Foreach>(), {}, Choice::All).plans;
-        if (plans.size() > 1) offered["plan"] = {0, 1, 2, 3, 4};
+        while (plans.size() > 1 && offered["plan"].size() <= plans.size())
+            offered["plan"].push_back(std::ssize(offered["plan"]));
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
+            if (plan.schedule == Schedule::Staged || plan.schedule == Schedule::Swept) continue;
             const auto& steps = plan.tiling.steps;
             const bool has_window = std::ranges::any_of(
                 plan.ranges, [](const auto& range) { return range.second.points() > range.second.steps.back().size; });

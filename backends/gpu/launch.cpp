@@ -1,10 +1,11 @@
 #include "backends/gpu/launch.hpp"
 
 #include "backends/c/launcher.hpp"
+#include "backends/gpu/driver_faults.hpp"
 #include "backends/gpu/merge_lanes.hpp"
-#include "backends/gpu/ptxas.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/guard.hpp"
@@ -51,6 +52,15 @@ void divide_by_multiplying(Block& device, Substitution& arguments) {
 } // namespace
 
 Expr thread_word(Op op) { return cast(Type::I64, make({.op = op, .type = Type::U32})); }
+
+Expr known_small(const Expr& count) { return cast(Type::I64, cast(Type::U16, count)); }
+
+Expr elements_from(const Variable& buffer, size_t first) {
+    const std::vector<Expr> shape = shape_of(buffer);
+    Expr count = index(1);
+    for (const Expr& length : std::span(shape).subspan(first)) count = size_product(count, length);
+    return count;
+}
 
 Expr device_threads() { return c::handle_call("device_threads", Type::I64); }
 
@@ -99,6 +109,15 @@ Expr LaunchWriter::counted(Block& device, std::string wanted, const Expr& value)
     return load(variable);
 }
 
+Var LaunchWriter::as_one_row(const Var& buffer) {
+    Variable copy = *buffer;
+    copy.dimensions = {index(largest_size)};
+    copy.extents = {};
+    Var row(std::move(copy));
+    buffers.alias({{row, buffer}});
+    return row;
+}
+
 Expr LaunchWriter::group_size() {
     if (!group) group = size("group_size", c::handle_call("group_size", Type::I64, {index(plan.group)}));
     return group;
@@ -142,6 +161,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     remove_dead_code(device);
     hide_negations(device);
     separate_scalings(device);
+    cut_chains(device);
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);
     lower_shuffles(device, most_threads);

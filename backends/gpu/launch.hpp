@@ -28,6 +28,9 @@ public:
     /// Declares, in the device's code, a value that is at most a little more than some count.
     ir::Expr counted(ir::Block& device, std::string name, const ir::Expr& value) const;
 
+    /// The same memory, as one dimension of elements.
+    ir::Var as_one_row(const ir::Var& buffer);
+
     /// For the launcher.
     ir::Expr group_size();
     /// For the device: the group's number, in a launch that may have any number of groups.
@@ -48,6 +51,10 @@ private:
 
 /// The words of a thread's place, as I64.
 ir::Expr thread_word(ir::Op op);
+/// Tells the range analysis that a count, which shared memory bounds, is below 2^16.
+ir::Expr known_small(const ir::Expr& count);
+/// The elements in a buffer's dimensions from `first` on, and in its extents.
+ir::Expr elements_from(const ir::Variable& buffer, size_t first);
 /// For the launcher: how many threads the device runs at once.
 ir::Expr device_threads();
 /// For the launcher: the points of an axis, however its bounds lie.

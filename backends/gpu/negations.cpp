@@ -1,4 +1,4 @@
-#include "backends/gpu/ptxas.hpp"
+#include "backends/gpu/driver_faults.hpp"
 
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/routines.hpp"
@@ -28,6 +28,7 @@ public:
                 if (const auto* declaration = stmt.as<Declare>()) give(declaration->variable, declaration->value);
                 if (const auto* store = stmt.as<Store>()) give(store->target->variable, store->value);
                 for (const Axis& axis : axes_of(stmt)) give(axis.index, axis.begin);
+                if (const auto* loop = stmt.as<For>(); loop && loop->unroll) unrolled.insert(loop->axis.index);
             });
         }
     }
@@ -49,7 +50,7 @@ public:
         case Op::Max: return false;
         case Op::Subtract:
             // A tile's skew meets only clamps, in which a minimum and a maximum take turns.
-            if (!constant_value(operands[1]) && !contains(operands[1], is_skew)) return true;
+            if (!becomes_constant(operands[1]) && !contains(operands[1], is_skew)) return true;
             break;
         case Op::Multiply:
         case Op::Divide:
@@ -62,7 +63,13 @@ public:
     }
 
 private:
-    VarSet negations, minus_ones;
+    VarSet negations, minus_ones, unrolled;
+
+    bool becomes_constant(const Expr& expr) const {
+        return !contains(expr, [&](const Expr& part) {
+            return part->variable ? !unrolled.contains(part->variable) : part->op != Op::Constant && !part->exact;
+        });
+    }
 
     bool may_be_minus_one(const Expr& expr) const {
         if (const auto value = constant_value(expr)) return *value < 0 || *value == UINT32_MAX;
@@ -97,8 +104,6 @@ bool makes_short(const Expr& expr) {
     return (expr->op == Op::Cast || expr->op == Op::Bitcast) && expr->type == Type::I16;
 }
 
-Expr opaque(const Expr& value) { return routine("opaque", Type::I32, Type::I32, {cast(Type::I32, value)}); }
-
 bool calls_affected(const Expr& expr) {
     return expr->op == Op::Call && contains_expr(expr->function->body, [](const Expr& part) {
                return orders_signed_words(part) || shifts_down(part) || makes_short(part) || part->op == Op::Call;
@@ -106,6 +111,8 @@ bool calls_affected(const Expr& expr) {
 }
 
 } // namespace
+
+Expr opaque(const Expr& value) { return routine("opaque", Type::I32, Type::I32, {cast(Type::I32, value)}); }
 
 // A function takes its words to be no negations, and leaves none in those that it writes.
 void hide_negations(Block& body, std::span<const Var> parameters) {

@@ -1,5 +1,6 @@
 #pragma once
 // What a GPU's threads do with a stage, as data. CUDA and OpenCL run the same plans.
+#include "backends/gpu/own_rows.hpp"
 #include "codegen/passes/fold_axes.hpp"
 
 namespace kgenc::gpu {
@@ -35,6 +36,8 @@ enum class Schedule : uint8_t {
     Packed,  ///< the same, with a short last dimension seen as part of each point
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
     Records, ///< a group gathers its points' wide records in shared memory, and writes them as one row
+    Staged,  ///< a group holds its points' short rows in shared memory, and a thread takes a point
+    Swept,   ///< the same for long rows that a serial loop runs along, a stretch at a time
     Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
@@ -48,9 +51,10 @@ enum class Suits : uint8_t {
     Always,
     AwkwardRows,    ///< short, and no multiple of the threshold
     RaggedRows,     ///< no multiple of it
-    LongSides,      ///< a transposition's are both as long as it
+    LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole words
     ManyPointsABin, ///< as many as it
+    ShortRows,      ///< ragged ones, with a point for every so many of the device's threads
     LongRanges,     ///< one is longer than it
     FewPoints,      ///< too few to fill the device, with a range as long as it
 };
@@ -69,16 +73,18 @@ struct Plan {
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
     ir::Folds folds = ir::Folds::Rows;
-    std::vector<ir::Expr> kept;       ///< the reads that Kept or Turned holds
+    std::vector<ir::Expr> kept;       ///< the accesses that Kept, Turned or Swept holds
     ir::Axis kept_axis;               ///< their range
-    std::map<ir::Var, int64_t> loops; ///< for Points, the turns that a serial loop takes at once, by its index
+    std::map<ir::Var, int64_t> loops; ///< the turns that a serial loop takes at once, by its index
+    size_t swept_loop = 0;            ///< for Swept, its position in the body
     bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 
     ir::VarSet buffers;       ///< those that Bins or Records holds in shared memory
+    std::vector<OwnRow> rows; ///< those that Staged does
     size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest
     ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
-    int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes
+    int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes; Swept has one
 };
 
 } // namespace kgenc::gpu

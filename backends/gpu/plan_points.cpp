@@ -1,8 +1,11 @@
 #include "backends/gpu/bins.hpp"
+#include "backends/gpu/pattern.hpp"
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/records.hpp"
 #include "backends/gpu/shape.hpp"
+#include "backends/gpu/swept_rows.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/tile_loops.hpp"
@@ -70,6 +73,38 @@ void Planning::plan_loops(Plan& plan) const {
     });
 }
 
+void Planning::plan_swept() {
+    constexpr int64_t word = 4, stretch_bytes = 8192, cheap_turn = 8, least_side = 32, threads = 128;
+    const auto sweep = find_sweep(stage);
+    if (!sweep) return;
+    const For& loop = *stage.body[sweep->loop].as<For>();
+    const Pattern turn({&loop.axis, 1}, loop.body);
+    if (turn.is_heavy() || trip_count(turn.axes).value_or(largest_size) < least_side) return;
+    int64_t widest = 1;
+    for (const Expr& place : sweep->places) widest = std::max<int64_t>(widest, bytes_of(place->type));
+    // Memory is quickest in long stretches, but only a thread a row computes, so more work a byte needs more rows.
+    const int64_t rows = std::clamp<int64_t>((turn.cost <= cheap_turn ? 64 : 128) / widest, 16, 64);
+    Plan& plan = add(Schedule::Swept, Suits::LongSides, least_side);
+    plan.narrow = true;
+    plan.group = knob(knobs, "group", threads);
+    plan.tiling = ordered_tiling(stage.axes.size(), stage.axes.size() - 1);
+    plan.tiling.steps.back().size = rows;
+    plan.kept = sweep->places;
+    plan.swept_loop = sweep->loop;
+    plan.loops[loop.axis.index] = stretch_bytes / rows / widest;
+    plan.runs[0] = std::max<int64_t>(word / widest, 1);
+}
+
+void Planning::plan_slim(const Tiling& wide) {
+    const auto slim = tile_slim(stage, wide);
+    if (!slim) return;
+    Plan& plan = add(Schedule::Points, Suits::AwkwardRows, wide.steps.back().size);
+    plan.suffix = "_slim";
+    plan.narrow = true;
+    plan.group = knob(knobs, "group", default_group / 2);
+    plan.tiling = *slim;
+}
+
 void Planning::plan_folded() {
     const auto folded = count_slices(stage) == 0 ? fold_axes(original) : std::nullopt;
     if (!folded) return;
@@ -113,6 +148,11 @@ void Planning::plan_points() {
         plan.buffers = records;
         return;
     }
+    if (choice == Choice::All && plans.empty() && tiling.points() == 1) {
+        if (contains_open_loop(stage.body)) plan_staged();
+        plan_swept();
+    }
+    if (choice == Choice::All && plans.empty()) plan_slim(tiling);
     Plan& plan = add(Schedule::Points);
     plan.narrow = narrow;
     plan.tiling = tiling;

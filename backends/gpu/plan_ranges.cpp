@@ -100,6 +100,7 @@ void Planning::plan_ranges() {
     // Spreading suits any size, so it serves the rows that are too long to keep.
     const bool spreads = !plans.empty() && plans[0].schedule == Schedule::Fission;
     const size_t others = plans.size();
+    plan_staged();
     if (!plan_kept()) {
         if (const auto joined = join_axes(stage); joined && !kept_reads(joined->stage).loads.empty())
             add(Schedule::Joined);

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/shape.hpp"
+#include "backends/gpu/short_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 
 namespace kgenc::gpu {
@@ -18,6 +19,8 @@ const char* suffix_of(Schedule schedule) {
     case Schedule::Folded: return "_dense";
     case Schedule::Packed: return "_packed";
     case Schedule::Turned: return "_turned";
+    case Schedule::Staged: return "_short";
+    case Schedule::Swept: return "_swept";
     case Schedule::Jammed: return "_wide";
     case Schedule::Bins: return "_bins";
     case Schedule::Teams: return "_teams";
@@ -54,6 +57,16 @@ Plan& Planning::add_general() {
     Plan& plan = add(Schedule::Points);
     if (plans.size() > 1) plan.suffix = "_plain";
     return plan;
+}
+
+void Planning::plan_staged() {
+    std::vector<OwnRow> rows = own_rows(stage);
+    if (stage.axes.empty() || !may_be_short(rows, stage.axes.size()) || contains<While>(stage.body)) return;
+    Plan& plan = add(Schedule::Staged, Suits::ShortRows, 8);
+    plan.narrow = true;
+    plan.group = knob(knobs, "group", default_group / 2);
+    plan.tiling = ordered_tiling(stage.axes.size(), stage.axes.size() - 1);
+    plan.rows = std::move(rows);
 }
 
 StagePlans plan_stage(const Kernel& kernel, const Foreach& stage, const KnobValues& knobs, Choice choice) {

@@ -26,6 +26,7 @@ private:
     Plan& add(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0);
     /// A thread a point, which is valid at any size.
     Plan& add_general();
+    void plan_staged();
 
     // In plan_points.cpp, for a stage with only serial loops.
     /// Unless it `is_main`, it serves only buffers that are not dense.
@@ -33,6 +34,8 @@ private:
     /// False if no buffer gains from private copies.
     bool plan_bins(const Tiling& tiling, bool narrow);
     void plan_loops(Plan& plan) const;
+    void plan_swept();
+    void plan_slim(const Tiling& wide);
     void plan_folded();
     bool divides() const;
     bool wraps() const;

@@ -66,8 +66,7 @@ Attempt run_records(Foreach stage, LaunchWriter& launch) {
     const Expr length = launch.count("length", length_of(axis));
     Block device, body = std::move(stage.body), copies;
     const Expr first = launch.counted(device, "group_start", launch.group_number() * threads);
-    // The conversion tells the range analysis that it is small.
-    const Expr count = cast(Type::I64, cast(Type::U16, minimum(length - first, threads)));
+    const Expr count = known_small(minimum(length - first, threads));
     for (const Footprint& records : footprints.all()) {
         const Var& buffer = records.buffer();
         if (!launch.plan.buffers.contains(buffer)) continue;

@@ -1,4 +1,4 @@
-#include "backends/gpu/ptxas.hpp"
+#include "backends/gpu/driver_faults.hpp"
 #include "codegen/ir/arithmetic.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/routines.hpp"

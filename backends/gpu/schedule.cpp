@@ -4,6 +4,8 @@
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/points.hpp"
 #include "backends/gpu/records.hpp"
+#include "backends/gpu/short_rows.hpp"
+#include "backends/gpu/swept_rows.hpp"
 #include "backends/gpu/teams.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "backends/gpu/transposes.hpp"
@@ -65,7 +67,14 @@ private:
         return rest;
     }
 
+    /// A row of `long_row` tiles or more wastes little at its ends.
+    static Expr is_awkward(const Expr& length, int64_t tile, int64_t long_row) {
+        return both(unequal(length % tile, 0), less(length, long_row * tile));
+    }
+
     static Expr suits(const Plan& plan, const Foreach& stage) {
+        if (plan.suits == Suits::AwkwardRows && plan.schedule == Schedule::Points)
+            return is_awkward(length_of(stage.axes[plan.tiling.steps.back().axis]), plan.threshold, 48);
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
@@ -78,10 +87,9 @@ private:
         FoldedStage folded = fold_axes(stage, plan.folds).value_or(FoldedStage{});
         buffers.alias(folded.buffers);
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
-        // A long row wastes little at its ends, and is spared the divisions.
-        constexpr int64_t long_row = 128;
-        Expr suits = plan.suits == Suits::Always ? boolean(true) : unequal(folded.row_length % plan.threshold, 0);
-        if (plan.suits == Suits::AwkwardRows) suits = both(suits, less(folded.row_length, long_row * plan.threshold));
+        const Expr suits = plan.suits == Suits::AwkwardRows  ? is_awkward(folded.row_length, plan.threshold, 128)
+                           : plan.suits == Suits::RaggedRows ? unequal(folded.row_length % plan.threshold, 0)
+                                                             : boolean(true);
         for (Attempt& attempt : attempts) {
             attempt.is_valid = both(folded.is_dense, attempt.is_valid);
             attempt.suits = both(attempt.suits, suits);
@@ -124,6 +132,8 @@ private:
         switch (plan.schedule) {
         case Schedule::Turned: return run_turned(stage, launch);
         case Schedule::Records: return run_records(stage, launch);
+        case Schedule::Staged: return run_staged(stage, launch);
+        case Schedule::Swept: return run_swept(stage, launch);
         case Schedule::Bins: return run_bins(stage, launch);
         case Schedule::Teams:
         case Schedule::Kept: return run_teams(kernel, stage, launch);

@@ -110,6 +110,8 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     int64_t& vector = tiling.steps.back().size;
     tiling.is_busy = !is_heavy && pattern.has_floats() && vector == widest_access / 2 &&
                      pattern.cost * vector > busy * pattern.staged(tiling);
+    // A longer run would fill each sector in pieces that arrive far apart.
+    if (pattern.longest_written(tiling) > 2 * widest_access && vector > 1 && pattern.has_narrow_rows()) vector /= 2;
     vector = knob(knobs, "vector", is_heavy ? 1 : vector);
     shrink(tiling, pattern, map_budget);
     tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : repeats_for(tiling, pattern));
@@ -185,6 +187,18 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     return tiling;
+}
+
+std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
+    constexpr int64_t columns = 2, rows = 4;
+    if (wide.steps.empty() || wide.steps.back().size <= columns || wide.points() == wide.steps.back().size) return {};
+    const Pattern pattern(stage.axes, stage.body);
+    if (!pattern.has_narrow_rows() || pattern.halo(pattern.fast) == 0) return {};
+    Tiling slim = wide;
+    for (Tiling::Step& step : slim.steps) step = {step.axis, std::min(step.size, rows)};
+    slim.steps.back().size = columns;
+    slim.registers = 0;
+    return slim;
 }
 
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster) {

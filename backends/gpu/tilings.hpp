@@ -12,6 +12,10 @@ Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
 /// For a stage whose body has only serial loops.
 Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const KnobValues& knobs);
 
+/// For short rows that are not whole `wide` tiles of a window, so that most warps would hold a tile that moves its
+/// narrow elements one by one. Nothing if those tiles lose little there.
+std::optional<Tiling> tile_slim(const ir::Foreach& stage, const Tiling& wide);
+
 /// With one point of every other axis.
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster);
 /// For a transposition with too short a side for shared memory.

@@ -1,8 +1,10 @@
 #include "backends/gpu/transposes.hpp"
 
 #include "backends/gpu/grid.hpp"
+#include "backends/gpu/group_tile.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+
 #include "codegen/passes/routines.hpp"
 #include "codegen/passes/tile.hpp"
 
@@ -17,39 +19,7 @@ namespace {
 /// Two tiles fit in the shared memory that every device has.
 constexpr size_t most_buffers = 2;
 
-/// The axis along which the footprint's rows run, if each point has one element of its own in a plain array.
-Var row_axis(const Footprint& footprint, const VarSet& wanted) {
-    VarSet axes;
-    for (const Span& span : footprint.spans) {
-        if (!span.inside || span.low != span.high || span.scale > 1) return {};
-        if (span.axis) axes.insert(span.axis);
-    }
-    return footprint.has_plain_rows() && std::includes(axes.begin(), axes.end(), wanted.begin(), wanted.end())
-               ? footprint.row()->axis
-               : Var();
-}
-
-using PointWriter = Callback<Block(const Expr& row, const Expr& column)>;
-
-/// The group's threads cover its tile: neighbours take runs along one axis, and each takes several rows.
-Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, PointWriter point) {
-    const int64_t lanes = along.size / run, height = std::max<int64_t>(rows.size * lanes / threads, 1);
-    const Var thread = local("thread", Type::I64), down = local("d" + rows.axis.index->name, Type::I64),
-              across = local("d" + along.axis.index->name, Type::I64);
-    Block body;
-    const Expr row = declare(body, "row", thread / lanes * height),
-               column = declare(body, "column", thread % lanes * run);
-    const TileAxis tile[] = {
-        {rows.axis, height, declare(body, rows.axis.index->name + "_first", rows.origin + row), rows.shifted, down},
-        {along.axis, run, declare(body, along.axis.index->name + "_first", along.origin + column), false, across}};
-    append_if(body, both(tile[0].has_any(), tile[1].has_any()),
-              run_tile(tile, point(height > 1 ? row + down : row, run > 1 ? column + across : column)));
-    return clone({For{{thread, thread_word(Op::ThreadIndex), index(lanes * rows.size / height)},
-                      std::move(body),
-                      thread_word(Op::GroupSize)}});
-}
-
-/// The same, where each row leaves out one run, so as to start wherever `place` is aligned in it.
+/// As `cover`, but each row leaves out one run, so as to start wherever `place` is aligned in it.
 Block cover_aligned(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, const Expr& place,
                     PointWriter point) {
     // Rows that are a multiple of a run apart are aligned alike.
@@ -158,18 +128,9 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     fetch_ahead(reads);
     append(device, std::move(reads));
     device.emplace_back(Barrier{});
+    const Footprints footprints(stage.axes, stage.body, Reversed::Held);
     const auto point = [&](const Expr& row, const Expr& column) {
-        const Footprints footprints(stage.axes, stage.body, Reversed::Held);
-        Block body = stage.body;
-        rewrite_exprs(body, [&](const Expr& expr) {
-            for (size_t k = 0; k < tiles.size(); k++) {
-                const auto own = expr->variable == plan.kept[k]->variable ? footprints.locate(expr) : std::nullopt;
-                const auto turned = footprints.locate(plan.kept[k]);
-                if (own && turned && own->footprint == turned->footprint) return load(tiles[k], {column, row});
-            }
-            return expr;
-        });
-        return body;
+        return with_tiles(stage.body, footprints, plan.kept, tiles, {column, row});
     };
     append(device, plan.aligned_place
                        ? cover_aligned(across, along, plan.runs[1], plan.group, plan.aligned_place, point)

@@ -23,7 +23,7 @@ c::Dialect device_dialect() {
             .table = "constant ",
             .buffer_space = "global ",
             .shared_space = "local ",
-            .shared_declaration = "local ",
+            .shared_declaration = "local __attribute__((aligned(16))) ",
             .unroll = "#pragma unroll",
             .thread_words = {"(uint)get_local_id(0)", "(uint)get_local_size(0)", "(uint)get_group_id(0)",
                              "(uint)get_num_groups(0)"},

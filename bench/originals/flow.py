@@ -181,6 +181,22 @@ def best_times(calls: list[Call]) -> list[float]:
     return list(np.min([[call.seconds() for call in calls] for _ in range(ROUNDS)], axis=0))
 
 
+def queued_times(calls: list[Call]) -> list[float]:
+    """For a GPU, where a lone call's time would be much Python's: what a call adds to a queue of restorings."""
+    queued = 8
+
+    def batch(call: Call, steps: list[Callable[[], Any]]) -> float:
+        call.wait()
+        start = time.perf_counter()
+        for step in steps * queued:
+            step()
+        call.wait()
+        return (time.perf_counter() - start) / queued
+
+    rounds = [[(batch(c, [c.restore]), batch(c, [c.restore, c.run])) for c in calls] for _ in range(ROUNDS // 4)]
+    return [both - alone for alone, both in np.min(rounds, axis=0)]
+
+
 def open_backend(name: str, real: str) -> Any:
     """A back end takes one kernel of each name, so each case opens its own."""
     if name == "openmp":  # Matrix products are not compared, so libxsmm need not be installed.
@@ -279,6 +295,12 @@ def prepare_ours(
     offsets = [point * row + e // lanes * lanes * (mesh.ndims + 2) + e % lanes for point, e in mesh.sides]
     order = np.argsort(offsets[0])
 
+    @functools.cache  # PyFR also keeps equal tables once.
+    def table(side: int | None) -> Any:
+        """A side's offsets, or the steps."""
+        values = np.full(len(order), mesh.face_points * row) if side is None else offsets[side][order]
+        return target.upload(values.astype(np.int32))
+
     def stored(name: str, array: Any) -> Any:
         if name in PAIRED:
             return np.ascontiguousarray(np.moveaxis(array[order], 0, -1))
@@ -295,9 +317,9 @@ def prepare_ours(
         if name != "-" and data in VIEWS:
             pool, side = VIEWS[data]
             arguments[name] = buffers[pool].reshape(-1)
-            arguments[f"{name}_offsets"] = target.upload(offsets[side][order].astype(np.int32))
+            arguments[f"{name}_offsets"] = table(side)
             if pool == "face_gradients":
-                arguments[f"{name}_steps"] = target.upload(np.full(len(order), mesh.face_points * row, np.int32))
+                arguments[f"{name}_steps"] = table(None)
         elif name != "-":
             arguments[name] = buffers[data]
 
@@ -349,7 +371,7 @@ def main() -> int:
         arrays = {name: mesh.array(name, same_sound=case.riemann == "hll") for name in case.arrays}
         original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
-        seconds, *ours = best_times([original.call(), *calls])
+        seconds, *ours = (queued_times if harness.is_gpu() else best_times)([original.call(), *calls])
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
         for target, difference in zip(targets, differences):
             if not (error := difference(expected)) <= TOLERANCES[mesh.real]:

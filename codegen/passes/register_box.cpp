@@ -45,7 +45,10 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
             if (axis.axis.index != span.axis) continue;
             entry.axis = &axis;
             entry.length = span.length(axis.size);
-            entry.anchor = span.start_at(span.reversed ? axis.origin + (axis.size - 1) : axis.origin);
+            // In `n - 1 - i` the constant is what aligns the run.
+            if (span.reversed)
+                entry.span = {span.axis, span.scale, span.base + span.low, 0, span.high - span.low, span.inside, true};
+            entry.anchor = entry.span.start_at(span.reversed ? axis.origin + (axis.size - 1) : axis.origin);
         }
     }
     reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
@@ -125,7 +128,7 @@ Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroe
 RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets, const Substitution& steps) const {
     Position position;
     for (size_t k = 0; k < indices.size(); k++) {
-        const Span& span = indices[k].span;
+        const Span& span = source.spans[k];
         Expr step = span.axis ? steps.at(span.axis) : index(0);
         if (span.reversed) step = indices[k].axis->size - 1 - step;
         position.push_back(step * span.scale + offsets[k] - span.low);

@@ -17,6 +17,16 @@ constexpr int64_t largest_box = 640;
 /// A body this cheap is written twice, so that whole tiles test no bounds.
 constexpr int64_t cheap_body = 32;
 
+/// A division is a branch, across which no compiler moves a load. So a record up to this size is read before any.
+constexpr int64_t largest_record = 128;
+
+bool divides_floats(Statements body) {
+    const auto divides = [](const Expr& expr) { return expr->op == Op::Divide && is_float(expr->type); };
+    return contains_expr(body, divides) ||
+           std::ranges::any_of(called_functions(body),
+                               [&](const FunctionRef& function) { return contains_expr(function->body, divides); });
+}
+
 std::vector<Axis> tiled_axes(std::span<const TileAxis> tile) {
     std::vector<Axis> axes;
     for (const TileAxis& axis : tile)
@@ -49,9 +59,15 @@ StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats 
     for (const TileAxis& axis : tile)
         if (axis.size > 1)
             steps[axis.axis.index] = load(axis.step ? axis.step : local("d" + axis.axis.index->name, Type::I64));
+    const auto is_early = [&](const RegisterBox& box) {
+        const Footprint& footprint = box.footprint();
+        return !footprint.written && footprint.buffer()->elements() > 1 && box.bytes() <= largest_record &&
+               std::ranges::all_of(footprint.spans, &Span::inside) && divides_floats(body);
+    };
     for (size_t k = 0; k < footprints.all().size(); k++) {
         RegisterBox box(footprints.all()[k], tile, repeats);
-        if (box.bytes() <= largest_box && (!steps.empty() || repeats.count > 1 || box.alignment() != 0))
+        if (box.bytes() <= largest_box &&
+            (!steps.empty() || repeats.count > 1 || box.alignment() != 0 || is_early(box)))
             boxes.emplace(k, std::move(box));
         else if (box.bytes() > largest_box && !steps.empty() && box.footprint().sample->access.border != Border::None)
             oversize.emplace(k, std::move(box));

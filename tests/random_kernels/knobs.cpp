@@ -25,6 +25,7 @@ std::vector<Knob> offered_knobs(const Target& target) {
     std::map<std::string, Knob> by_name;
     for (const ir::Kernel& kernel : checked.module.kernels)
         for (const Knob& knob : target.knobs(kernel, {})) by_name.emplace(knob.name, knob);
+    if (by_name.contains("plan")) by_name["plan"].values = {0, 1, 1, 2, 2, 3, 4, 5};
     for (const auto& [name, knob] : by_name) offered.push_back(knob);
     return offered;
 }

@@ -189,6 +189,9 @@ static __device__ inline void kg_store_TAGx4(void* to, const TYPE* from) {
     *(QUAD*)to = make_QUAD(from[0], from[1], from[2], from[3]);
 }
 
+//: kg_WAY_shared; WAY=load|store
+static __device__ inline void kg_WAY_shared(void* to, const void* from) { *(uint4*)to = *(const uint4*)from; }
+
 //: kg_NAME; NAME,BITS=shuffle,uint32_t|shuffle_wide,uint64_t
 /* Gives the value of thread `threadIdx.x ^ mask`. The whole group takes part. */
 static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* exchange) {

@@ -177,6 +177,11 @@ static inline void kg_store_TAGx4(global void* to, const TYPE* from) {
     *(global kg_any_TYPE4*)to = (TYPE4)(from[0], from[1], from[2], from[3]);
 }
 
+//: kg_WAY_shared; WAY,TO,FROM=load,local,global|store,global,local
+static inline void kg_WAY_shared(TO void* to, const FROM void* from) {
+    *(TO kg_any_uint4*)to = *(const FROM kg_any_uint4*)from;
+}
+
 //: kg_shuffle
 /* Gives the value of thread `get_local_id(0) ^ mask`. The whole group takes part. */
 static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {

@@ -335,6 +335,32 @@ KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {
 
 #define kg_lane(vector, k) (vector)[k]
 
+/* Each of the selector's four digits picks one of the eight bytes. */
+static inline uint kg_permute(uint low, uint high, uint selector) {
+    uint bytes = 0;
+#ifdef KG_PTX
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selector));
+#else
+#pragma unroll
+    for (int k = 0; k < 4; k++) bytes |= (uint)(uchar)(upsample(high, low) >> 8 * (selector >> 4 * k & 7)) << 8 * k;
+#endif
+    return bytes;
+}
+
+/* Without this, NVIDIA's driver mishandles a negation in min(min(a, -b), c), (-x >> n) + y and a 16-bit -x. */
+static inline int kg_opaque_i32(int x) {
+#ifdef KG_PTX
+    x = as_int(kg_permute(as_uint(x), 0, 0x3210));
+#endif
+    return x;
+}
+
+typedef uint4 __attribute__((may_alias)) kg_any_uint4;
+
+static inline void kg_load_shared(local void* to, const global void* from) {
+    *(local kg_any_uint4*)to = *(const global kg_any_uint4*)from;
+}
+
 static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }
 
 static inline float kg_add_f32(float a, float b) {
@@ -652,12 +678,59 @@ kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offse
     }
 }
 
+static inline int kg_min_i32(int a, int b) {
+    return a < b ? a : b;
+}
+
+kernel void run_row_sums_short(global const float* restrict x, long x_offset, global float* restrict total,
+    long total_offset, int group_points, int rows, int n) {
+    x += x_offset;
+    total += total_offset;
+    local __attribute__((aligned(16))) float x_rows[4096];
+    const int group_start = (int)(uint)get_group_id(0) * group_points;
+    const int count = (ushort)kg_min_i32(kg_opaque_i32(rows - group_start), group_points);
+    const long start = (long)group_start * n;
+    const int elements = (ushort)((long)count * (ushort)n);
+    const int runs = kg_opaque_i32(elements) >> 2;
+    for (int first_run = (int)(uint)get_local_id(0); first_run < runs; first_run += (int)(uint)get_local_size(0) * 4) {
+        #pragma unroll
+        for (int slot = 0; slot < 4; slot++) {
+            const int run = first_run + slot * (int)(uint)get_local_size(0);
+            if (run < kg_opaque_i32(runs)) kg_load_shared(&x_rows[run * 4], x + start + run * 4);
+        }
+    }
+    for (int k = runs * 4 + (int)(uint)get_local_id(0); k < elements; k += (int)(uint)get_local_size(0)) {
+        x_rows[k] = x[start + k];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int row = (int)(uint)get_local_id(0); row < count; row += (int)(uint)get_local_size(0)) {
+        const int tile = group_start + row;
+        if (tile < rows) {
+            const int i = tile;
+            float total_2 = 0.0f;
+            float total_error = 0.0f;
+            for (int block = 0; block < n; block += 64) {
+                float total_part = 0.0f;
+                const int k_end = kg_min_i32(block + 64, n);
+                for (int k = block; k < k_end; k++) {
+                    total_part += x_rows[(long)row * (ushort)n + k];
+                }
+                const float corrected = total_part - total_error;
+                const float next = total_2 + corrected;
+                total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
+                total_2 = next;
+            }
+            total[i] = total_2;
+        }
+    }
+}
+
 kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,
     long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,
     long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {
     x += x_offset;
     total_parts += total_parts_offset;
-    local uint exchange[256];
+    local __attribute__((aligned(16))) uint exchange[256];
     const int lanes = (int)(1l << (lane_bits & 15));
     const int lane = (int)(uint)get_local_id(0) & (lanes - 1);
     const long group_start = (first_group + (uint)get_group_id(0)) *
@@ -726,7 +799,7 @@ kernel void run_row_sums_merge_teams(global float* restrict total_parts, long to
     long total_parts_stride) {
     total_parts += total_parts_offset;
     total += total_offset;
-    local uint exchange[1024];
+    local __attribute__((aligned(16))) uint exchange[1024];
     const int lanes = (int)(1l << (lane_bits & 15));
     const int lane = (int)(uint)get_local_id(0) & (lanes - 1);
     const long group_start = (first_group + (uint)get_group_id(0)) *
@@ -762,15 +835,11 @@ kernel void run_row_sums_merge_teams(global float* restrict total_parts, long to
     if (active && lane == 0) total[i] = total_2;
 }
 
-static inline int kg_min_i32(int a, int b) {
-    return a < b ? a : b;
-}
-
 kernel void run_row_sums_teams(global const float* restrict x, long x_offset, global float* restrict total,
     long total_offset, int lane_bits, int rows, int k_tiles, int n, int x_stride) {
     x += x_offset;
     total += total_offset;
-    local uint exchange[256];
+    local __attribute__((aligned(16))) uint exchange[256];
     const int lanes = 1 << (lane_bits & 15);
     const int lane = (int)(uint)get_local_id(0) & (lanes - 1);
     const int group_start = (int)(uint)get_group_id(0) * ((int)(uint)get_local_size(0) >> (lane_bits & 15));

@@ -20,6 +20,14 @@ static __device__ inline void kg_store_f32x4(void* to, const float* from) {
     *(float4*)to = make_float4(from[0], from[1], from[2], from[3]);
 }
 
+/* Without this, ptxas 13.0 mishandles a negation in min(min(a, -b), c), (-x >> n) + y and a 16-bit -x. */
+static __device__ inline int32_t kg_opaque_i32(int32_t x) {
+    asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
+    return x;
+}
+
+static __device__ inline void kg_load_shared(void* to, const void* from) { *(uint4*)to = *(const uint4*)from; }
+
 static __device__ inline int64_t kg_quotient_u64(uint64_t n, uint64_t magic, uint32_t shift) {
     return (int64_t)(__umul64hi(2 * n, magic) >> shift);
 }
@@ -91,6 +99,51 @@ static __global__ __launch_bounds__(256) void run_saxpy(float* y, const float* x
     }
 }
 
+static __device__ inline int32_t kg_min_i32(int32_t a, int32_t b) {
+    return a < b ? a : b;
+}
+
+static __global__ __launch_bounds__(128) void run_row_sums_short(const float* __restrict__ x,
+    float* __restrict__ total, int32_t group_points, int32_t rows, int32_t n) {
+    __shared__ __align__(16) float x_rows[4096];
+    const int32_t group_start = (int32_t)blockIdx.x * group_points;
+    const int32_t count = (uint16_t)kg_min_i32(kg_opaque_i32(rows - group_start), group_points);
+    const int64_t start = (int64_t)group_start * n;
+    const int32_t elements = (uint16_t)((int64_t)count * (uint16_t)n);
+    const int32_t runs = kg_opaque_i32(elements) >> 2;
+    for (int32_t first_run = (int32_t)threadIdx.x; first_run < runs; first_run += (int32_t)blockDim.x * 4) {
+        #pragma unroll
+        for (int32_t slot = 0; slot < 4; slot++) {
+            const int32_t run = first_run + slot * (int32_t)blockDim.x;
+            if (run < kg_opaque_i32(runs)) kg_load_shared(&x_rows[run * 4], x + start + run * 4);
+        }
+    }
+    for (int32_t k = runs * 4 + (int32_t)threadIdx.x; k < elements; k += (int32_t)blockDim.x) {
+        x_rows[k] = x[start + k];
+    }
+    __syncthreads();
+    for (int32_t row = (int32_t)threadIdx.x; row < count; row += (int32_t)blockDim.x) {
+        const int32_t tile = group_start + row;
+        if (tile < rows) {
+            const int32_t i = tile;
+            float total_2 = 0.0f;
+            float total_error = 0.0f;
+            for (int32_t block = 0; block < n; block += 64) {
+                float total_part = 0.0f;
+                const int32_t k_end = kg_min_i32(block + 64, n);
+                for (int32_t k = block; k < k_end; k++) {
+                    total_part += x_rows[(int64_t)row * (uint16_t)n + k];
+                }
+                const float corrected = total_part - total_error;
+                const float next = total_2 + corrected;
+                total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
+                total_2 = next;
+            }
+            total[i] = total_2;
+        }
+    }
+}
+
 static __device__ inline int64_t kg_min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
@@ -99,7 +152,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
     float* __restrict__ total_parts, int64_t lane_bits, int64_t first_group, uint64_t rows_magic, uint32_t rows_shift,
     int64_t rows, int64_t tiles, int64_t k_tiles, int64_t parts, int64_t n, int64_t x_stride,
     int64_t total_parts_stride) {
-    __shared__ uint32_t exchange[256];
+    __shared__ __align__(16) uint32_t exchange[256];
     const int32_t lanes = (int32_t)(1ll << (lane_bits & 15));
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
     const int64_t group_start = (first_group + blockIdx.x) * ((int64_t)blockDim.x >> (lane_bits & 15));
@@ -165,7 +218,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
 static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* __restrict__ total_parts,
     float* __restrict__ total, int64_t lane_bits, int64_t first_group, int64_t rows, int64_t parts,
     int64_t total_parts_stride) {
-    __shared__ uint32_t exchange[1024];
+    __shared__ __align__(16) uint32_t exchange[1024];
     const int32_t lanes = (int32_t)(1ll << (lane_bits & 15));
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
     const int64_t group_start = (first_group + blockIdx.x) * ((int64_t)blockDim.x >> (lane_bits & 15));
@@ -200,13 +253,9 @@ static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* _
     if (active && lane == 0) total[i] = total_2;
 }
 
-static __device__ inline int32_t kg_min_i32(int32_t a, int32_t b) {
-    return a < b ? a : b;
-}
-
 static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __restrict__ x,
     float* __restrict__ total, int32_t lane_bits, int32_t rows, int32_t k_tiles, int32_t n, int32_t x_stride) {
-    __shared__ uint32_t exchange[256];
+    __shared__ __align__(16) uint32_t exchange[256];
     const int32_t lanes = 1 << (lane_bits & 15);
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
     const int32_t group_start = (int32_t)blockIdx.x * ((int32_t)blockDim.x >> (lane_bits & 15));
@@ -646,14 +695,17 @@ static inline void kg_add_axis(kg_region* region, int64_t length, int64_t stride
     region->strides[region->axes++] = stride;
 }
 
+static inline int64_t kg_device_threads(const kg_handle* handle) { return handle->device_threads; }
+
+/* Given sizes ORed together: whether a kernel can count them in 32 bits. */
+static inline bool kg_is_narrow(int64_t sizes) { return sizes >> 30 == 0; }
+
 /* The least power of two that is not below `count` is 1 shifted by this. */
 static inline int64_t kg_bits_to_count(int64_t count) {
     int bits = 0;
     while (bits < 62 && (int64_t)1 << bits < count) bits++;
     return bits;
 }
-
-static inline int64_t kg_device_threads(const kg_handle* handle) { return handle->device_threads; }
 
 enum { KG_SCRATCH_ALIGNMENT = 256 };
 
@@ -704,9 +756,6 @@ static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int6
 }
 
 static inline void kg_free_scratch(kg_handle* handle, int64_t mark) { handle->context.scratch_used = mark; }
-
-/* Given sizes ORed together: whether a kernel can count them in 32 bits. */
-static inline bool kg_is_narrow(int64_t sizes) { return sizes >> 30 == 0; }
 
 static inline bool kg_find_device(kg_handle* handle, cudaStream_t stream, int* device) {
 #if CUDART_VERSION >= 12080
@@ -833,47 +882,58 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
     const float* x = (const float*)args->x;
     const int64_t x_stride = regions[0].strides[0];
     float* total = (float*)args->total;
-    const int64_t points = kg_max_i64(rows, 1);
-    const int64_t group_size = kg_group_size(handle, 256);
-    const int64_t lane_bits = kg_bits_to_count(group_size);
-    const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
-        ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
-    const int64_t tiles = kg_product(parts, rows);
-    const int64_t k_tiles = (n + 3) >> 2;
-    if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
-        const int64_t mark = handle->context.scratch_used;
-        const int64_t total_parts_stride = parts;
-        float* total_parts = (float*)kg_scratch(handle, kg_product(total_parts_stride, rows), 4);
-        const int64_t groups = (tiles + ((group_size >> lane_bits) - 1)) / (group_size >> lane_bits);
-        for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
-            kg_launch(handle, kg_device::run_row_sums_parts, kg_min_i64(groups - first_group, 4194304), group_size, x,
-                total_parts, lane_bits, first_group, kg_division_magic_u64(rows), kg_division_shift_u64(rows), rows,
-                tiles, k_tiles, parts, n, x_stride, total_parts_stride);
-        }
-        const int64_t group_size_2 = kg_group_size(handle, 256);
-        const int64_t most_lanes = kg_group_size(handle, 1024);
-        const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_2, most_lanes);
-        const int64_t threads = kg_max_i64(group_size_2, 1ll << lane_bits_2);
-        const int64_t groups_2 = (rows + ((threads >> lane_bits_2) - 1)) / (threads >> lane_bits_2);
-        for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
-            kg_launch(handle, kg_device::run_row_sums_merge_teams, kg_min_i64(groups_2 - first_group, 4194304), threads,
-                total_parts, total, lane_bits_2, first_group, rows, parts, total_parts_stride);
-        }
-        kg_free_scratch(handle, mark);
+    const int64_t rows_that_fit = 4096 / kg_max_i64(n, 1);
+    const int64_t group_size = kg_group_size(handle, 128);
+    const int64_t threads = kg_max_i64(kg_min_i64(group_size, (rows_that_fit >> 5) * 32), 1);
+    const int64_t group_points = threads * kg_max_i64(kg_min_i64(rows_that_fit / threads,
+        (rows + (kg_device_threads(handle) - 1)) / kg_device_threads(handle)), 1);
+    if ((threads & 15) == 0 && kg_misalignment(x) == 0 && x_stride == n && kg_is_narrow(rows | n | group_points) &&
+        (n & 3) != 0 && rows_that_fit >= 64 && rows * 8 >= kg_device_threads(handle)) {
+        kg_launch(handle, kg_device::run_row_sums_short, (rows + (group_points - 1)) / group_points, threads, x, total,
+            (int32_t)group_points, (int32_t)rows, (int32_t)n);
     } else {
+        const int64_t points = kg_max_i64(rows, 1);
         const int64_t group_size_2 = kg_group_size(handle, 256);
-        const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_2, group_size_2);
-        const int64_t k_tiles_2 = (n + 3) >> 2;
-        if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
-            kg_launch(handle, kg_device::run_row_sums_teams, (rows + ((group_size_2 >> lane_bits_2) - 1)) /
-                (group_size_2 >> lane_bits_2), group_size_2, x, total, (int32_t)lane_bits_2, (int32_t)rows,
-                (int32_t)k_tiles_2, (int32_t)n, (int32_t)x_stride);
+        const int64_t lane_bits = kg_bits_to_count(group_size_2);
+        const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
+            ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
+        const int64_t tiles = kg_product(parts, rows);
+        const int64_t k_tiles = (n + 3) >> 2;
+        if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
+            const int64_t mark = handle->context.scratch_used;
+            const int64_t total_parts_stride = parts;
+            float* total_parts = (float*)kg_scratch(handle, kg_product(total_parts_stride, rows), 4);
+            const int64_t groups = (tiles + ((group_size_2 >> lane_bits) - 1)) / (group_size_2 >> lane_bits);
+            for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
+                kg_launch(handle, kg_device::run_row_sums_parts, kg_min_i64(groups - first_group, 4194304),
+                    group_size_2, x, total_parts, lane_bits, first_group, kg_division_magic_u64(rows),
+                    kg_division_shift_u64(rows), rows, tiles, k_tiles, parts, n, x_stride, total_parts_stride);
+            }
+            const int64_t group_size_3 = kg_group_size(handle, 256);
+            const int64_t most_lanes = kg_group_size(handle, 1024);
+            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_3, most_lanes);
+            const int64_t threads_2 = kg_max_i64(group_size_3, 1ll << lane_bits_2);
+            const int64_t groups_2 = (rows + ((threads_2 >> lane_bits_2) - 1)) / (threads_2 >> lane_bits_2);
+            for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
+                kg_launch(handle, kg_device::run_row_sums_merge_teams, kg_min_i64(groups_2 - first_group, 4194304),
+                    threads_2, total_parts, total, lane_bits_2, first_group, rows, parts, total_parts_stride);
+            }
+            kg_free_scratch(handle, mark);
         } else {
             const int64_t group_size_3 = kg_group_size(handle, 256);
-            const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
-            for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
-                kg_launch(handle, kg_device::run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
-                    group_size_3, x, total, first_group, rows, n, x_stride);
+            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_3, group_size_3);
+            const int64_t k_tiles_2 = (n + 3) >> 2;
+            if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
+                kg_launch(handle, kg_device::run_row_sums_teams, (rows + ((group_size_3 >> lane_bits_2) - 1)) /
+                    (group_size_3 >> lane_bits_2), group_size_3, x, total, (int32_t)lane_bits_2, (int32_t)rows,
+                    (int32_t)k_tiles_2, (int32_t)n, (int32_t)x_stride);
+            } else {
+                const int64_t group_size_4 = kg_group_size(handle, 256);
+                const int64_t groups = (rows + (group_size_4 - 1)) / group_size_4;
+                for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
+                    kg_launch(handle, kg_device::run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
+                        group_size_4, x, total, first_group, rows, n, x_stride);
+                }
             }
         }
     }

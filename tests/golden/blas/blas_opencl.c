@@ -11,8 +11,8 @@
 
 enum { kg_slot_run_saxpy_cpu_stage1, kg_slot_run_saxpy, kg_slot_run_row_sums_cpu_stage1_short,
     kg_slot_run_row_sums_cpu_stage1_parts, kg_slot_run_row_sums_cpu_stage1_totals, kg_slot_run_row_sums_cpu_stage1,
-    kg_slot_run_row_sums_parts, kg_slot_run_row_sums_merge_teams, kg_slot_run_row_sums_teams,
-    kg_slot_run_row_sums_plain, KG_SLOTS };
+    kg_slot_run_row_sums_short, kg_slot_run_row_sums_parts, kg_slot_run_row_sums_merge_teams,
+    kg_slot_run_row_sums_teams, kg_slot_run_row_sums_plain, KG_SLOTS };
 enum { kg_kernel_saxpy, kg_kernel_row_sums, KG_KERNELS };
 static const char* const kg_names_of_kernels[] = {"saxpy", "row_sums"};
 enum { KG_MOST_STRIDES = 1 };
@@ -534,6 +534,11 @@ static inline void kg_free_scratch(kg_handle* handle, int64_t mark) { handle->co
 
 static inline int64_t kg_device_threads(const kg_handle* handle) { return handle->device_threads; }
 
+/* Given sizes ORed together: whether a kernel can count them in 32 bits. */
+static inline bool kg_is_narrow(int64_t sizes) { return sizes >> 30 == 0; }
+
+static inline void kg_give_i32(kg_handle* handle, int32_t value) { kg_give(handle, &value, sizeof value); }
+
 static inline void kg_give_u64(kg_handle* handle, uint64_t value) { kg_give(handle, &value, sizeof value); }
 
 /* Below 2^63, n / divisor is 2 * n * magic >> (64 + shift). */
@@ -565,11 +570,6 @@ static inline int64_t kg_lane_bits(const kg_handle* handle, int64_t points, int6
     if (lanes * tiles_a_turn < tiles) lanes = (tiles + tiles_a_turn - 1) / tiles_a_turn;
     return kg_bits_to_count(lanes < most ? lanes : most);
 }
-
-/* Given sizes ORed together: whether a kernel can count them in 32 bits. */
-static inline bool kg_is_narrow(int64_t sizes) { return sizes >> 30 == 0; }
-
-static inline void kg_give_i32(kg_handle* handle, int32_t value) { kg_give(handle, &value, sizeof value); }
 
 static inline bool kg_check_queue(kg_handle* handle, cl_command_queue queue, cl_context* context,
                                   cl_device_id* device) {
@@ -1453,6 +1453,96 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_K
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
     kg_pieces_run_row_sums_cpu_stage1};
 
+static const char* const kg_text_kg_permute[] = {
+    "/* Each of the selector's four digits picks one of the eight bytes. */\n",
+    "static inline uint kg_permute(uint low, uint high, uint selector) {\n",
+    "    uint bytes = 0;\n",
+    "#ifdef KG_PTX\n",
+    "    asm(\"prmt.b32 %0, %1, %2, %3;\" : \"=r\"(bytes) : \"r\"(low), \"r\"(high), \"r\"(selector));\n",
+    "#else\n",
+    "#pragma unroll\n",
+    "    for (int k = 0; k < 4; k++) bytes |= (uint)(uchar)(upsample(high, low) >> 8 * (selector >> 4 * k & 7)) << 8 * k;\n",
+    "#endif\n",
+    "    return bytes;\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_opaque_i32[] = {
+    "/* Without this, NVIDIA's driver mishandles a negation in min(min(a, -b), c), (-x >> n) + y and a 16-bit -x. */\n",
+    "static inline int kg_opaque_i32(int x) {\n",
+    "#ifdef KG_PTX\n",
+    "    x = as_int(kg_permute(as_uint(x), 0, 0x3210));\n",
+    "#endif\n",
+    "    return x;\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_any_uint4[] = {
+    "typedef uint4 __attribute__((may_alias)) kg_any_uint4;\n",
+    NULL};
+
+static const char* const kg_text_kg_load_shared[] = {
+    "static inline void kg_load_shared(local void* to, const global void* from) {\n",
+    "    *(local kg_any_uint4*)to = *(const global kg_any_uint4*)from;\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_min_i32[] = {
+    "static inline int kg_min_i32(int a, int b) {\n",
+    "    return a < b ? a : b;\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_run_row_sums_short[] = {
+    "kernel void run_row_sums_short(global const float* restrict x, long x_offset, global float* restrict total,\n",
+    "    long total_offset, int group_points, int rows, int n) {\n",
+    "    x += x_offset;\n",
+    "    total += total_offset;\n",
+    "    local __attribute__((aligned(16))) float x_rows[4096];\n",
+    "    const int group_start = (int)(uint)get_group_id(0) * group_points;\n",
+    "    const int count = (ushort)kg_min_i32(kg_opaque_i32(rows - group_start), group_points);\n",
+    "    const long start = (long)group_start * n;\n",
+    "    const int elements = (ushort)((long)count * (ushort)n);\n",
+    "    const int runs = kg_opaque_i32(elements) >> 2;\n",
+    "    for (int first_run = (int)(uint)get_local_id(0); first_run < runs; first_run += (int)(uint)get_local_size(0) * 4) {\n",
+    "        #pragma unroll\n",
+    "        for (int slot = 0; slot < 4; slot++) {\n",
+    "            const int run = first_run + slot * (int)(uint)get_local_size(0);\n",
+    "            if (run < kg_opaque_i32(runs)) kg_load_shared(&x_rows[run * 4], x + start + run * 4);\n",
+    "        }\n",
+    "    }\n",
+    "    for (int k = runs * 4 + (int)(uint)get_local_id(0); k < elements; k += (int)(uint)get_local_size(0)) {\n",
+    "        x_rows[k] = x[start + k];\n",
+    "    }\n",
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n",
+    "    for (int row = (int)(uint)get_local_id(0); row < count; row += (int)(uint)get_local_size(0)) {\n",
+    "        const int tile = group_start + row;\n",
+    "        if (tile < rows) {\n",
+    "            const int i = tile;\n",
+    "            float total_2 = 0.0f;\n",
+    "            float total_error = 0.0f;\n",
+    "            for (int block = 0; block < n; block += 64) {\n",
+    "                float total_part = 0.0f;\n",
+    "                const int k_end = kg_min_i32(block + 64, n);\n",
+    "                for (int k = block; k < k_end; k++) {\n",
+    "                    total_part += x_rows[(long)row * (ushort)n + k];\n",
+    "                }\n",
+    "                const float corrected = total_part - total_error;\n",
+    "                const float next = total_2 + corrected;\n",
+    "                total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;\n",
+    "                total_2 = next;\n",
+    "            }\n",
+    "            total[i] = total_2;\n",
+    "        }\n",
+    "    }\n",
+    "}\n",
+    NULL};
+
+static const char* const* const kg_pieces_run_row_sums_short[] = {kg_text_kg_permute, kg_text_kg_opaque_i32, kg_text_kg_any_uint4,
+    kg_text_kg_load_shared, kg_text_kg_min_i32, kg_text_run_row_sums_short, NULL};
+
+static const kg_entry kg_entry_run_row_sums_short = {"run_row_sums_short", kg_slot_run_row_sums_short, 0, kg_pieces_run_row_sums_short};
+
 static const char* const kg_text_kg_quotient_u64[] = {
     "static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }\n",
     NULL};
@@ -1506,7 +1596,7 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {\n",
     "    x += x_offset;\n",
     "    total_parts += total_parts_offset;\n",
-    "    local uint exchange[256];\n",
+    "    local __attribute__((aligned(16))) uint exchange[256];\n",
     "    const int lanes = (int)(1l << (lane_bits & 15));\n",
     "    const int lane = (int)(uint)get_local_id(0) & (lanes - 1);\n",
     "    const long group_start = (first_group + (uint)get_group_id(0)) *\n",
@@ -1583,7 +1673,7 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     "    long total_parts_stride) {\n",
     "    total_parts += total_parts_offset;\n",
     "    total += total_offset;\n",
-    "    local uint exchange[1024];\n",
+    "    local __attribute__((aligned(16))) uint exchange[1024];\n",
     "    const int lanes = (int)(1l << (lane_bits & 15));\n",
     "    const int lane = (int)(uint)get_local_id(0) & (lanes - 1);\n",
     "    const long group_start = (first_group + (uint)get_group_id(0)) *\n",
@@ -1626,18 +1716,12 @@ static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_
 static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
     kg_pieces_run_row_sums_merge_teams};
 
-static const char* const kg_text_kg_min_i32[] = {
-    "static inline int kg_min_i32(int a, int b) {\n",
-    "    return a < b ? a : b;\n",
-    "}\n",
-    NULL};
-
 static const char* const kg_text_run_row_sums_teams[] = {
     "kernel void run_row_sums_teams(global const float* restrict x, long x_offset, global float* restrict total,\n",
     "    long total_offset, int lane_bits, int rows, int k_tiles, int n, int x_stride) {\n",
     "    x += x_offset;\n",
     "    total += total_offset;\n",
-    "    local uint exchange[256];\n",
+    "    local __attribute__((aligned(16))) uint exchange[256];\n",
     "    const int lanes = 1 << (lane_bits & 15);\n",
     "    const int lane = (int)(uint)get_local_id(0) & (lanes - 1);\n",
     "    const int group_start = (int)(uint)get_group_id(0) * ((int)(uint)get_local_size(0) >> (lane_bits & 15));\n",
@@ -1910,85 +1994,104 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             }
         }
     } else {
-        const int64_t points = kg_max_i64(rows, 1);
-        const int64_t group_size = kg_group_size(handle, 256);
-        const int64_t lane_bits = kg_bits_to_count(group_size);
-        const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
-            ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
-        const int64_t tiles = kg_product(parts, rows);
-        const int64_t k_tiles = (n + 3) >> 2;
-        if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
-            const int64_t mark = handle->context.scratch_used;
-            const int64_t total_parts_stride = parts;
-            const kg_opencl_buffer total_parts = kg_scratch(handle, kg_product(total_parts_stride, rows), 4);
-            const int64_t groups = (tiles + ((group_size >> lane_bits) - 1)) / (group_size >> lane_bits);
-            for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
-                if (kg_prepare(handle, &kg_entry_run_row_sums_parts, kg_min_i64(groups - first_group, 4194304),
-                    group_size)) {
-                    kg_give_buffer(handle, x);
-                    kg_give_buffer(handle, total_parts);
-                    kg_give_i64(handle, lane_bits);
-                    kg_give_i64(handle, first_group);
-                    kg_give_u64(handle, kg_division_magic_u64(rows));
-                    kg_give_u32(handle, kg_division_shift_u64(rows));
-                    kg_give_i64(handle, rows);
-                    kg_give_i64(handle, tiles);
-                    kg_give_i64(handle, k_tiles);
-                    kg_give_i64(handle, parts);
-                    kg_give_i64(handle, n);
-                    kg_give_i64(handle, x_stride);
-                    kg_give_i64(handle, total_parts_stride);
-                    kg_start(handle);
-                }
+        const int64_t rows_that_fit = 4096 / kg_max_i64(n, 1);
+        const int64_t group_size = kg_group_size(handle, 128);
+        const int64_t threads = kg_max_i64(kg_min_i64(group_size, (rows_that_fit >> 5) * 32), 1);
+        const int64_t group_points = threads *
+            kg_max_i64(kg_min_i64(rows_that_fit / threads, (rows + (kg_device_threads(handle) - 1)) /
+            kg_device_threads(handle)), 1);
+        if ((threads & 15) == 0 && kg_misalignment(x, 0, 4) == 0 && x_stride == n &&
+            kg_is_narrow(rows | n | group_points) && (n & 3) != 0 && rows_that_fit >= 64 && rows *
+            8 >= kg_device_threads(handle)) {
+            if (kg_prepare(handle, &kg_entry_run_row_sums_short, (rows + (group_points - 1)) / group_points, threads)) {
+                kg_give_buffer(handle, x);
+                kg_give_buffer(handle, total);
+                kg_give_i32(handle, (int32_t)group_points);
+                kg_give_i32(handle, (int32_t)rows);
+                kg_give_i32(handle, (int32_t)n);
+                kg_start(handle);
             }
-            const int64_t group_size_2 = kg_group_size(handle, 256);
-            const int64_t most_lanes = kg_group_size(handle, 1024);
-            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_2, most_lanes);
-            const int64_t threads = kg_max_i64(group_size_2, 1ll << lane_bits_2);
-            const int64_t groups_2 = (rows + ((threads >> lane_bits_2) - 1)) / (threads >> lane_bits_2);
-            for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
-                if (kg_prepare(handle, &kg_entry_run_row_sums_merge_teams, kg_min_i64(groups_2 - first_group, 4194304),
-                    threads)) {
-                    kg_give_buffer(handle, total_parts);
-                    kg_give_buffer(handle, total);
-                    kg_give_i64(handle, lane_bits_2);
-                    kg_give_i64(handle, first_group);
-                    kg_give_i64(handle, rows);
-                    kg_give_i64(handle, parts);
-                    kg_give_i64(handle, total_parts_stride);
-                    kg_start(handle);
-                }
-            }
-            kg_free_scratch(handle, mark);
         } else {
+            const int64_t points = kg_max_i64(rows, 1);
             const int64_t group_size_2 = kg_group_size(handle, 256);
-            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_2, group_size_2);
-            const int64_t k_tiles_2 = (n + 3) >> 2;
-            if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
-                if (kg_prepare(handle, &kg_entry_run_row_sums_teams, (rows + ((group_size_2 >> lane_bits_2) - 1)) /
-                    (group_size_2 >> lane_bits_2), group_size_2)) {
-                    kg_give_buffer(handle, x);
-                    kg_give_buffer(handle, total);
-                    kg_give_i32(handle, (int32_t)lane_bits_2);
-                    kg_give_i32(handle, (int32_t)rows);
-                    kg_give_i32(handle, (int32_t)k_tiles_2);
-                    kg_give_i32(handle, (int32_t)n);
-                    kg_give_i32(handle, (int32_t)x_stride);
-                    kg_start(handle);
-                }
-            } else {
-                const int64_t group_size_3 = kg_group_size(handle, 256);
-                const int64_t groups = (rows + (group_size_3 - 1)) / group_size_3;
+            const int64_t lane_bits = kg_bits_to_count(group_size_2);
+            const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
+                ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
+            const int64_t tiles = kg_product(parts, rows);
+            const int64_t k_tiles = (n + 3) >> 2;
+            if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
+                const int64_t mark = handle->context.scratch_used;
+                const int64_t total_parts_stride = parts;
+                const kg_opencl_buffer total_parts = kg_scratch(handle, kg_product(total_parts_stride, rows), 4);
+                const int64_t groups = (tiles + ((group_size_2 >> lane_bits) - 1)) / (group_size_2 >> lane_bits);
                 for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
-                    if (kg_prepare(handle, &kg_entry_run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
-                        group_size_3)) {
+                    if (kg_prepare(handle, &kg_entry_run_row_sums_parts, kg_min_i64(groups - first_group, 4194304),
+                        group_size_2)) {
                         kg_give_buffer(handle, x);
-                        kg_give_buffer(handle, total);
+                        kg_give_buffer(handle, total_parts);
+                        kg_give_i64(handle, lane_bits);
                         kg_give_i64(handle, first_group);
+                        kg_give_u64(handle, kg_division_magic_u64(rows));
+                        kg_give_u32(handle, kg_division_shift_u64(rows));
                         kg_give_i64(handle, rows);
+                        kg_give_i64(handle, tiles);
+                        kg_give_i64(handle, k_tiles);
+                        kg_give_i64(handle, parts);
                         kg_give_i64(handle, n);
                         kg_give_i64(handle, x_stride);
+                        kg_give_i64(handle, total_parts_stride);
                         kg_start(handle);
+                    }
+                }
+                const int64_t group_size_3 = kg_group_size(handle, 256);
+                const int64_t most_lanes = kg_group_size(handle, 1024);
+                const int64_t lane_bits_2 = kg_lane_bits(handle, rows, parts, 4, group_size_3, most_lanes);
+                const int64_t threads_2 = kg_max_i64(group_size_3, 1ll << lane_bits_2);
+                const int64_t groups_2 = (rows + ((threads_2 >> lane_bits_2) - 1)) / (threads_2 >> lane_bits_2);
+                for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
+                    if (kg_prepare(handle, &kg_entry_run_row_sums_merge_teams,
+                        kg_min_i64(groups_2 - first_group, 4194304), threads_2)) {
+                        kg_give_buffer(handle, total_parts);
+                        kg_give_buffer(handle, total);
+                        kg_give_i64(handle, lane_bits_2);
+                        kg_give_i64(handle, first_group);
+                        kg_give_i64(handle, rows);
+                        kg_give_i64(handle, parts);
+                        kg_give_i64(handle, total_parts_stride);
+                        kg_start(handle);
+                    }
+                }
+                kg_free_scratch(handle, mark);
+            } else {
+                const int64_t group_size_3 = kg_group_size(handle, 256);
+                const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_3, group_size_3);
+                const int64_t k_tiles_2 = (n + 3) >> 2;
+                if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
+                    if (kg_prepare(handle, &kg_entry_run_row_sums_teams, (rows + ((group_size_3 >> lane_bits_2) - 1)) /
+                        (group_size_3 >> lane_bits_2), group_size_3)) {
+                        kg_give_buffer(handle, x);
+                        kg_give_buffer(handle, total);
+                        kg_give_i32(handle, (int32_t)lane_bits_2);
+                        kg_give_i32(handle, (int32_t)rows);
+                        kg_give_i32(handle, (int32_t)k_tiles_2);
+                        kg_give_i32(handle, (int32_t)n);
+                        kg_give_i32(handle, (int32_t)x_stride);
+                        kg_start(handle);
+                    }
+                } else {
+                    const int64_t group_size_4 = kg_group_size(handle, 256);
+                    const int64_t groups = (rows + (group_size_4 - 1)) / group_size_4;
+                    for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
+                        if (kg_prepare(handle, &kg_entry_run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
+                            group_size_4)) {
+                            kg_give_buffer(handle, x);
+                            kg_give_buffer(handle, total);
+                            kg_give_i64(handle, first_group);
+                            kg_give_i64(handle, rows);
+                            kg_give_i64(handle, n);
+                            kg_give_i64(handle, x_stride);
+                            kg_start(handle);
+                        }
                     }
                 }
             }
