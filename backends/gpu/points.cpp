@@ -35,7 +35,8 @@ Attempt run_points(Foreach stage, LaunchWriter& launch) {
     Block device;
     const Expr threads = thread_word(Op::GroupSize);
     const Expr before = launch.counted(device, "group_start", launch.group_number() * (threads * tiling.repeats));
-    const Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
+    Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
+    place.repeats.links_lanes = true;
     append(device, with_tiled_loops(run_tile(place.tile, std::move(stage.body), place.repeats), launch.plan));
     const Expr group = launch.group_size();
     return launch.finish(std::move(device), divide_up(grid.tiles(), group * tiling.repeats), group);

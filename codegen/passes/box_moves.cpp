@@ -134,6 +134,51 @@ Block RegisterBox::write_shifted() const {
     });
 }
 
+/// Each store of a part of a row costs the cache as much as the whole. So where the next thread of a warp goes on with
+/// the row, a thread writes aligned pairs of words, the last of which ends with that one's first bytes.
+Block RegisterBox::write_linked() const {
+    constexpr int64_t pair_bytes = 2 * word_bytes;
+    const int64_t element = word_bytes / per_word;
+    const auto warp = [](std::string_view name, std::vector<Expr> operands) {
+        return routine(name, Type::U32, Type::U32, std::move(operands));
+    };
+    Block out;
+    const Expr first = unary(Op::Address, run_element(Position(indices.size(), index(0)), index(run_start)));
+    // Two whole words are as quick as they are.
+    const Expr gains = words() > 2 ? boolean(true) : unequal(exact(Op::BitAnd, misalignment(), word_bytes - 1), 0);
+    const Expr linked = warp("linked_lanes", {first, number(Type::U32, words() * word_bytes)});
+    const Expr links = declare(out, "links", select(gains, linked, number(Type::U32, 0)));
+    // Bit 0 for the thread before, and bit 1 for the one after.
+    const Expr neighbours = declare(out, "neighbours", warp("own_links", {links}));
+    append_if(out, unequal(neighbours, 0), for_each_position({}, [&](const Position& row) {
+                  Block block, stores;
+                  std::vector<Expr> held;
+                  for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
+                  for (const size_t k : {0, 1})
+                      held.push_back(declare(block, "next", warp("next_word", {links, held[k]})));
+                  const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
+                  const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, pair_bytes - 1));
+                  const auto word = [&](size_t k) {
+                      return select(unequal(exact(Op::BitAnd, head, word_bytes), 0), held[k + 1], held[k]);
+                  };
+                  for (size_t k = 0; k + 2 < held.size(); k += 2) {
+                      const Var pair = local("pair", Type::U32, {2});
+                      stores.emplace_back(Declare{.variable = pair, .zeroed = false});
+                      for (const size_t half : {0, 1})
+                          stores.emplace_back(Store{load(pair, {index(static_cast<int64_t>(half))}),
+                                                    warp("funnel", {word(k + half), word(k + half + 1),
+                                                                    exact(Op::BitAnd, head, word_bytes - 1) * 8})});
+                      const Expr place =
+                          cast(Type::I64, head / element) + (run_start + static_cast<int64_t>(k) * per_word);
+                      stores.emplace_back(Transfer{run_element(row, place), load(pair, {index(0)}), 2});
+                  }
+                  append_if(block, at_least(neighbours, 2), std::move(stores));
+                  return block;
+              }));
+    append_if(out, unequal(neighbours, 3), write_shifted());
+    return out;
+}
+
 Block RegisterBox::fetch(Path path) const {
     if (path == Path::Edge) return fetch_edge();
     if (path == Path::Aligned && aligned_to != 0) return move_words(true);
@@ -143,7 +188,8 @@ Block RegisterBox::fetch(Path path) const {
 
 Block RegisterBox::write_back(Path path) const {
     if (path == Path::Aligned && aligned_to != 0) return move_words(false);
-    if (path == Path::Inside && shifts(false)) return write_shifted();
+    if (path == Path::Inside && shifts(false))
+        return links_lanes && words() % 2 == 0 && !has_one_row() ? write_linked() : write_shifted();
     return move_elements(false, path);
 }
 

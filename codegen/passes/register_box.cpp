@@ -52,6 +52,7 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
         }
     }
     reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
+    links_lanes = repeats.links_lanes;
     find_run();
     std::vector<int64_t> extents;
     if (repeats.count > 1) {

@@ -33,7 +33,8 @@ struct Repeats {
     Block choices; ///< runs at each one that does, first
     /// If not null, boxes are taken to be aligned where a launcher can see to it, and its conditions are added here.
     std::vector<Expr>* promises = nullptr;
-    bool is_busy = false; ///< instructions are scarcer than bandwidth, and worth more code
+    bool is_busy = false;     ///< instructions are scarcer than bandwidth, and worth more code
+    bool links_lanes = false; ///< neighbouring threads mostly take neighbouring tiles, and may pass each other words
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
 };
 
@@ -101,6 +102,7 @@ private:
     int aligned_to = 0;
     int per_word = 1;
     bool reads_exactly = false; ///< no byte beside the box may be read
+    bool links_lanes = false;
     Var array, slot;
 
     void find_run();
@@ -128,6 +130,7 @@ private:
     Block move_words(bool fetching) const;
     Block fetch_shifted() const;
     Block write_shifted() const;
+    Block write_linked() const;
 
     // In box_edges.cpp. `folded` has, for an index that wraps or mirrors, an array of its values.
     struct EdgeIndex {

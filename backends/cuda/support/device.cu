@@ -206,6 +206,24 @@ static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* excha
     return other;
 }
 
+//: kg_linked_lanes_u32
+/* A bit for each thread of the warp that is here now, and whose next one's place is `bytes` further on. */
+static __device__ inline uint32_t kg_linked_lanes_u32(const void* place, uint32_t bytes) {
+    const uint32_t here = __activemask();
+    const size_t next = __shfl_down_sync(here, (size_t)place, 1);
+    return __ballot_sync(here, next == (size_t)place + bytes) & here >> 1;
+}
+
+//: kg_own_links_u32
+static __device__ inline uint32_t kg_own_links_u32(uint32_t links) {
+    return (uint32_t)((uint64_t)links << 1 >> threadIdx.x % 32) & 3;
+}
+
+//: kg_next_word_u32
+static __device__ inline uint32_t kg_next_word_u32(uint32_t links, uint32_t word) {
+    return __shfl_down_sync(links | links << 1, word, 1);
+}
+
 //: kg_merge_add_TAG; TAG,TYPE=i32,int32_t|u32,uint32_t
 static __device__ inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint32_t)a + (uint32_t)b); }
 

@@ -198,6 +198,36 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
+//: kg_linked_lanes_u32
+/* A bit for each thread of the warp that is here now, and whose next one's place is `bytes` further on. */
+static inline uint kg_linked_lanes_u32(const global void* place, uint bytes) {
+    uint links = 0;
+#if KG_PTX >= 7
+    uint here, low = (uint)(ulong)place, high = (uint)((ulong)place >> 32);
+    asm volatile("activemask.b32 %0;" : "=r"(here));
+    asm volatile("shfl.sync.down.b32 %0, %0, 1, 31, %2; shfl.sync.down.b32 %1, %1, 1, 31, %2;"
+                 : "+r"(low), "+r"(high)
+                 : "r"(here));
+    const uint follows = upsample(high, low) == (ulong)place + bytes;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, %2; }"
+                 : "=r"(links)
+                 : "r"(follows), "r"(here));
+    links &= here >> 1;
+#endif
+    return links;
+}
+
+//: kg_own_links_u32
+static inline uint kg_own_links_u32(uint links) { return (uint)((ulong)links << 1 >> get_local_id(0) % 32) & 3; }
+
+//: kg_next_word_u32
+static inline uint kg_next_word_u32(uint links, uint word) {
+#if KG_PTX >= 7
+    asm volatile("shfl.sync.down.b32 %0, %0, 1, 31, %1;" : "+r"(word) : "r"(links | links << 1));
+#endif
+    return word;
+}
+
 //: kg_merge_add_TAG; TAG,TYPE=i32,int|u32,uint
 static inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint)a + (uint)b); }
 
