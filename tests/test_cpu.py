@@ -101,6 +101,7 @@ def plan_calls():
         call("below_best", plane, {"x": make("i1", h, w)}, y=make("i4", h, w)),
         known("contrast", {"src": tall}, dst=np.ptp(boxes, axis=(2, 3))),
         known("levels", {"x": image}, sums=sums),
+        call("swap", {"a": 5, "b": h, "c": 9}, {"x": make("i4", 5, h, 9)}, y=make("i4", h, 5, 9)),
         call("least", plane, {"x": ties}, at=make("i8", h)),
         call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
@@ -259,6 +260,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "below_best": "a stage for each loop",
         "softmax": "inside each point",
         "bins": "a copy of each reduce buffer",
+        "swap": "over i_a, i_b, i_c",
         "levels": "a count of each value of a byte",
     }
     kernels = kgenc("explain", ROOT / "tests/cpu/plans.kg", "-t", "cpu").stdout.split("\n\n")

@@ -42,6 +42,13 @@ Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes
 
 } // namespace
 
+/// From the rows of a band to those that come soon after.
+Substitution LoopWriter::rows_ahead() const {
+    constexpr int64_t rows_in_plane = 2;
+    if (plan.bands_planes()) return {{plan.row_axis, plan.row_axis + rows_in_plane}};
+    return plan.band_axis ? Substitution{{plan.band_axis, plan.band_axis + plan.band_rows}} : Substitution{};
+}
+
 /// Along the rows that vectors further on will read.
 Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
     constexpr int64_t near_bytes = 2048, far_bytes = 32768;
@@ -69,8 +76,8 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         for (const Span& span : footprint.spans) {
             const Expr at = !span.axis                ? index(0)
                             : span.axis == axis.index ? origin + distance + part * lanes() / fields
-                                                      : span.axis + plan.band_rows;
-            indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
+                                                      : load(span.axis);
+            indices.push_back(substitute(binary(Op::Add, span.base, at * span.scale + span.high), rows_ahead()));
         }
         append(out,
                loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),

@@ -57,6 +57,7 @@ private:
     ir::Expr fetches_for_stores() const;
 
     // fetches.cpp
+    ir::Substitution rows_ahead() const;
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,

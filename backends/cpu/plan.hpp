@@ -26,8 +26,9 @@ struct Plan {
     int64_t band_part = 0;
     /// Rows that are short enough for a point to keep.
     std::vector<KeptRow> kept_rows;
-    /// If not 0, a task takes no more than about so many points of a row, so that what the rows share stays in the
+    /// A task takes no more than about `strip` values of this axis, if any, so that what the rows share stays in the
     /// cache.
+    ir::Var strip_axis;
     int64_t strip = 0;
     /// Whether a large stage stores past the cache, which is slower where several rows are written at once.
     bool may_stream = true;
@@ -40,6 +41,9 @@ struct Plan {
     ir::Var row_axis;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
+
+    /// Whether the rows of a band lie in different planes. A task then goes along `row_axis` with just one band.
+    bool bands_planes() const { return band_rows > 1 && band_axis != row_axis; }
 };
 
 /// How a stage is first split into others.

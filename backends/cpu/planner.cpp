@@ -114,7 +114,23 @@ void choose_strip(const Foreach& stage, Plan& plan) {
     });
     int64_t bytes = 0;
     for (const Var& buffer : shared) bytes += buffer->elements() * bytes_of(buffer->type);
-    if (bytes > 0) plan.strip = std::max(cached_bytes / bytes, least_strip);
+    if (bytes == 0) return;
+    plan.strip_axis = lane;
+    plan.strip = std::max(cached_bytes / bytes, least_strip);
+}
+
+/// Where each row is stored far from the last, but next to one of the turn before.
+void choose_scattered_strip(const Foreach& stage, Plan& plan) {
+    const Var lane = lane_axis_of(stage, plan);
+    if (!lane || !plan.row_axis || plan.band_axis) return;
+    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+        const size_t rank = access->variable->dimensions.size();
+        if (!written || access->op != Op::Load || rank < 3 || scalar_of(access->operands[rank - 1]) != lane) return;
+        const Var next = scalar_of(access->operands[rank - 2]);
+        if (next == plan.row_axis || !indices_of(stage.axes).contains(next)) return;
+        plan.strip_axis = plan.row_axis;
+        plan.strip = few_rows;
+    });
 }
 
 bool is_irregular(const Foreach& stage) {
@@ -145,6 +161,7 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_band(stage, changing, plan);
     choose_fetches(stage, plan);
     choose_strip(stage, plan);
+    choose_scattered_strip(stage, plan);
     plan.irregular = is_irregular(stage);
     return plan;
 }

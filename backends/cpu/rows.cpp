@@ -59,10 +59,8 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     };
     // A branch between a band's rows would keep the C compiler from sharing their work.
     Block out = in_each_row(fetch_ahead(row.axis, origin, body));
-    const Expr store = row.is_aligned ? Expr()
-                       : row.band.index
-                           ? first_store({row.axis.index, origin}, {{row.band.index, row.band.index + row.rows}}, body)
-                           : first_store({row.axis.index, origin + stores_ahead}, {}, body);
+    const Expr further = row.band.index ? origin : origin + stores_ahead;
+    const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, further}, rows_ahead(), body);
     if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
     if (const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt)
         append(out, carry_rows(row, *window, origin, step, body, before));

@@ -4,6 +4,7 @@
 #include "backends/cpu/tallies.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
+#include "codegen/ir/build.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/lanes.hpp"
@@ -11,6 +12,8 @@
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
+
+#include <algorithm>
 
 namespace kgenc::cpu {
 
@@ -25,6 +28,24 @@ Foreach with_fields_apart(const Foreach& stage) {
     Foreach unrolled = stage;
     unroll_short_loops(unrolled.body, widest_spacing);
     return !is_transpose(stage) && is_transpose(unrolled) ? unrolled : stage;
+}
+
+/// Where whole rows change places, they are taken in the order that they are read in: a store need not wait.
+Foreach in_order_of_reads(Foreach stage) {
+    std::vector<Var> order;
+    bool is_agreed = true;
+    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+        if (written || !is_buffer(access->variable) || access->op != Op::Load) return;
+        std::vector<Var> own;
+        for (const Expr& at : access->indices().first(access->variable->dimensions.size()))
+            own.push_back(scalar_of(at));
+        if (!std::ranges::is_permutation(own, indices_of(stage.axes))) return;
+        is_agreed = is_agreed && (order.empty() || order == own);
+        order = std::move(own);
+    });
+    if (is_agreed && !order.empty() && order.back() == stage.axes.back().index)
+        std::ranges::sort(stage.axes, {}, [&](const Axis& axis) { return std::ranges::find(order, axis.index); });
+    return stage;
 }
 
 /// With a last dimension such as the 3 of `(h, w, 3)` as a record.
@@ -55,7 +76,7 @@ Foreach shaped(Foreach stage) {
     gather_combines(stage);
     if (contains_open_axis(stage.body)) return stage;
     sink_short_axes(stage);
-    return with_fields_apart(stage);
+    return with_fields_apart(in_order_of_reads(std::move(stage)));
 }
 
 std::vector<DenseForm> dense_forms(const Foreach& stage) {

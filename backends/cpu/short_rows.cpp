@@ -71,18 +71,19 @@ void shorten_loops(Block& body) {
     constexpr int64_t costliest_unrolled = 4;
     rewrite_stmts(body, [](Stmt stmt, Block& out) {
         if (trip_count(axes_of(stmt))) return out.push_back(std::move(stmt));
-        Axis axis = axes_of(stmt)[0];
-        axis.end = minimum(axis.end, longest_short_row);
+        const Axis axis = axes_of(stmt)[0], all{axis.index, axis.begin, index(longest_short_row)};
         auto* reduction = stmt.as<Reduction>();
-        if (!reduction) return out.push_back(For{axis, std::move(*blocks_of(stmt)[0])});
+        Block& turn = reduction ? reduction->body : *blocks_of(stmt)[0];
+        // Cheap turns are unrolled, so that the rows stay in registers.
+        const bool unrolls = cost_of(turn) <= costliest_unrolled;
+        const Axis turns = unrolls ? all : Axis{axis.index, axis.begin, minimum(axis.end, all.end)};
+        const auto guarded = [&](Block point) {
+            return unrolls ? Block{If{less(axis.index, axis.end), std::move(point)}} : point;
+        };
+        if (!reduction) return out.push_back(For{.axis = turns, .body = guarded(std::move(turn)), .unroll = unrolls});
         // So few terms need no compensation.
-        reduction->axes[0].end = index(longest_short_row);
-        // Cheap terms are unrolled, so that the rows stay in registers.
-        const bool unrolls = cost_of(reduction->body) <= costliest_unrolled;
-        append(out, accumulate(*reduction,
-                               {unrolls ? reduction->axes[0] : axis, index(1), 1, [&](Block point) {
-                                    return unrolls ? Block{If{less(axis.index, axis.end), std::move(point)}} : point;
-                                }}));
+        reduction->axes = {all};
+        append(out, accumulate(*reduction, {turns, index(1), 1, guarded}));
     });
 }
 

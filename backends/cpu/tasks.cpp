@@ -22,7 +22,7 @@ constexpr int64_t most_window_tasks = 128;
 
 int64_t most_tasks_of(const Plan& plan) {
     if (plan.band_rows == 0) return most_transposing_tasks;
-    return plan.band_axis && plan.band_axis == plan.row_axis ? most_window_tasks : most_tasks;
+    return plan.band_axis && !plan.bands_planes() ? most_window_tasks : most_tasks;
 }
 
 /// Only the last part of an axis has a ragged vector or band.
@@ -46,6 +46,12 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
     std::stable_partition(order.begin(), order.end(),
                           [&](size_t k) { return !plan.lane_axes.contains(stage.axes[k].index); });
 
+    const auto strips_first = [&] {
+        std::ranges::stable_partition(order, [&](size_t k) { return stage.axes[k].index == plan.strip_axis; });
+    };
+    const bool has_strips_of_rows = !plan.lane_axes.contains(plan.strip_axis);
+    if (has_strips_of_rows) strips_first();
+
     const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
     Expr wanted = declare_size(host, "tasks", minimum(work / each, most_tasks_of(plan)));
     std::vector<Expr> lengths(order.size()), counts(order.size());
@@ -55,7 +61,8 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
         Expr least = length / maximum(wanted, 1);
         // Two strips of a transpose stay in the cache.
         if (plan.band_rows == 0 && axis.index == plan.band_axis) least = minimum(least, plan.band_part);
-        if (plan.strip != 0 && k == order.back()) least = minimum(least, plan.strip);
+        if (plan.bands_planes() && axis.index == plan.band_axis) least = index(plan.band_rows);
+        if (axis.index == plan.strip_axis) least = has_strips_of_rows ? index(plan.strip) : minimum(least, plan.strip);
         lengths[k] =
             declare_size(host, axis.index->name + "_part", part_length(length, least, index(granule_of(axis, plan))));
         counts[k] = declare_size(host, axis.index->name + "_parts", divide_up(length, lengths[k]));
@@ -64,7 +71,7 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
     }
 
     // Tasks that follow one another go down a strip.
-    if (plan.strip != 0) std::rotate(order.begin(), order.end() - 1, order.end());
+    strips_first();
     Foreach own = stage;
     Expr number = declare(tasks.body, "task", cast(Type::I64, make({.op = Op::GroupIndex, .type = Type::U32})));
     for (size_t place = order.size(); place-- > 0;) {

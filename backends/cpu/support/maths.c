@@ -19,6 +19,17 @@ KG_INLINE kg_REAL kg_opaque_REAL(kg_REAL x) {
     return x;
 }
 
+//: kg_settled_REAL; FLOATS
+/* The same value, which no flag lets the compiler reorder with what comes next. gcc says when none does, and then finds
+   the work that a sine and a cosine share, as it would not through an opaque value. */
+KG_INLINE kg_REAL kg_settled_REAL(kg_REAL x) {
+#if defined(__GCC_IEC_559) && __GCC_IEC_559 > 0
+    return x;
+#else
+    return kg_opaque_REAL(x);
+#endif
+}
+
 //: kg_NAME_REAL; FLOATS; NAME,SIGN=add,+|subtract,-|multiply,*
 KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL a, kg_REAL b) {
     return kg_opaque_REAL(kg_opaque_REAL(a) SIGN kg_opaque_REAL(b));
@@ -126,7 +137,7 @@ typedef struct {
 /* The one nearest to x * scale: beside a large number no fraction is left. */
 KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, ITEM scale) {
     const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS);
-    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL(scale), large));
+    const kg_REAL sum = kg_settled_REAL(kg_mad_REAL(x, kg_all_REAL(scale), large));
     return (kg_whole_REAL){sum - large, (kg_BITS)sum - (kg_BITS)large};
 }
 
@@ -279,7 +290,7 @@ KG_INLINE kg_REAL kg_exp_REAL(kg_REAL x) {
 #if KG_X86 == 512
     /* n keeps a few bits of its fraction, whose power two registers hold. That leaves far less to the series. */
     const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS / (2 * kg_lanes_WIDTH()));
-    const kg_REAL sum = kg_opaque_REAL(kg_mad_REAL(x, kg_all_REAL((ITEM)1.4426950408889634), large));
+    const kg_REAL sum = kg_settled_REAL(kg_mad_REAL(x, kg_all_REAL((ITEM)1.4426950408889634), large));
     const kg_REAL n = sum - large, r = kg_less_ln2_REAL(x, n);
     const kg_REAL root = _mm512_permutex2var_SUFFIX(_mm512_loadu_SUFFIX(kg_roots_of_two_REAL), (__m512i)sum,
                                                     _mm512_loadu_SUFFIX(kg_roots_of_two_REAL + kg_lanes_WIDTH()));

@@ -57,10 +57,10 @@ static void kg_tally_chunk(const uint8_t* bytes, int length, uint64_t* counts) {
     for (int at = 0; at < length; at += 64) {
         kg_prefetch(bytes + at + KG_TALLY_CHUNK);
         const __m512i x = _mm512_loadu_si512(bytes + at);
-        const uint64_t high = _mm512_movepi8_mask(x), next = _mm512_movepi8_mask(_mm512_add_epi8(x, x));
         KG_UNROLL
         for (int k = 0; k < 4; k++) {
-            const uint64_t belongs = (k & 2 ? high : ~high) & (k & 1 ? next : ~next);
+            const uint64_t belongs =
+                _mm512_testn_epi8_mask(x ^ _mm512_set1_epi8((char)(64 * k)), _mm512_set1_epi8(-64));
             _mm512_storeu_si512((uint8_t*)quarters[k] + lengths[k], _mm512_mask_compress_epi8(x, belongs, x));
             lengths[k] += __builtin_popcountll(belongs);
         }

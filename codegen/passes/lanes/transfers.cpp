@@ -47,7 +47,8 @@ void Vectoriser::transfer_row(const Transfer& stmt, bool loads) {
     if (!loads || !is_signed(there->type) || bytes_of(there->type) == bytes) return;
     const Var field = local("e", Type::I64);
     const Expr element = load(array, {load(field)});
-    out->emplace_back(For{{field, index(0), length}, {Store{element, wrap(there->type, element)}}});
+    const If widen{less(field, length), {Store{element, wrap(there->type, element)}}};
+    out->emplace_back(For{.axis = {field, index(0), index(stmt.count)}, .body = {widen}, .unroll = true});
 }
 
 } // namespace kgenc::ir

@@ -588,12 +588,6 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 
 KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
 
-/* gcc cannot tell that only a row's own columns are read. */
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-#define KG_ROWS KG_INLINE
-
 KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
 #if KG_X86 == 512
@@ -660,6 +654,10 @@ KG_INLINE void kg_transpose_u32v(void* square) {
     }
 }
 
+#ifndef __clang__
+/* gcc cannot tell that only a row's own columns are read. */
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word_u32v* columns, int count) {
     kg_u32v fields[4];
     kg_load_fields_u32v(from, fields, count);
@@ -671,7 +669,7 @@ KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word
 }
 
 /* A row of up to 16 elements for each lane, as a vector for each column. */
-KG_ROWS void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
+KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {
     enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };
     const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;
     kg_word_u32v* const columns = (kg_word_u32v*)vectors;
@@ -681,13 +679,13 @@ KG_ROWS void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void
     case 4: kg_load_dense_rows_u32v(from, columns, 4); return;
     }
     KG_UNROLL
- for (int first = 0; first < 16; first += LANES) {
- if (first > 0 && first >= count) break;
+    for (int first = 0; first < 16; first += LANES) {
+        if (first > 0 && first >= count) break;
         const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
         kg_u32v square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++) {
-            
+
             square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
         }
         kg_transpose_u32v(square);
@@ -863,7 +861,7 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
             kg_f32v total_2 = kg_all_f32v(0.0f);
             KG_UNROLL
             for (int64_t k = 0; k < 16; k++) {
-                if (k < kg_min_i64(n, 16)) total_2 += x_row[k];
+                if (k < n) total_2 += x_row[k];
             }
             kg_stream_f32v(total + i0, total_2, streams);
         }
@@ -880,7 +878,7 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
                 kg_f32v total_2 = kg_all_f32v(0.0f);
                 KG_UNROLL
                 for (int64_t k = 0; k < 16; k++) {
-                    if (k < kg_min_i64(n, 16)) total_2 += x_row[k];
+                    if (k < n) total_2 += x_row[k];
                 }
                 kg_store_some_f32v(total + i0, total_2, holds);
             }

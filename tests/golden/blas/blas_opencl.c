@@ -1038,14 +1038,6 @@ static const char* const kg_text_kg_to_u32v_u32v[] = {
     "KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
     NULL};
 
-static const char* const kg_text_KG_ROWS[] = {
-    "/* gcc cannot tell that only a row's own columns are read. */\n",
-    "#ifndef __clang__\n",
-    "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n",
-    "#endif\n",
-    "#define KG_ROWS KG_INLINE\n",
-    NULL};
-
 static const char* const kg_text_kg_load_some_u32v[] = {
     "KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
     "    kg_u32v x = {KG_ZEROS};\n",
@@ -1113,6 +1105,10 @@ static const char* const kg_text_kg_transpose_u32v[] = {
     NULL};
 
 static const char* const kg_text_kg_load_rows_u32v[] = {
+    "#ifndef __clang__\n",
+    "/* gcc cannot tell that only a row's own columns are read. */\n",
+    "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n",
+    "#endif\n",
     "KG_INLINE void kg_load_dense_rows_u32v(const KG_GLOBAL kg_item_32* from, kg_word_u32v* columns, int count) {\n",
     "    kg_u32v fields[4];\n",
     "    kg_load_fields_u32v(from, fields, count);\n",
@@ -1124,7 +1120,7 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "}\n",
     "\n",
     "/* A row of up to 16 elements for each lane, as a vector for each column. */\n",
-    "KG_ROWS void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {\n",
+    "KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, void* vectors, int count) {\n",
     "    enum { LANES = kg_lanes_32(), KEPT = LANES < 16 ? LANES : 16 };\n",
     "    const KG_GLOBAL kg_item_32* const from = (const KG_GLOBAL kg_item_32*)place;\n",
     "    kg_word_u32v* const columns = (kg_word_u32v*)vectors;\n",
@@ -1134,13 +1130,13 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "    case 4: kg_load_dense_rows_u32v(from, columns, 4); return;\n",
     "    }\n",
     "    KG_UNROLL\n",
-    " for (int first = 0; first < 16; first += LANES) {\n",
-    " if (first > 0 && first >= count) break;\n",
+    "    for (int first = 0; first < 16; first += LANES) {\n",
+    "        if (first > 0 && first >= count) break;\n",
     "        const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));\n",
     "        kg_u32v square[LANES];\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < LANES; k++) {\n",
-    "            \n",
+    "\n",
     "            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));\n",
     "        }\n",
     "        kg_transpose_u32v(square);\n",
@@ -1216,7 +1212,7 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "            kg_f32v total_2 = kg_all_f32v(0.0f);\n",
     "            #pragma unroll\n",
     "            for (long k = 0; k < 16; k++) {\n",
-    "                if (k < kg_min_i64(n, 16)) total_2 += x_row[k];\n",
+    "                if (k < n) total_2 += x_row[k];\n",
     "            }\n",
     "            kg_stream_f32v(total + i0, total_2, streams);\n",
     "        }\n",
@@ -1233,7 +1229,7 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "                kg_f32v total_2 = kg_all_f32v(0.0f);\n",
     "                #pragma unroll\n",
     "                for (long k = 0; k < 16; k++) {\n",
-    "                    if (k < kg_min_i64(n, 16)) total_2 += x_row[k];\n",
+    "                    if (k < n) total_2 += x_row[k];\n",
     "                }\n",
     "                kg_store_some_f32v(total + i0, total_2, holds);\n",
     "            }\n",
@@ -1246,12 +1242,12 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
 static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
     kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v, kg_text_kg_word_u32v, kg_text_KG_UNROLL,
     kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_pick_u32v, kg_text_kg_turn_u32v,
-    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_KG_ROWS, kg_text_kg_i32v,
-    kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_load_some_u32v,
-    kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v,
-    kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
-    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
-    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
+    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v, kg_text_KG_ZEROS,
+    kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v,
+    kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v,
+    kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v, kg_text_kg_load_some_rows_u32v,
+    kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_row_sums_cpu_stage1_short, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
     kg_pieces_run_row_sums_cpu_stage1_short};
