@@ -68,7 +68,10 @@ def test_without_a_cache_a_temporary_folder_serves(kgenc, tmp_path):
 
 def test_no_opencl_platform(kgenc, tmp_path):
     words = [*RUN, "-t", "opencl", "--save", "y=y.npy"]
-    assert "no opencl device" in kgenc(*words, env={"OCL_ICD_VENDORS": str(tmp_path)}, status=1).stderr
+    assert (
+        "no opencl device"
+        in kgenc(*words, env={"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}, status=1).stderr
+    )
     assert saved() == [7]
 
 

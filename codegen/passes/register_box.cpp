@@ -46,8 +46,10 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
             entry.axis = &axis;
             entry.length = span.length(axis.size);
             // In `n - 1 - i` the constant is what aligns the run.
-            if (span.reversed)
-                entry.span = {span.axis, span.scale, span.base + span.low, 0, span.high - span.low, span.inside, true};
+            entry.rebased = span.reversed ? span.low : 0;
+            entry.span.base = span.base + entry.rebased;
+            entry.span.low -= entry.rebased;
+            entry.span.high -= entry.rebased;
             entry.anchor = entry.span.start_at(span.reversed ? axis.origin + (axis.size - 1) : axis.origin);
         }
     }
@@ -129,10 +131,10 @@ Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroe
 RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets, const Substitution& steps) const {
     Position position;
     for (size_t k = 0; k < indices.size(); k++) {
-        const Span& span = source.spans[k];
+        const Span& span = indices[k].span;
         Expr step = span.axis ? steps.at(span.axis) : index(0);
         if (span.reversed) step = indices[k].axis->size - 1 - step;
-        position.push_back(step * span.scale + offsets[k] - span.low);
+        position.push_back(step * span.scale + offsets[k] - span.low - indices[k].rebased);
     }
     return position;
 }

@@ -84,7 +84,8 @@ private:
         Span span;
         const TileAxis* axis = nullptr;
         int64_t length = 1;
-        Expr anchor; ///< the least start of the span in the tile
+        Expr anchor;         ///< the least start of the span in the tile
+        int64_t rebased = 0; ///< what was moved from the footprint's offsets into the span's base
         bool in_run = false;
 
         /// Whether the box may start before what the points in range reach.
