@@ -54,6 +54,7 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
 
     const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
     Expr wanted = declare_size(host, "tasks", minimum(work / each, most_tasks_of(plan)));
+    const Expr is_small = at_most(wanted, 1);
     std::vector<Expr> lengths(order.size()), counts(order.size());
     for (const size_t k : order) {
         const Axis& axis = stage.axes[k];
@@ -61,8 +62,9 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
         Expr least = length / maximum(wanted, 1);
         // Two strips of a transpose stay in the cache.
         if (plan.band_rows == 0 && axis.index == plan.band_axis) least = minimum(least, plan.band_part);
-        if (plan.bands_planes() && axis.index == plan.band_axis) least = index(plan.band_rows);
-        if (axis.index == plan.strip_axis) least = has_strips_of_rows ? index(plan.strip) : minimum(least, plan.strip);
+        if (plan.bands_planes() && axis.index == plan.band_axis) least = select(is_small, least, index(plan.band_rows));
+        if (axis.index == plan.strip_axis)
+            least = has_strips_of_rows ? select(is_small, least, index(plan.strip)) : minimum(least, plan.strip);
         lengths[k] =
             declare_size(host, axis.index->name + "_part", part_length(length, least, index(granule_of(axis, plan))));
         counts[k] = declare_size(host, axis.index->name + "_parts", divide_up(length, lengths[k]));
