@@ -273,7 +273,26 @@ GENERAL = [
     Workload("rotate_u8", (given(uint8, 20000, 20000),), lambda x: x.flip(0).T.contiguous()),
     Workload("upsample_u8", (given(uint8, 12000, 12000),), lambda x: x.repeat_interleave(2, 0).repeat_interleave(2, 1)),
     Workload("embed_f16", (given(torch.int32, 400000, top=1000), given(float16, 1000, 1024)), lambda at, x: x[at]),
-    Workload("scan_rows_f32", (given(float32, 100000, 1000),), lambda x: x.cumsum(1)),
+    *(
+        Workload(f"scan_rows_f32 {n}", (given(float32, 10**8 // n, n),), lambda x: x.cumsum(1))
+        for n in (25, 1000, 1001)
+    ),
+    Workload("argmax_rows_f16 17", (given(float16, 2**24, 17),), lambda x: x.argmax(1).int()),
+    Workload(
+        "layernorm_f16 100",
+        (given(float16, 2**21, 100), given(float16, 100)),
+        lambda x, gain: functional.layer_norm(x, gain.shape, gain),
+    ),
+    Workload(
+        "depthwise3_f16 14",
+        (given(float16, 4096, 256, 16, 16), given(float16, 256, 3, 3)),
+        lambda x, weight: depthwise(torch.Tensor.float, x, weight).half(),
+    ),
+    Workload(
+        "histogram_u16",
+        (lambda: given(torch.int32, 2**28, top=2**16)().to(torch.uint16),),
+        lambda x: torch.bincount(x.int(), minlength=2**16).int(),
+    ),
     Workload("separable_f32", (given(float32, 12000, 11000),), lambda x: total(shifts(bordered(x, 1, "replicate"), 3))),
     Workload("sharpen_u8", (given(uint8, 16000, 16000),), sharpen),
     Workload("transpose_f64", (given(float64, 8191, 8193),), lambda a: a.T.contiguous()),
@@ -308,7 +327,7 @@ GENERAL = [
     ),
     *(
         Workload(f"softmax_f32 {n}", (given(float32, 2**27 // n, n),), lambda x: x.softmax(1))
-        for n in (10, 1001, 32000, 10**6)
+        for n in (10, 50, 1001, 32000, 10**6)
     ),
     *(
         Workload(
