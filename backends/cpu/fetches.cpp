@@ -30,9 +30,9 @@ Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes
     return for_each_element(buffer, [&](const std::vector<Expr>& field) {
         std::vector<Expr> indices;
         for (const Span& span : std::span(footprint.spans).first(buffer->dimensions.size())) {
-            const Expr at = &span == footprint.row() ? origin + blocks * buffer->block
-                            : span.axis              ? load(span.axis)
-                                                     : index(0);
+            const Expr at = span.axis == footprint.row()->axis ? origin + blocks * buffer->block
+                            : span.axis                        ? load(span.axis)
+                                                               : index(0);
             indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
         }
         indices.insert(indices.end(), field.begin(), field.end());

@@ -9,6 +9,14 @@
 
 namespace kgenc::ir {
 
+namespace {
+
+Expr word_routine(std::string_view name, std::vector<Expr> operands) {
+    return routine(name, Type::U32, Type::U32, std::move(operands));
+}
+
+} // namespace
+
 Block RegisterBox::for_each_position(Columns columns, Callback<Block(const Position&)> action) const {
     Position position;
     std::vector<Axis> loops;
@@ -90,8 +98,7 @@ Block RegisterBox::fetch_shifted() const {
                                .body = {Transfer{load(raw, {load(k)}), place, 1}},
                                .unroll = true});
         const Var j = local("k", Type::I64);
-        const Expr joined =
-            routine("funnel", Type::U32, Type::U32, {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
+        const Expr joined = word_routine("funnel", {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
         block.emplace_back(
             For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
         return block;
@@ -124,8 +131,7 @@ Block RegisterBox::write_shifted() const {
         write(has(head, 2), exact(Op::BitAnd, head, 1), Type::U16, from(first, exact(Op::BitAnd, head, 1)));
         for (int64_t k = 0; k + 1 < words(); k++)
             write(boolean(true), head + k * word_bytes, Type::U32,
-                  routine("funnel", Type::U32, Type::U32,
-                          {word_at(row, index(k)), word_at(row, index(k + 1)), head * 8}));
+                  word_routine("funnel", {word_at(row, index(k)), word_at(row, index(k + 1)), head * 8}));
         const int64_t end = words() * word_bytes;
         write(equal(head, 0), number(Type::I32, end - word_bytes), Type::U32, last);
         write(has(start, 2), head + (end - word_bytes), Type::U16, from(last, head));
@@ -134,46 +140,47 @@ Block RegisterBox::write_shifted() const {
     });
 }
 
-/// Each store of a part of a row costs the cache as much as the whole. So where the next thread of a warp goes on with
-/// the row, a thread writes aligned pairs of words, the last of which ends with that one's first bytes.
-Block RegisterBox::write_linked() const {
-    constexpr int64_t pair_bytes = 2 * word_bytes;
-    const int64_t element = word_bytes / per_word;
-    const auto warp = [](std::string_view name, std::vector<Expr> operands) {
-        return routine(name, Type::U32, Type::U32, std::move(operands));
+/// Writes a row from its first aligned word or pair of words, and ends with the first bytes of the next thread's.
+Block RegisterBox::write_on(const Position& row, const Expr& links, const Expr& has_next) const {
+    const int64_t element = word_bytes / per_word, at_once = words() % 2 == 0 ? 2 : 1;
+    Block block, stores;
+    std::vector<Expr> held;
+    for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
+    for (int64_t k = 0; k < at_once; k++)
+        held.push_back(declare(block, "next", word_routine("next_word", {links, word_at(row, index(k))})));
+    const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
+    const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, at_once * word_bytes - 1));
+    const auto word = [&](int64_t k) {
+        const auto own = held.begin() + k;
+        return at_once == 1 ? own[0] : select(at_least(head, word_bytes), own[1], own[0]);
     };
+    for (int64_t first = 0; first < words(); first += at_once) {
+        const Var joined = local("joined", Type::U32, {at_once});
+        stores.emplace_back(Declare{.variable = joined, .zeroed = false});
+        for (int64_t k = 0; k < at_once; k++)
+            stores.emplace_back(
+                Store{load(joined, {index(k)}), word_routine("funnel", {word(first + k), word(first + k + 1),
+                                                                        exact(Op::BitAnd, head, word_bytes - 1) * 8})});
+        const Expr place = run_element(row, cast(Type::I64, head / element) + (run_start + first * per_word));
+        stores.emplace_back(Transfer{place, load(joined, {index(0)}), at_once});
+    }
+    append_if(block, has_next, std::move(stores));
+    return block;
+}
+
+/// Each store of a part of a row costs the cache as much as the whole. So threads of a warp that go on with each
+/// other's rows write only aligned words, and leave the pieces to those at the ends.
+Block RegisterBox::write_linked() const {
     Block out;
     const Expr first = unary(Op::Address, run_element(Position(indices.size(), index(0)), index(run_start)));
+    const Expr linked = word_routine("linked_lanes", {first, number(Type::U32, words() * word_bytes)});
     // Two whole words are as quick as they are.
     const Expr gains = words() > 2 ? boolean(true) : unequal(exact(Op::BitAnd, misalignment(), word_bytes - 1), 0);
-    const Expr linked = warp("linked_lanes", {first, number(Type::U32, words() * word_bytes)});
     const Expr links = declare(out, "links", select(gains, linked, number(Type::U32, 0)));
     // Bit 0 for the thread before, and bit 1 for the one after.
-    const Expr neighbours = declare(out, "neighbours", warp("own_links", {links}));
+    const Expr neighbours = declare(out, "neighbours", word_routine("own_links", {links}));
     append_if(out, unequal(neighbours, 0), for_each_position({}, [&](const Position& row) {
-                  Block block, stores;
-                  std::vector<Expr> held;
-                  for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
-                  for (const size_t k : {0, 1})
-                      held.push_back(declare(block, "next", warp("next_word", {links, held[k]})));
-                  const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
-                  const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, pair_bytes - 1));
-                  const auto word = [&](size_t k) {
-                      return select(unequal(exact(Op::BitAnd, head, word_bytes), 0), held[k + 1], held[k]);
-                  };
-                  for (size_t k = 0; k + 2 < held.size(); k += 2) {
-                      const Var pair = local("pair", Type::U32, {2});
-                      stores.emplace_back(Declare{.variable = pair, .zeroed = false});
-                      for (const size_t half : {0, 1})
-                          stores.emplace_back(Store{load(pair, {index(static_cast<int64_t>(half))}),
-                                                    warp("funnel", {word(k + half), word(k + half + 1),
-                                                                    exact(Op::BitAnd, head, word_bytes - 1) * 8})});
-                      const Expr place =
-                          cast(Type::I64, head / element) + (run_start + static_cast<int64_t>(k) * per_word);
-                      stores.emplace_back(Transfer{run_element(row, place), load(pair, {index(0)}), 2});
-                  }
-                  append_if(block, at_least(neighbours, 2), std::move(stores));
-                  return block;
+                  return write_on(row, links, at_least(neighbours, 2));
               }));
     append_if(out, unequal(neighbours, 3), write_shifted());
     return out;
@@ -188,8 +195,7 @@ Block RegisterBox::fetch(Path path) const {
 
 Block RegisterBox::write_back(Path path) const {
     if (path == Path::Aligned && aligned_to != 0) return move_words(false);
-    if (path == Path::Inside && shifts(false))
-        return links_lanes && words() % 2 == 0 && !has_one_row() ? write_linked() : write_shifted();
+    if (path == Path::Inside && shifts(false)) return links_lanes && !has_one_row() ? write_linked() : write_shifted();
     return move_elements(false, path);
 }
 

@@ -131,6 +131,7 @@ private:
     Block move_words(bool fetching) const;
     Block fetch_shifted() const;
     Block write_shifted() const;
+    Block write_on(const Position& row, const Expr& links, const Expr& has_next) const;
     Block write_linked() const;
 
     // In box_edges.cpp. `folded` has, for an index that wraps or mirrors, an array of its values.
