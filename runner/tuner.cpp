@@ -1,5 +1,7 @@
 #include "runner/tuner.hpp"
 
+#include "backends/compilation.hpp"
+
 #include <chrono>
 #include <list>
 #include <set>
@@ -19,6 +21,7 @@ public:
         device_name = device.name();
         baseline = benchmark(device, kernel, given, {.fast_math = options.generate.fast_math});
         best.seconds = baseline.measured.seconds;
+        seen.insert(code_for({}));
         tried(best);
     }
 
@@ -31,7 +34,7 @@ public:
         for (bool improved = true; improved;) {
             improved = false;
             for (const Knob& knob : knobs)
-                if (seen.empty() || in_time()) improved |= vary(knob);
+                if (seen.size() == 1 || in_time()) improved |= vary(knob);
         }
     }
 
@@ -56,6 +59,14 @@ private:
         return {options.target, module.kernels[0].name, device_name, knobs};
     }
 
+    std::string code_for(const KnobValues& knobs) const {
+        GenerateOptions set = options.generate;
+        set.knobs = knobs;
+        std::string code;
+        for (const GeneratedFile& file : find_target(options.target)->generate({module, set})) code += file.text;
+        return code;
+    }
+
     /// As `--tuning` would build it.
     Program program_for(const KnobValues& knobs) const {
         DeviceOptions tuned = options;
@@ -78,7 +89,7 @@ private:
         for (const int64_t value : knob.values) {
             KnobValues knobs = best.knobs;
             knobs[knob.name] = value;
-            if (seen.insert(knobs).second) candidates.emplace_back(Candidate{knobs}, program_for(knobs));
+            if (seen.insert(code_for(knobs)).second) candidates.emplace_back(Candidate{knobs}, program_for(knobs));
         }
         // They are compiled side by side, and none while another is timed.
         for (const auto& [candidate, program] : candidates) program.wait();
@@ -105,7 +116,7 @@ private:
     std::string device_name;
     Benchmark baseline;
     Candidate best;
-    std::set<KnobValues> seen;
+    std::set<std::string> seen; ///< many settings give the same code, which could win only by noise
 };
 
 } // namespace

@@ -4,6 +4,8 @@ import json
 import re
 import signal
 import subprocess
+from pathlib import Path
+
 
 import pytest
 from conftest import KGENC, run_kgenc
@@ -46,6 +48,12 @@ def with_knob(search, value=None):
 
 def generated(kgenc, folder, *options):
     return kgenc(*GENERATE, *options).stderr, (folder / "gen/m_opencl.c").read_text()
+
+
+def test_a_setting_that_changes_nothing_is_not_timed(kgenc):
+    # Without an axis there is one thread whatever the knobs say, so only the first setting is new.
+    Path("one.kg").write_text("kernel one(out i32 y()) { y = 7; }")
+    assert len(re.findall(r" us  \w+=", kgenc("tune", "one.kg", "one", "--tuning", "plans.yaml").stdout)) == 1
 
 
 def test_a_plan_is_built_in_for_its_device(kgenc, folder, search):

@@ -140,9 +140,10 @@ Block RegisterBox::write_shifted() const {
     });
 }
 
-/// Writes a row from its first aligned word or pair of words, and ends with the first bytes of the next thread's.
+/// Writes a row from its first aligned pair of words, and ends with the first bytes of the next thread's.
 Block RegisterBox::write_on(const Position& row, const Expr& links, const Expr& has_next) const {
-    const int64_t element = word_bytes / per_word, at_once = words() % 2 == 0 ? 2 : 1;
+    constexpr int64_t at_once = 2;
+    const int64_t element = word_bytes / per_word;
     Block block, stores;
     std::vector<Expr> held;
     for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
@@ -152,7 +153,7 @@ Block RegisterBox::write_on(const Position& row, const Expr& links, const Expr& 
     const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, at_once * word_bytes - 1));
     const auto word = [&](int64_t k) {
         const auto own = held.begin() + k;
-        return at_once == 1 ? own[0] : select(at_least(head, word_bytes), own[1], own[0]);
+        return select(at_least(head, word_bytes), own[1], own[0]);
     };
     for (int64_t first = 0; first < words(); first += at_once) {
         const Var joined = local("joined", Type::U32, {at_once});
@@ -195,7 +196,8 @@ Block RegisterBox::fetch(Path path) const {
 
 Block RegisterBox::write_back(Path path) const {
     if (path == Path::Aligned && aligned_to != 0) return move_words(false);
-    if (path == Path::Inside && shifts(false)) return links_lanes && !has_one_row() ? write_linked() : write_shifted();
+    if (path == Path::Inside && shifts(false))
+        return links_lanes && words() % 2 == 0 && !has_one_row() ? write_linked() : write_shifted();
     return move_elements(false, path);
 }
 
