@@ -6,7 +6,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-
 import pytest
 from conftest import KGENC, run_kgenc
 
