@@ -18,7 +18,7 @@ constexpr TypeInfo types[] = {{"bool", 1}, {"i8", 1},  {"i16", 2}, {"i32", 4},  
 
 std::string_view name_of(Type type) { return types[static_cast<int>(type)].name; }
 
-int bytes_of(Type type) { return is_vector(type) ? widest_register : types[static_cast<int>(type)].bytes; }
+int bytes_of(Type type) { return is_vector(type) ? 0 : types[static_cast<int>(type)].bytes; }
 
 Type integer_type(int bytes, bool has_sign) {
     return static_cast<Type>(static_cast<int>(has_sign ? Type::I8 : Type::U8) +
