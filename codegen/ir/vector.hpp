@@ -1,7 +1,6 @@
 #pragma once
 // The types of vectors, which only the lanes pass makes. They are values of Type beyond those that it lists, so every
-// test such as `is_integer` is false for them, and other passes leave their operations alone. `bytes_of` gives the most
-// that one may have.
+// test such as `is_integer` is false for them, and other passes leave their operations alone. `bytes_of` gives 0.
 #include "codegen/ir/type.hpp"
 
 #include <bit>
