@@ -100,7 +100,9 @@ std::string opening(const std::string& signature) {
 
 } // namespace
 
-Dialect host_dialect() { return {.support = {"backends/c/support/context.c", "backends/c/support/regions.c"}}; }
+Dialect host_dialect() {
+    return {.support = {"backends/c/support/context.c", "backends/c/support/sizes.c", "backends/c/support/regions.c"}};
+}
 
 Expr handle_call(std::string name, Type result, std::vector<Expr> operands) {
     operands.insert(operands.begin(), verbatim("handle", Type::U64));

@@ -30,7 +30,7 @@ c::Dialect device_dialect() {
             .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
             .buffer_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
             .offset_parameters = true,
-            .support = {"backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
+            .support = {"backends/c/support/sizes.c", "backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
                         "backends/cpu/support/gathers.c", "backends/cpu/support/records.c",
                         "backends/cpu/support/tallies.c", "backends/cpu/support/maths.c",
                         "backends/opencl/support/vectors.cl", "backends/opencl/support/device.cl"},

@@ -26,10 +26,6 @@ typedef struct {
 //: KG_ERROR_BYTES
 enum { KG_ERROR_BYTES = 4096 };
 
-//: KG_LARGEST
-/* No size, stride or buffer is larger, so that sums of a few cannot overflow. */
-#define KG_LARGEST ((int64_t)1 << 48)
-
 //: kg_fail
 static inline bool kg_fail(kg_handle* handle, kg_status status, const char* format, ...) {
     kg_context* context = &handle->context;
@@ -80,20 +76,6 @@ static inline bool kg_check_size(kg_handle* handle, const char* name, int64_t si
     if (size >= 0 && size <= KG_LARGEST) return true;
     return kg_fail(handle, KG_REFUSED, "%s is %lld, which is %s", name, (long long)size,
                    size < 0 ? "negative" : "too large");
-}
-
-//: kg_product
-/* Of sizes; above KG_LARGEST it stops growing. */
-static inline int64_t kg_product(int64_t a, int64_t b) {
-    if ((a | b) >> 24 == 0) return a * b;
-    return b > 0 && a > KG_LARGEST / b ? KG_LARGEST + 1 : a * b;
-}
-
-//: kg_length
-/* Of a range; above KG_LARGEST it stops growing. */
-static inline int64_t kg_length(int64_t begin, int64_t end) {
-    const uint64_t length = end > begin ? (uint64_t)end - (uint64_t)begin : 0;
-    return length > (uint64_t)KG_LARGEST ? KG_LARGEST + 1 : (int64_t)length;
 }
 
 //: kg_take_scratch
