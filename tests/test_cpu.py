@@ -104,6 +104,17 @@ def plan_calls():
         call("swap", {"a": 5, "b": h, "c": 9}, {"x": make("i4", 5, h, 9)}, y=make("i4", h, 5, 9)),
         call("least", plane, {"x": ties}, at=make("i8", h)),
         call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
+        call("sweeps", plane, {"x": make("i2", h, w)}, y=make("i4", h, w)),
+        call("float_bins", plane, {"x": make("f4", h, w)}, counts=make("i4", 2, 50)),
+        call("roughness", plane, {"x": make("i4", h, w)}, total=make("i4")),
+        call("mirrored", line, {"x": make("i2", n, 2, 2), "flags": make("u1", 2 * n) > 99}, y=make("i2", n)),
+        call("softmax", {"h": 203, "w": 77}, {"x": make("f4", 203, 77)}, y=make("f4", 203, 77)),
+        call(
+            "weighted",
+            {"h": h, "w": 64},
+            {"src": make("f2", h + 1, 65), "weights": make("f2", 2, 2)},
+            dst=make("f4", h, 64),
+        ),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -258,7 +269,9 @@ def test_each_pattern_gets_its_plan(kgenc):
         "colours": "last dimensions are records",
         "scan": "strips of columns",
         "below_best": "a stage for each loop",
-        "softmax": "inside each point",
+        "softmax": "inside each point; each pass takes a few points",
+        "sweeps": "a few elements of each row at a time",
+        "float_bins": "notes of the places",
         "bins": "a copy of each reduce buffer",
         "swap": "over i_a, i_b, i_c",
         "levels": "a count of each value of a byte",

@@ -1,5 +1,6 @@
 // Chooses how a stage is first split into others.
 #include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/noted_combines.hpp"
 #include "backends/cpu/plan.hpp"
 #include "backends/cpu/positions.hpp"
 #include "backends/cpu/strips.hpp"
@@ -62,17 +63,22 @@ Split plan_copies(const Foreach& stage) {
     constexpr int64_t small_buffer = 2048, points_an_element = 8, cheap_point = 16;
     Expr elements = index(0);
     for (const auto& [buffer, combine] : reduce_buffers(stage.body)) elements = elements + elements_of(*buffer);
-    // A place that comes from floats is better worked out in vectors, and the ways are scalar.
+    // A place that comes from floats is better worked out in vectors.
     const bool is_cheap =
         cost_of(stage.body) <= cheap_point && !contains_expr(stage.body, [](const Expr& expr) {
             return expr->op == Op::Cast && is_integer(expr->type) && is_float(expr->operands[0]->type);
         });
     const Expr byte = tallied_byte(stage);
+    const bool notes = !is_cheap && !byte && can_note_combines(stage.body);
     if (constant_value(elements).value_or(largest_size) <= small_buffer)
-        return {
-            .kind = Split::Kind::Copies, .ways = is_cheap && !byte ? 4 : 1, .byte = byte, .condition = boolean(true)};
+        return {.kind = Split::Kind::Copies,
+                .ways = (is_cheap || notes) && !byte ? 4 : 1,
+                .byte = byte,
+                .notes = notes,
+                .condition = boolean(true)};
     return {.kind = Split::Kind::Copies,
             .byte = byte,
+            .notes = notes,
             .condition = at_most(elements * points_an_element, points_of(stage.axes)),
             .reason = "there are far more points than elements"};
 }

@@ -1,4 +1,5 @@
 // A private copy of each `reduce` buffer for each task.
+#include "backends/cpu/noted_combines.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/tallies.hpp"
 #include "backends/cpu/work.hpp"
@@ -7,6 +8,7 @@
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/address.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
@@ -67,21 +69,30 @@ Block fold_copies(const Copies& copies, const Expr& count, const std::vector<Exp
 }
 
 /// Neighbouring points take turns among the ways, so that one need not wait for the last one's store.
-Block take_turns(std::vector<Axis> axes, const Var& way, int64_t ways, const Block& body) {
-    const Axis row = axes.back();
-    axes.pop_back();
+Block take_turns(const Axis& row, const Var& way, int64_t ways, int64_t turns, Block body) {
+    unroll_short_loops(body, ways);
     Block block;
-    const Expr rounds_end = declare(block, "rounds_end", row.end - maximum(row.end - row.begin, 0) % ways);
-    const Var round = local("round", Type::I64);
-    Block turn{Declare{row.index, round + way}};
-    append(turn, body);
+    const Expr rounds_end = declare(block, "rounds_end", row.end - maximum(row.end - row.begin, 0) % turns);
+    const Var round = local("round", Type::I64), turn = local("turn", Type::I64);
+    Block each{Declare{row.index, round + turn}, Declare{way, turn % ways}};
+    append(each, body);
     block.emplace_back(For{{round, row.begin, rounds_end},
-                           {For{.axis = {way, index(0), index(ways)}, .body = std::move(turn), .unroll = true}},
-                           index(ways)});
-    Block rest = clone({For{{row.index, rounds_end, row.end}, body}});
-    substitute(rest, {{way, index(0)}});
-    append(block, std::move(rest));
-    return loop_over(axes, std::move(block));
+                           {For{.axis = {turn, index(0), index(turns)}, .body = std::move(each), .unroll = true}},
+                           index(turns)});
+    substitute(body, {{way, index(0)}});
+    append(block, clone({For{{row.index, rounds_end, row.end}, body}}));
+    return block;
+}
+
+Block in_noted_runs(const Axis& row, const Var& way, int64_t ways, Block body, const Axis& tasks, Block& host) {
+    constexpr int64_t turns = 16;
+    const Var first = local(row.index->name + "_run", Type::I64), place = local("place", Type::I64);
+    Block each, later = note_combines(body, row.index, row.index - first, tasks, host);
+    const Expr end = declare(each, "run_end", minimum(first + noted_run, row.end));
+    each.emplace_back(Foreach{{{row.index, load(first), end}}, std::move(body)});
+    substitute(later, {{row.index, load(place)}});
+    append(each, take_turns({place, load(first), end}, way, ways, turns, std::move(later)));
+    return {For{{first, row.begin, row.end}, std::move(each), index(noted_run)}};
 }
 
 } // namespace
@@ -134,8 +145,11 @@ SplitStages use_copies(const Foreach& stage, const Split& split) {
     }
     std::vector<Axis> axes = stage.axes;
     axes[0] = part_of(first, load(copy), part, parts.body);
+    const std::span<const Axis> outer = std::span(axes).first(axes.size() - 1);
     append(parts.body, split.byte ? tally_points({axes, body}, split.byte, parts.axes[0], result.host)
-                       : ways > 1 ? take_turns(axes, way, ways, body)
+                       : split.notes
+                           ? loop_over(outer, in_noted_runs(axes.back(), way, ways, body, parts.axes[0], result.host))
+                       : ways > 1 ? loop_over(outer, take_turns(axes.back(), way, ways, ways, body))
                                   : Block{Foreach{axes, body}});
     result.parts = with_own_variables(std::move(parts));
     return result;

@@ -1,7 +1,7 @@
 #include "backends/cpu/explain.hpp"
 
 #include "backends/cpu/shapes.hpp"
-#include "backends/cpu/short_rows.hpp"
+#include "backends/cpu/walks.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
@@ -22,7 +22,9 @@ std::string describe(const Plan& plan, const Foreach& stage) {
     if (plan.lane_axes.empty()) return text + "; scalar code";
     text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
                         lane_axis_of(stage, plan) ? "" : " inside each point");
+    if (plan.batch) text += "; each pass takes a few points";
     if (!plan.kept_rows.empty()) text += "; each point keeps its rows";
+    if (!plan.walked.empty()) text += "; a few elements of each row at a time, transposed";
     if (plan.band_axis && plan.band_rows == 0) text += "; square tiles, transposed in registers";
     if (plan.band_axis && plan.band_rows != 0)
         text += fmt::format("; {} rows of {} at once", plan.band_rows, plan.band_axis->name);
@@ -36,7 +38,9 @@ std::string describe(const Split& split) {
                                           "strips of columns, a few rows at a time",
                                           "a stage for each loop down the columns",
                                           "a copy of each reduce buffer a task, then their totals"};
-    return std::string(split.byte ? "a count of each value of a byte, " : "") +
+    return std::string(split.byte    ? "a count of each value of a byte, "
+                       : split.notes ? "notes of the places, "
+                                     : "") +
            std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
 }
 
@@ -58,8 +62,10 @@ std::string explain_plans(const Kernel& kernel) {
         }
         const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
         const Plan plan = plan_stage(stage, changing);
-        for (const ShortRows& rows : with_short_rows(stage, changing))
+        for (const AcrossRows& rows : with_short_rows(stage, changing))
             text += fmt::format("  {}, when {}\n", describe(rows.plan, stage), rows.reason);
+        if (const auto walks = across_walks(stage))
+            text += fmt::format("  {}, when {}\n", describe(walks->plan, stage), walks->reason);
         const Split split = plan_split(stage, plan);
         if (split.kind != Split::Kind::None) text += fmt::format("  {}\n", describe(split));
         if (split.kind == Split::Kind::None || !is_constant(split.condition, 1))

@@ -67,6 +67,13 @@ std::vector<Reach> free_indices(Block& body, const IndexForms& forms, Callback<b
 
 } // namespace
 
+Axis Interior::part_of(const Axis& range, Block& out) const {
+    if (!begin) return range;
+    const std::string& name = range.index->name;
+    const Expr first = declare(out, name + "_inner_begin", minimum(maximum(range.begin, begin), range.end));
+    return {range.index, first, declare(out, name + "_inner_end", maximum(minimum(range.end, end), first))};
+}
+
 Interior find_interior(const Block& body, const Var& row, const Var& band, const Expr& first_row, const Expr& rows) {
     const IndexForms forms(band ? VarSet{row, band} : VarSet{row}, body);
     Interior interior{.body = body, .has_rows = boolean(true)};

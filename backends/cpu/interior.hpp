@@ -9,6 +9,9 @@ struct Interior {
     ir::Block body;      ///< for those points
     ir::Expr has_rows;   ///< whether the other indices are inside too...
     ir::Block inmost;    ///< ...and the body for when they are
+
+    /// Those points of a range, whose bounds are declared in `out`.
+    ir::Axis part_of(const ir::Axis& range, ir::Block& out) const;
 };
 
 /// `band`, if not null, is the index of a second axis, which runs over `rows` values from `first_row`.

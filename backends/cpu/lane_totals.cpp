@@ -1,6 +1,7 @@
 // Reductions along the lanes.
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/interior.hpp"
 #include "backends/cpu/positions.hpp"
 #include "codegen/analysis/divergence.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -65,19 +66,26 @@ Reduction LoopWriter::in_runs(Reduction loop, const Axis& axis, const Expr& star
 }
 
 /// Gives each lane a total of its own, over one axis.
-Block LoopWriter::lane_totals(const Reduction& loop) {
+Block LoopWriter::lane_totals(Reduction loop) {
     Block out;
     const bool is_aligned = keeps_blocks(loop.axes[0], loop.body);
-    const Axis axis = with_named_bounds(loop.axes[0], out);
+    const Axis all = with_named_bounds(loop.axes[0], out);
+    const std::vector<size_t> positions = positions_in(loop);
+    // The masked vectors take a window's edges afterwards, which is too late for a position.
+    const Interior interior = is_aligned || !positions.empty()
+                                  ? Interior{.body = loop.body}
+                                  : find_interior(loop.body, all.index, {}, index(0), index(1));
+    ranges.try_emplace(all.index, all);
+    const Axis axis = interior.part_of(all, out);
+    Reduction ragged = loop;
+    loop.body = interior.body;
     const int64_t vectors = cost_of(loop.body) <= costliest_interleaved ? interleaved_totals : 1;
     const Expr run = lanes() * vectors;
     const Expr last = declare(
         out, axis.index->name + "_last",
         axis.begin + whole_multiples(is_constant(axis.begin, 0) ? axis.end : maximum(axis.end - axis.begin, 0), run));
     const Var start = new_origin(axis, is_aligned);
-    const std::vector<size_t> positions = positions_in(loop);
     Reduction runs = vectors > 1 ? in_runs(loop, axis, load(start), last, is_aligned) : loop;
-    Reduction ragged = loop;
     for (Reduction* totals : {&runs, &ragged})
         start_positions(*totals, positions, less(axis.begin, axis.end), minimum(axis.begin + setting.lane, axis.end));
     append(out, accumulate(runs, {{start, axis.begin, last}, run, 1, [&](Block point) {
@@ -86,11 +94,15 @@ Block LoopWriter::lane_totals(const Reduction& loop) {
                                       append(each, at_lanes(axis, load(start), {}, point));
                                       return each;
                                   }}));
-    const Var origin = new_origin(axis, is_aligned);
-    Block rest = fetch_ahead(axis, load(origin), loop.body);
     append(ragged.body, std::move(ragged.combine));
-    append(rest, at_lanes(axis, load(origin), axis.end, ragged.body));
-    out.emplace_back(For{{origin, last, axis.end}, std::move(rest), lanes()});
+    const auto masked = [&](const Axis& range) {
+        const Var origin = new_origin(axis, is_aligned);
+        Block each = fetch_ahead(axis, load(origin), loop.body);
+        append(each, at_lanes(all, load(origin), range.end, ragged.body));
+        return Block{For{{origin, range.begin, range.end}, std::move(each), lanes()}};
+    };
+    const Axis tail{all.index, last, all.end};
+    append(out, interior.begin ? Block{on_both_sides({all.index, all.begin, axis.begin}, tail, masked)} : masked(tail));
     return out;
 }
 

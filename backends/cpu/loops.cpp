@@ -4,7 +4,7 @@
 #include "backends/cpu/early_reads.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/records.hpp"
-#include "backends/cpu/short_rows.hpp"
+#include "backends/cpu/walks.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
@@ -23,6 +23,16 @@ Expr LoopWriter::whole_multiples(const Expr& length, const Expr& unit) { return 
 Axis LoopWriter::with_named_bounds(const Axis& axis, Block& block) {
     const Expr begin = named(block, axis.index->name + "_begin", axis.begin);
     return {axis.index, begin, named(block, axis.index->name + "_end", maximum(axis.end, begin))};
+}
+
+/// Runs `action` on one range and then the other, from one copy of its code.
+Stmt LoopWriter::on_both_sides(const Axis& first, const Axis& second, Callback<Block(const Axis&)> action) {
+    const Var side = local("side", Type::I64);
+    Block body;
+    const Expr begin = declare(body, "from", select(equal(side, 0), first.begin, second.begin));
+    const Expr end = declare(body, "to", select(equal(side, 0), first.end, second.end));
+    append(body, action({first.index, begin, end}));
+    return For{{side, index(0), index(2)}, std::move(body)};
 }
 
 /// For the index of a vector's first point.
@@ -48,6 +58,7 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     Block point{Declare{axis.index, origin + setting.lane}}, rest = body, out;
     stage_records(rest, whole);
     stage_rows(rest, plan.kept_rows);
+    if (!plan.walked.empty()) stage_walks(rest, axis.index, origin, lanes());
     if (!end && !contains<Transfer>(rest)) read_once_a_point(rest, whole, changing);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {
@@ -127,6 +138,7 @@ Expr LoopWriter::fetches_for_stores() const {
 void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     for (const Axis& axis : whole) ranges.emplace(axis.index, axis);
     if (plan.band_rows > 1) chain_unshared_sums(task, plan.band_axis);
+    if (plan.batch) batch_points(task);
     values = variable_ranges(task, setting.assumed);
     if (!setting.streamed.empty()) {
         // It is assigned to, so that no pass takes it for a copy.

@@ -41,12 +41,15 @@ private:
     ir::LaneSetting& setting;
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
+    ir::Expr batch; ///< the plan's, once it is declared
 
     // loops.cpp
     ir::Expr lanes() const;
     /// `length` rounded down to a multiple of a power of two.
     static ir::Expr whole_multiples(const ir::Expr& length, const ir::Expr& unit);
     static ir::Axis with_named_bounds(const ir::Axis& axis, ir::Block& block);
+    static ir::Stmt on_both_sides(const ir::Axis& first, const ir::Axis& second,
+                                  ir::Callback<ir::Block(const ir::Axis&)> action);
     ir::Var new_origin(const ir::Axis& axis, bool is_aligned);
     ir::Var bounded_index(const ir::Axis& axis);
     ir::Block at_lanes(const ir::Axis& axis, const ir::Expr& origin, const ir::Expr& end, const ir::Block& body);
@@ -55,6 +58,9 @@ private:
     static ir::Expr lead_in(const ir::Expr& store, const ir::Expr& unit);
     ir::Expr stream_if(const ir::Expr& suits, ir::Block& out) const;
     ir::Expr fetches_for_stores() const;
+
+    // batches.cpp
+    void batch_points(ir::Block& task);
 
     // fetches.cpp
     ir::Substitution rows_ahead() const;
@@ -76,16 +82,16 @@ private:
 
     // squares.cpp
     static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);
-    ir::Block turn_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
-                         const ir::Var& step, ir::Block fetches, ir::Block& body) const;
+    ir::Block turn_reads(const ir::Axis& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
+                         const ir::Var& step, ir::Block fetches, ir::Block& body);
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block fetches, ir::Block body);
-    ir::Block squares(const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
+    ir::Block squares(const ir::Var& plane, const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp
     ir::Reduction in_runs(ir::Reduction loop, const ir::Axis& axis, const ir::Expr& start, const ir::Expr& last,
                           bool is_aligned);
-    ir::Block lane_totals(const ir::Reduction& loop);
+    ir::Block lane_totals(ir::Reduction loop);
     ir::Block reduction(ir::Reduction loop, size_t lane);
 };
 

@@ -26,11 +26,13 @@ struct Plan {
     int64_t band_part = 0;
     /// Rows that are short enough for a point to keep.
     std::vector<KeptRow> kept_rows;
+    /// The buffers whose rows a point goes along, and keeps a few elements of at a time.
+    ir::VarSet walked;
     /// A task takes no more than about `strip` values of this axis, if any, so that what the rows share stays in the
     /// cache.
     ir::Var strip_axis;
     int64_t strip = 0;
-    /// Whether a large stage stores past the cache, which is slower where several rows are written at once.
+    /// Whether a large stage stores past the cache.
     bool may_stream = true;
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
@@ -39,6 +41,8 @@ struct Plan {
     ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.
     ir::Var row_axis;
+    /// Of points that pass over their rows more than once, so many make each pass together; null for one.
+    ir::Expr batch;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
 
@@ -61,6 +65,7 @@ struct Split {
     ir::Var lane_axis;    ///< of Sweeps and Strips
     int64_t ways = 1;     ///< of Copies: neighbouring points take turns among so many
     ir::Expr byte;        ///< of Copies, if its values are counted first
+    bool notes = false;   ///< of Copies: vectors work out the places first
     ir::Expr condition;   ///< for the launcher; where it fails the stage stays whole
     std::string reason;   ///< the condition in words
 };
@@ -69,8 +74,12 @@ struct Split {
 Plan plan_stage(const ir::Foreach& stage, const ir::VarSet& changing);
 /// None, if scalar code would be quicker.
 ir::VarSet cheapest_lane_axes(const ir::Foreach& stage);
+/// For a stage whose lanes are inside each point. Null if its points are better taken one at a time.
+ir::Expr batch_size(const ir::Foreach& stage, const ir::VarSet& lane_axes);
 /// With lanes along one of the stage's axes, come what may.
 Plan plan_along(const ir::Foreach& stage, const ir::Var& lane);
+/// With no lanes along the stage's own axes.
+Plan plan_inside(const ir::Foreach& stage);
 /// The axis of the stage itself that has lanes; null if there is none.
 ir::Var lane_axis_of(const ir::Foreach& stage, const Plan& plan);
 /// Whether there is room for each element of the body's arrays to become a vector.

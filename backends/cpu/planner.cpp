@@ -1,6 +1,7 @@
 // Chooses a plan from a stage's accesses.
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/plan.hpp"
+#include "backends/cpu/windows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -38,6 +39,12 @@ bool fills_its_box(const Footprint& footprint, Statements body) {
     return 3 * reads_of(footprint.buffer(), body) > 2 * box;
 }
 
+/// Windows of narrower elements wait for their arithmetic, and not for memory.
+bool streams_in_bands(const Block& body) {
+    const auto is_wide = [](const Var& buffer) { return bytes_of(buffer->type) >= 4; };
+    return can_put_off_stores(body) && std::ranges::all_of(buffers_among(written_variables(body)), is_wide);
+}
+
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     constexpr int64_t window_rows = 4, costliest_window = 400, band_bytes = 1024;
     const Var lane = lane_axis_of(stage, plan);
@@ -55,8 +62,10 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
         }
         for (const Footprint& footprint : footprints.all()) {
             if (!may_band || !shares_rows(footprint, axis->index, lane)) continue;
-            plan = {
-                .lane_axes = plan.lane_axes, .band_axis = axis->index, .band_rows = window_rows, .may_stream = false};
+            plan = {.lane_axes = plan.lane_axes,
+                    .band_axis = axis->index,
+                    .band_rows = window_rows,
+                    .may_stream = streams_in_bands(stage.body)};
             // A cross gains most along its outermost axis, whose neighbours lie furthest out in the caches.
             if (fills_its_box(footprint, stage.body)) return;
         }
@@ -162,7 +171,14 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_fetches(stage, plan);
     choose_strip(stage, plan);
     choose_scattered_strip(stage, plan);
+    if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
     plan.irregular = is_irregular(stage);
+    return plan;
+}
+
+Plan plan_inside(const Foreach& stage) {
+    Plan plan{.lane_axes = cheapest_lane_axes({.body = stage.body}), .irregular = is_irregular(stage)};
+    choose_fetches(stage, plan);
     return plan;
 }
 

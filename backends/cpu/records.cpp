@@ -17,8 +17,8 @@ namespace {
 int64_t record_length(const Footprint& footprint, const Var& axis) {
     const Variable& buffer = *footprint.buffer();
     const Span* const row = footprint.row();
-    if (buffer.layout != Layout::Aos || buffer.type == Type::Bool || !row || row->axis != axis || !row->inside ||
-        row->length(1) != row->scale || row->scale > most_fields ||
+    if (buffer.layout != Layout::Aos || (buffer.type == Type::Bool && footprint.written) || !row || row->axis != axis ||
+        !row->inside || row->length(1) != row->scale || row->scale > most_fields ||
         (row->scale > 1 && footprint.sample->access.unproved != 0))
         return 0;
     for (const Span& span : footprint.spans)
@@ -34,7 +34,7 @@ Expr first_field(const Footprint& footprint) {
 }
 
 void stage_block(Block& block, const Axis& axis) {
-    const Footprints footprints({&axis, 1}, block);
+    const Footprints footprints({&axis, 1}, block, Reversed::Held);
     std::map<size_t, Var> records;
     Block before, after;
     for (size_t k = 0; k < footprints.all().size(); k++) {
@@ -44,7 +44,8 @@ void stage_block(Block& block, const Axis& axis) {
         // Pairs are read as quickly one at a time.
         const bool reads_pairs = !footprint.written && length == 2 && buffer->extents.empty();
         if (length == 0 || reads_pairs || jumps_out(block)) continue;
-        const Var record = records[k] = local(buffer->name + "_record", buffer->type, {length});
+        const Var record = records[k] =
+            local(buffer->name + "_record", buffer->type == Type::Bool ? Type::U8 : buffer->type, {length});
         before.emplace_back(Declare{.variable = record, .zeroed = false});
         if (footprint.read) before.emplace_back(Transfer{load(record, {index(0)}), first_field(footprint), length});
         if (footprint.written) after.emplace_back(Transfer{first_field(footprint), load(record, {index(0)}), length});
@@ -57,7 +58,7 @@ void stage_block(Block& block, const Axis& axis) {
         Expr field = row.scale == 1 ? index(0) : place->offsets[buffer.dimensions.size() - 1] - row.low;
         for (size_t k = 0; k < buffer.extents.size(); k++)
             field = field * buffer.extents[k] + access->operands[buffer.dimensions.size() + k];
-        return load(records.at(place->footprint), {field});
+        return cast(access->type, load(records.at(place->footprint), {field}));
     });
     for (Stmt& stmt : block)
         for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis);
@@ -71,7 +72,7 @@ void stage_block(Block& block, const Axis& axis) {
 void stage_records(Block& body, const Axis& axis) {
     LaneSteps steps(axis.index, body);
     if (!contains_expr(body, [&](const Expr& expr) {
-            return is_buffer(expr->variable) && expr->op == Op::Load && steps.step(expr) > 1;
+            return is_buffer(expr->variable) && expr->op == Op::Load && std::abs(steps.step(expr).value_or(0)) > 1;
         }))
         return;
     stage_block(body, axis);

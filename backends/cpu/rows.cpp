@@ -32,16 +32,6 @@ int64_t nodes_in(Statements body) {
     return nodes;
 }
 
-/// Runs `action` on one range and then the other, from one copy of its code.
-Stmt on_both_sides(const Axis& first, const Axis& second, Callback<Block(const Axis&)> action) {
-    const Var side = local("side", Type::I64);
-    Block body;
-    const Expr begin = declare(body, "from", select(equal(side, 0), first.begin, second.begin));
-    const Expr end = declare(body, "to", select(equal(side, 0), first.end, second.end));
-    append(body, action({first.index, begin, end}));
-    return For{{side, index(0), index(2)}, std::move(body)};
-}
-
 } // namespace
 
 Block LoopWriter::Row::for_each_row(Block body) const {
@@ -64,7 +54,10 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
     if (const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt)
         append(out, carry_rows(row, *window, origin, step, body, before));
+    const bool puts_off = row.band.index && setting.streams && can_put_off_stores(body);
+    const Block stores = puts_off ? put_off_stores(body, step, plan.band_rows, out) : Block{};
     append(out, in_each_row(at_lanes(row.axis, origin, {}, body)));
+    if (puts_off) append(out, in_each_row(at_lanes(row.axis, origin, {}, stores)));
     return out;
 }
 
@@ -86,7 +79,12 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
         const Expr is_even =
             equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
-        streams = stream_if(either(at_least(end - begin, long_row_bytes / bytes), is_even), out);
+        Expr suits = either(at_least(end - begin, long_row_bytes / bytes), is_even);
+        if (row.band.index) {
+            const Expr below = first_store(axis, {{row.band.index, start.at(row.band.index) + 1}}, body);
+            suits = both(suits, equal(lead_in(below, index(line)), lead_in(store, index(line))));
+        }
+        streams = stream_if(suits, out);
         unit = named(out, "unit", select(streams, maximum(unit, line), unit));
         lead =
             declare(out, "lead", select(less(end - begin, unit * least_aligned_vectors), lead, lead_in(store, unit)));
@@ -131,20 +129,17 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
 /// Whole vectors do most of a row, masked ones its ragged ends, and scalars the points that need a border rule.
 Block LoopWriter::row_loops(Row row, const Block& body) {
     Block out;
-    const std::string name = row.axis.index->name;
     const Axis all = row.axis = with_named_bounds(row.axis, out);
     const Interior interior = row.is_aligned ? Interior{.body = body, .has_rows = boolean(true), .inmost = body}
                                              : find_interior(body, all.index, row.band.index, row.first_row, row.rows);
-    if (interior.begin) {
-        row.axis.begin = declare(out, name + "_inner_begin", minimum(maximum(all.begin, interior.begin), all.end));
-        row.axis.end = declare(out, name + "_inner_end", maximum(minimum(all.end, interior.end), row.axis.begin));
-    }
+    row.axis = interior.part_of(all, out);
     row.is_whole = both(row.is_whole, interior.has_rows);
     const Expr begin = row.axis.begin, end = row.axis.end;
     const auto masked = [&](const Axis& range) {
         const Var origin = new_origin(all, row.is_aligned);
-        return Block{
-            For{{origin, range.begin, range.end}, at_lanes(all, load(origin), range.end, interior.body), lanes()}};
+        Block each = interior.body;
+        fetch_in_loops(all.index, load(origin), each);
+        return Block{For{{origin, range.begin, range.end}, at_lanes(all, load(origin), range.end, each), lanes()}};
     };
     if (nodes_in(body) > largest_copied_body) {
         append(out, row.for_each_row(masked(row.axis)));
@@ -176,7 +171,9 @@ Block LoopWriter::points(Foreach loop, size_t lane) {
 
     const Axis band = *found;
     loop.axes.erase(found);
-    if (plan.band_rows == 0) return loop_over(loop.axes, squares(band, row.axis, loop.body));
+    if (plan.band_rows == 0)
+        return loop_over(loop.axes,
+                         squares(loop.axes.empty() ? Var() : loop.axes.back().index, band, row.axis, loop.body));
     const Var next = local(band.index->name + "_next", Type::I64);
     row.rows = index(plan.band_rows);
     Block each, bands;

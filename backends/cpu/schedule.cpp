@@ -4,10 +4,10 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/shapes.hpp"
-#include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/strips.hpp"
 #include "backends/cpu/tasks.hpp"
+#include "backends/cpu/walks.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -135,11 +135,14 @@ private:
     void turn_and_launch(const std::string& name, const Foreach& stage, Block& host) {
         Block choice;
         split_and_launch(name, stage, choice);
-        for (const ShortRows& rows : with_short_rows(stage, changing_in(stage))) {
-            Block across;
-            launch({name + "_short", rows.stage, rows.plan, total_work(stage)}, across);
-            choice = {If{rows.condition, std::move(across), std::move(choice)}};
-        }
+        const auto prefer = [&](const std::string& suffix, const AcrossRows& rows) {
+            Block across, either_way;
+            launch({name + suffix, rows.stage, rows.plan, total_work(stage)}, across);
+            append_if(either_way, rows.condition, std::move(across), std::move(choice));
+            choice = std::move(either_way);
+        };
+        if (const auto walks = across_walks(stage)) prefer("_across", *walks);
+        for (const AcrossRows& rows : with_short_rows(stage, changing_in(stage))) prefer("_short", rows);
         append(host, std::move(choice));
     }
 
@@ -172,8 +175,9 @@ private:
             SplitStages two =
                 split.kind == Split::Kind::Copies ? use_copies(stage, split) : split_reduction(stage, split);
             host = std::move(two.host);
-            Plan plan = plan_for(two.parts);
+            Plan plan = split.kind == Split::Kind::Copies ? plan_inside(two.parts) : plan_for(two.parts);
             plan.aligned_axis = two.aligned_axis;
+            plan.batch = {};
             if (split.kind == Split::Kind::Sweeps) plan.fetched = whole.fetched;
             launch({name + "_parts", two.parts, plan, total_work(stage), two.exclusive}, host);
             plan = split.kind == Split::Kind::Chunks ? Plan{} : plan_for(two.totals);
@@ -228,11 +232,11 @@ private:
         constexpr int64_t most_open_lines = 4;
         int64_t open_lines = 0;
         for (const Var& buffer : results) open_lines += buffer->elements() / fields_of(*buffer);
-        setting.streams_narrow = !job.plan.band_axis && open_lines <= most_open_lines;
-        for (const KeptRow& row : job.plan.kept_rows) {
-            const FlatBuffer& buffer = buffers.of(row.first->variable);
-            setting.rows[buffer.elements] = {row.first->variable->dimensions.back(), load(buffer.strides.back())};
-        }
+        setting.streams_narrow = job.plan.band_rows != 0 && open_lines <= most_open_lines;
+        VarSet turned = job.plan.walked;
+        for (const KeptRow& row : job.plan.kept_rows) turned.insert(row.first->variable);
+        for (const Var& buffer : turned)
+            setting.rows[buffers.of(buffer).elements] = load(buffers.of(buffer).strides.back());
         for (const Var& buffer : buffers_among(free_variables(job.stage.body)))
             if (is_small_table(*buffer)) setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
         return setting;

@@ -17,17 +17,12 @@ using namespace ir;
 
 namespace {
 
-/// The support's routines take no more.
-constexpr int64_t longest_short_row = 16;
-
 bool spans(const Axis& axis, const Expr& length) { return is_constant(axis.begin, 0) && same(axis.end, length); }
 
 /// The first element of the row that every access to the buffer stays in, where the stage's own axes pick that row.
 Expr only_row(const Var& buffer, const Foreach& stage) {
     const size_t rank = buffer->rank();
-    if (buffer->layout != Layout::Aos || !buffer->extents.empty() || rank < 2 || buffer->type == Type::Bool ||
-        constant_value(buffer->dimensions.back()))
-        return {};
+    if (!has_plain_rows(*buffer) || constant_value(buffer->dimensions.back())) return {};
     Expr first;
     const bool strays = contains_expr(stage.body, [&](const Expr& access) {
         if (access->variable != buffer) return false;
@@ -71,7 +66,7 @@ void shorten_loops(Block& body) {
     constexpr int64_t costliest_unrolled = 4;
     rewrite_stmts(body, [](Stmt stmt, Block& out) {
         if (trip_count(axes_of(stmt))) return out.push_back(std::move(stmt));
-        const Axis axis = axes_of(stmt)[0], all{axis.index, axis.begin, index(longest_short_row)};
+        const Axis axis = axes_of(stmt)[0], all{axis.index, axis.begin, index(longest_kept_row)};
         auto* reduction = stmt.as<Reduction>();
         Block& turn = reduction ? reduction->body : *blocks_of(stmt)[0];
         // Cheap turns are unrolled, so that the rows stay in registers.
@@ -115,7 +110,7 @@ bool suits_lanes(const Foreach& stage, const Var& lane, const VarSet& buffers, c
     return !contains_stmt(stage.body, is_long) && !contains_expr(stage.body, gathers);
 }
 
-std::optional<ShortRows> across_rows(const Foreach& whole, std::span<const Expr> rows, const VarSet& changing) {
+std::optional<AcrossRows> across_rows(const Foreach& whole, std::span<const Expr> rows, const VarSet& changing) {
     constexpr int64_t longest_mapped_row = 8, least_points = 16, costliest_point = 64 * 200;
     const Var lane = axis_across(rows[0]);
     const Expr length = rows[0]->variable->dimensions.back();
@@ -143,16 +138,20 @@ std::optional<ShortRows> across_rows(const Foreach& whole, std::span<const Expr>
     shorten_loops(stage.body);
     // A plain map fills half a vector well enough.
     const bool is_map = whole.axes.size() > stage.axes.size() && !is_transpose(whole);
-    const int64_t longest = is_map ? longest_mapped_row : longest_short_row;
+    const int64_t longest = is_map ? longest_mapped_row : longest_kept_row;
     const Expr condition = both(both(less(0, length), at_most(length, longest)), at_least(points->end, least_points));
-    return ShortRows{stage, std::move(plan), condition, fmt::format("{} is at most {}", to_text(length), longest)};
+    return AcrossRows{stage, std::move(plan), condition, fmt::format("{} is at most {}", to_text(length), longest)};
 }
 
 } // namespace
 
-std::vector<ShortRows> with_short_rows(const Foreach& stage, const VarSet& changing) {
+bool has_plain_rows(const Variable& buffer) {
+    return buffer.layout == Layout::Aos && buffer.extents.empty() && buffer.rank() >= 2 && buffer.type != Type::Bool;
+}
+
+std::vector<AcrossRows> with_short_rows(const Foreach& stage, const VarSet& changing) {
     constexpr size_t most_rows = 6, most_sizes = 2;
-    std::vector<ShortRows> found;
+    std::vector<AcrossRows> found;
     if (!reduce_buffers(stage.body).empty()) return found;
     std::vector<Expr> rest;
     for (const Var& buffer : buffers_among(free_variables(stage.body)))
@@ -174,14 +173,14 @@ std::vector<ShortRows> with_short_rows(const Foreach& stage, const VarSet& chang
 void stage_rows(Block& body, std::span<const KeptRow> rows) {
     for (const KeptRow& row : rows) {
         const Var& buffer = row.first->variable;
-        const Var array = local(buffer->name + "_row", buffer->type, {longest_short_row});
+        const Var array = local(buffer->name + "_row", buffer->type, {longest_kept_row});
         rewrite_exprs(body, [&](const Expr& access) {
             return access->variable == buffer ? load(array, {access->indices().back()}) : access;
         });
-        const Expr kept = load(array, {index(0)});
-        if (row.loads) body.insert(body.begin(), Transfer{kept, row.first, longest_short_row});
+        const Expr kept = load(array, {buffer->dimensions.back() - 1});
+        if (row.loads) body.insert(body.begin(), Transfer{kept, row.first, longest_kept_row});
         body.insert(body.begin(), Declare{.variable = array, .zeroed = false});
-        if (row.stores) body.emplace_back(Transfer{row.first, kept, longest_short_row});
+        if (row.stores) body.emplace_back(Transfer{row.first, kept, longest_kept_row});
     }
 }
 

@@ -20,20 +20,29 @@ Block LoopWriter::now_and_then(const Var& step, Block fetches) {
 
 /// Makes each crossed read along its own rows, for the band from `first_row` and the points from `origin`, and turns
 /// that square round. The body then takes row `step` of it.
-Block LoopWriter::turn_reads(const Var& band, const Var& row, const Expr& first_row, const Expr& origin,
-                             const Var& step, Block fetches, Block& body) const {
+Block LoopWriter::turn_reads(const Axis& band, const Var& row, const Expr& first_row, const Expr& origin,
+                             const Var& step, Block fetches, Block& body) {
     Block out;
-    for (const Expr& read : crossed_reads(body, band, row, changing)) {
-        const int bytes = bytes_of(read->type);
-        const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
+    std::vector<Expr> reads = crossed_reads(body, band.index, row, changing);
+    while (!reads.empty()) {
+        // The fields of a record are read together.
+        const Expr first = reads[0];
+        const int bytes = bytes_of(first->type);
         const Var across = local("d" + row->name, Type::I64);
+        Block copies, turns;
+        std::erase_if(reads, [&](const Expr& read) {
+            if (read->variable != first->variable) return false;
+            const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
+            out.emplace_back(Declare{.variable = array, .zeroed = false});
+            copies.emplace_back(Store{load(array, {load(across)}), substitute(read, {{row, origin + across}})});
+            turns.push_back(transpose_lanes(array));
+            rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
+            return true;
+        });
         Block each = now_and_then(across, std::exchange(fetches, {}));
-        each.emplace_back(Store{load(array, {load(across)}),
-                                substitute(read, {{band, first_row + setting.lane}, {row, origin + across}})});
-        out.emplace_back(Declare{.variable = array, .zeroed = false});
+        append(each, at_lanes(band, first_row, {}, copies));
         out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(each), .unroll = bytes >= 4});
-        out.push_back(transpose_lanes(array));
-        rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
+        append(out, std::move(turns));
     }
     return out;
 }
@@ -47,12 +56,18 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
     Block while_reading, while_writing;
     append_if(while_reading, negation(streams), fetches);
     append_if(while_writing, streams, std::move(fetches));
-    Block out = turn_reads(band.index, row.index, first_row, origin, step, std::move(while_reading), body);
-    const Var further = local("further", Type::I64);
-    if (const Expr store =
-            first_store({row.index, origin + lanes() - 1}, {{band.index, band.index + lanes() + further}}, body))
+    Block out = turn_reads(band, row.index, first_row, origin, step, std::move(while_reading), body);
+    const Var further = local("further", Type::I64), part = local("part", Type::I64);
+    const auto store_ahead = [&](const Expr& back) {
+        return first_store({row.index, origin + lanes() - 1 - back}, {{band.index, band.index + lanes() + further}},
+                           body);
+    };
+    if (const Expr store = store_ahead(index(0))) {
+        const int64_t fields = fields_of(*store->variable);
+        const Axis lines[] = {{further, index(0), index(strip_run)}, {part, index(0), index(fields)}};
         append_if(while_writing, fetches_for_stores(),
-                  loop_over({{{further, index(0), index(strip_run)}}}, {prefetch(store)}));
+                  loop_over(lines, {prefetch(store_ahead(part * lanes() / fields))}));
+    }
     Block each{Declare{band.index, first_row + step}};
     append(each, now_and_then(step, std::move(while_writing)));
     // The square then stays in registers.
@@ -66,8 +81,8 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
 
 /// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
 /// may be repeated, the squares at the edges overlap their neighbours; otherwise scalars do what is left.
-Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block& body) {
-    constexpr int64_t strip = widest_register, least_aligned = 8;
+Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& own_row, const Block& body) {
+    constexpr int64_t least_aligned = 8, small_plane_bytes = 384 << 10;
     Block out;
     const Axis band = with_named_bounds(own_band, out), row = with_named_bounds(own_row, out);
     const bool may_repeat = is_repeatable(body, changing);
@@ -78,26 +93,43 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
                                   : axis.begin + whole_multiples(length, lanes()));
     };
     const Expr band_end = squares_end(band), row_end = squares_end(row);
+    // A vector of records is several of their elements.
+    const auto aligning = [&](const Expr& place) {
+        const int64_t fields = fields_of(*place->variable);
+        return fields % 2 == 0 ? maximum(lanes() / (fields & -fields), 1) : lanes();
+    };
     const auto lead_along = [&](const Axis& axis, const Expr& place) {
         if (!may_repeat || !place) return index(0);
-        return declare(out, axis.index->name + "_lead",
-                       select(less(axis.end - axis.begin, lanes() * least_aligned), index(0), lead_in(place, lanes())));
+        return declare(
+            out, axis.index->name + "_lead",
+            select(less(axis.end - axis.begin, lanes() * least_aligned), index(0), lead_in(place, aligning(place))));
     };
-    const std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
+    std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
     const auto store_in = [&](const Expr& at) { return first_store(row, {{band.index, at}}, body); };
     const Expr store = store_in(band.begin), lead = lead_along(row, store);
     if (store)
-        stream_if(both(equal(lead_in(store, lanes()), lead), equal(lead_in(store_in(band.begin + 1), lanes()), lead)),
+        stream_if(both(equal(lead_in(store, aligning(store)), lead),
+                       equal(lead_in(store_in(band.begin + 1), aligning(store)), lead)),
                   out);
     const Expr band_lead = lead_along(
         band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
 
     const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
     const Var next = local(row.index->name + "_next", Type::I64);
+    const int64_t bytes = reads.empty() ? 1 : bytes_of(reads[0]->type) * fields_of(*reads[0]->variable);
+    const Expr is_small = at_most(row.end - row.begin, small_plane_bytes / bytes / maximum(band.end - band.begin, 1));
+    const Expr strip = declare(out, "width", select(is_small, row.end - row.begin + lanes(), index(widest_register)));
     Block each_strip;
-    // After the last strip comes the first of the next task.
+    // After the last strip comes the first of the next task, or of the next plane.
     const Expr is_last = declare(each_strip, "is_last", at_least(first + strip, row_end));
-    const Expr first_ahead = declare(each_strip, band.index->name + "_ahead", select(is_last, band.end, band.begin));
+    Expr next_band = band.end;
+    if (plane) {
+        const Axis& all = ranges.at(band.index);
+        const Expr ends_plane = declare(each_strip, "ends_plane", both(is_last, equal(band.end, all.end)));
+        next_band = select(ends_plane, all.begin, band.end);
+        for (Expr& read : reads) read = substitute(read, {{plane, plane + cast(Type::I64, ends_plane)}});
+    }
+    const Expr first_ahead = declare(each_strip, band.index->name + "_ahead", select(is_last, next_band, band.begin));
     const Expr along_ahead = declare(each_strip, "along", index(0));
     const Expr across_ahead = declare(each_strip, "across", select(is_last, row.begin, first + strip));
     Block each;
@@ -114,7 +146,7 @@ Block LoopWriter::squares(const Axis& own_band, const Axis& own_row, const Block
     append_if(out, less(row.begin, row_end),
               {For{{first, select(less(0, lead), row.begin + lead - lanes(), row.begin), row_end},
                    std::move(each_strip),
-                   index(strip)}});
+                   strip}});
     const Axis rest{row.index, select(less(band.index, band_end), row_end, row.begin), row.end};
     append_if(out, either(less(band_end, band.end), less(row_end, row.end)), clone({For{band, {For{rest, body}}}}));
     return out;

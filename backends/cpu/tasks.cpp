@@ -29,6 +29,7 @@ int64_t most_tasks_of(const Plan& plan) {
 int64_t granule_of(const Axis& axis, const Plan& plan) {
     if (axis.index == plan.band_axis) return plan.band_rows == 0 ? plan.band_part : plan.band_rows;
     if (!plan.lane_axes.contains(axis.index)) return 1;
+    if (!plan.walked.empty()) return widest_register / 4;
     return plan.band_rows == 0 ? transposed_row : widest_register;
 }
 

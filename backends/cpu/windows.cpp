@@ -69,6 +69,32 @@ void chain_unshared_sums(Block& body, const Var& band) {
     });
 }
 
+bool can_put_off_stores(const Block& body) {
+    const VarSet own = changed_variables(body);
+    return !uses_records(body) && std::ranges::all_of(body, [&](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        if (!store || !is_buffer(store->target->variable)) return buffers_among(written_variables(only(stmt))).empty();
+        return store->target->access.unproved == 0 &&
+               std::ranges::all_of(store->target->operands, [&](const Expr& at) { return is_invariant(at, own); });
+    });
+}
+
+Block put_off_stores(Block& body, const Var& step, int64_t rows, Block& before) {
+    Block stores;
+    for (Stmt& stmt : body) {
+        auto* store = stmt.as<Store>();
+        if (!store || !is_buffer(store->target->variable)) continue;
+        // A conversion stays with the store, which does some of it.
+        const bool converts = store->value->op == Op::Cast || store->value->op == Op::Saturate;
+        const Expr value = converts ? store->value->operands[0] : store->value;
+        const Expr held = load(local(store->target->variable->name + "_band", value->type, {rows}), {load(step)});
+        before.emplace_back(Declare{.variable = held->variable, .zeroed = false});
+        stores.emplace_back(Store{store->target, converts ? with_operands(store->value, {held}) : held});
+        *store = {held, value};
+    }
+    return stores;
+}
+
 /// Does the work of the rows that are new to this band. That of the rows above comes from the last band, which kept it
 /// for as many vectors as the stack has room for. The body then reads its row's, `step` down the band.
 Block LoopWriter::carry_rows(const Row& row, const WindowRows& window, const Expr& origin, const Var& step, Block& body,

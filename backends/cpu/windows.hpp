@@ -20,4 +20,11 @@ std::optional<WindowRows> find_window_rows(const ir::Block& body, const ir::Var&
 /// Where a sum's rows have nothing to share, as when they are weighted, one total takes all its terms.
 void chain_unshared_sums(ir::Block& body, const ir::Var& band);
 
+/// Whether the body stores to buffers only in statements of its own, at places that a point knows from its start.
+bool can_put_off_stores(const ir::Block& body);
+
+/// Makes such a body leave its results in element `step` of arrays, which `before` declares, and gives the stores. A C
+/// compiler takes a streaming store to change all memory, so rows with one between them would share no work.
+ir::Block put_off_stores(ir::Block& body, const ir::Var& step, int64_t rows, ir::Block& before);
+
 } // namespace kgenc::cpu

@@ -39,11 +39,9 @@ struct LaneSetting {
     RangeMap assumed;              ///< of variables from outside
     std::map<Var, int64_t> tables; ///< the lengths of the flat buffers that are small tables
 
-    /// A Transfer moves just `length` elements of such a buffer, and each lane's are `stride` after the last lane's.
-    struct Row {
-        Expr length, stride;
-    };
-    std::map<Var, Row> rows;
+    /// The strides of the buffers in which each lane has a row. A Transfer of one names the last element of the local
+    /// array that it moves, and not the first.
+    std::map<Var, Expr> rows;
 };
 
 /// The value, as one that each lane has for itself: to combine it into a buffer counts once for every lane.

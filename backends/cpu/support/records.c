@@ -148,10 +148,8 @@ KG_INLINE void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, voi
         const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
         kg_uWIDTHv square[LANES];
         KG_UNROLL
-        for (int k = 0; k < LANES; k++) {
-
+        for (int k = 0; k < LANES; k++)
             square[k] = kg_to_uWIDTHv_TAG(kg_load_some_TAG(from + k * stride + first, exists));
-        }
         kg_transpose_uWIDTHv(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -186,7 +184,7 @@ static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vecto
         kg_transpose_uWIDTHv(square);
         KG_UNROLL
         for (int k = 0; k < LANES; k++) {
-            kg_prefetch(to + (k + 64) * stride + first);
+            if (stride < 64) kg_prefetch(to + (k + 64) * stride + first);
             kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
         }
     }

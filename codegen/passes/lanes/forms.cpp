@@ -60,9 +60,17 @@ std::optional<Vectoriser::Form> Vectoriser::piecewise_form(const Expr& expr, Exp
     Expr value = operands[is_choice ? 1 : 0], bound = is_choice ? operands[0]->operands[1] : operands[1];
     if (!is_choice && !wraps && varies(bound)) std::swap(value, bound);
     if (varies(bound) || !ranges.of(value).within(modest) || bound->type == Type::U64) return {};
-    const Form form = form_of(value, &condition);
+    Form form = form_of(value, &condition);
     if (form.rest || form.stride <= 0) return {};
-    const Expr last = form.base + (lane_count() - 1) * form.stride, limit = cast(Type::I64, scalar(bound));
+    const Expr limit = cast(Type::I64, scalar(bound));
+    // An index that has gone round once is linear again.
+    if (const Op op = is_choice ? operands[2]->op : expr->op;
+        (wraps || (op == Op::Modulo && same(operands[2], exact(op, value, bound)))) &&
+        ranges.of(bound).within(modest)) {
+        const Expr at = name("at", form.base), below = op == Op::Modulo ? less(at, 0) : boolean(false);
+        form.base = name("wrapped", select(below, at + limit, select(less(at, limit), at, at - limit)));
+    }
+    const Expr last = form.base + (lane_count() - 1) * form.stride;
     condition = both(condition, expr->op == Op::Min   ? at_most(last, limit)
                                 : expr->op == Op::Max ? at_least(form.base, limit)
                                                       : both(at_least(form.base, 0), less(last, limit)));
