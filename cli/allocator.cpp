@@ -1,6 +1,7 @@
 // The compiler makes and frees small nodes by the million, and malloc and its page faults took a third of its time.
-// So small blocks are cut from slabs on huge pages, and one that is freed waits in its thread's list for the next
-// request of its size. A library's allocator would replace malloc too, under drivers and preloaded sanitizers.
+// So malloc's heap is put on huge pages, small blocks are cut from slabs in it, and one that is freed waits in its
+// thread's list for the next request of its size. A library's allocator would replace malloc too, under drivers and
+// preloaded sanitizers.
 #include <cstdint>
 #include <cstdlib>
 #include <malloc.h>
@@ -12,7 +13,8 @@
 namespace {
 
 constexpr size_t step = 16, kinds = 64, largest_block = step * kinds;
-constexpr size_t slab_bytes = size_t{8} << 10, huge_page = size_t{2} << 20, arena_bytes = size_t{1} << 30;
+constexpr size_t slab_bytes = size_t{4} << 10, batch_bytes = 32 * slab_bytes;
+constexpr size_t huge_page = size_t{2} << 20, arena_bytes = size_t{1} << 30;
 /// A thread hands a list back after so many frees, since it may be freeing what others allocate.
 constexpr uint32_t most_frees = 8192;
 
@@ -21,7 +23,22 @@ struct FreeBlock {
     FreeBlock* next_list; ///< of the first block of a list that was handed back
 };
 
-/// What all threads share.
+/// Fresh pages are dear, so all threads share one heap, which keeps what is freed. Gives the start of that heap.
+const char* prepare_heap() {
+    constexpr size_t first_bytes = 15 * huge_page;
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, first_bytes + huge_page);
+    mallopt(M_TRIM_THRESHOLD, 2 * first_bytes);
+    mallopt(M_TOP_PAD, 2 * huge_page);
+    // The heap grows by a block, of which only the part before the first huge page is kept.
+    char* const block = static_cast<char*>(std::malloc(first_bytes));
+    if (block == nullptr) return nullptr;
+    const size_t gap = huge_page - reinterpret_cast<uintptr_t>(block) % huge_page;
+    madvise(block + gap, first_bytes - huge_page, MADV_HUGEPAGE);
+    return static_cast<char*>(std::realloc(block, gap));
+}
+
+/// What all threads share: the slabs that lie within `arena_bytes` of the heap's start.
 class Arena {
 public:
     /// Some blocks of a kind; null once the arena is full.
@@ -31,10 +48,9 @@ public:
             returned[kind] = list->next_list;
             return list;
         }
-        if (start == nullptr) reserve();
-        if (used == size) return nullptr;
-        slab_kinds[used / slab_bytes] = static_cast<uint8_t>(kind);
-        char* const slab = start + std::exchange(used, used + slab_bytes);
+        if (next == end && !take_batch()) return nullptr;
+        char* const slab = std::exchange(next, next + slab_bytes);
+        slab_steps[slab_of(slab)] = static_cast<uint8_t>(kind + 1);
         FreeBlock* list = nullptr;
         for (size_t bytes = (kind + 1) * step, k = slab_bytes / bytes; k-- > 0;)
             list = new (slab + k * bytes) FreeBlock{list};
@@ -46,33 +62,31 @@ public:
         if (list != nullptr) list->next_list = std::exchange(returned[kind], list);
     }
 
-    bool holds(const void* block) const { return offset_of(block) < size; }
-    size_t kind_of(const void* block) const { return slab_kinds[offset_of(block) / slab_bytes]; }
+    /// A block's size in steps; 0 if it is malloc's own.
+    size_t steps_of(const void* block) const { return slab_of(block) < slabs ? slab_steps[slab_of(block)] : 0; }
 
 private:
-    char* start = nullptr; ///< set by the first allocation, which comes before any thread starts
-    size_t size = 0;
-    uint8_t slab_kinds[arena_bytes / slab_bytes] = {};
+    static constexpr size_t slabs = arena_bytes / slab_bytes;
+    const char* start = nullptr; ///< set by the first allocation, which comes before any thread starts
+    uint8_t slab_steps[slabs] = {};
     std::mutex mutex;
-    size_t used = 0;
+    char *next = nullptr, *end = nullptr;
+    bool is_full = false;
     FreeBlock* returned[kinds] = {};
 
-    size_t offset_of(const void* block) const {
-        return reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(start);
+    size_t slab_of(const void* block) const {
+        return reinterpret_cast<uintptr_t>(block) / slab_bytes - reinterpret_cast<uintptr_t>(start) / slab_bytes;
     }
 
-    void reserve() {
-        // Larger blocks come from malloc. Fresh pages are dear, so its threads share one heap, which keeps what is
-        // freed.
-        mallopt(M_ARENA_MAX, 1);
-        mallopt(M_MMAP_THRESHOLD, 2 * huge_page);
-        mallopt(M_TOP_PAD, 2 * huge_page);
-        start = static_cast<char*>(mmap(nullptr, arena_bytes + huge_page, PROT_READ | PROT_WRITE,
-                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-        if (start == MAP_FAILED) return;
-        start += -reinterpret_cast<uintptr_t>(start) % huge_page;
-        size = arena_bytes;
-        madvise(start, size, MADV_HUGEPAGE);
+    bool take_batch() {
+        if (is_full) return false;
+        if (start == nullptr) start = prepare_heap();
+        char* const batch = static_cast<char*>(std::aligned_alloc(slab_bytes, batch_bytes));
+        is_full = batch == nullptr || slab_of(batch) > slabs - batch_bytes / slab_bytes;
+        if (is_full) return std::free(batch), false;
+        next = batch;
+        end = batch + batch_bytes;
+        return true;
     }
 };
 
@@ -113,8 +127,9 @@ void* operator new(size_t bytes) {
 }
 
 void operator delete(void* block) noexcept {
-    if (!arena.holds(block)) return std::free(block);
-    const size_t kind = arena.kind_of(block);
+    const size_t steps = arena.steps_of(block);
+    if (steps == 0) return std::free(block);
+    const size_t kind = steps - 1;
     FreeList& list = lists[kind];
     list.first = new (block) FreeBlock{list.first};
     if (++list.frees == most_frees) hand_back(kind);

@@ -2,8 +2,8 @@
 
 #include "backends/compilation.hpp"
 #include "backends/python/binding.hpp"
+#include "cli/cores.hpp"
 #include "cli/tuning.hpp"
-#include "codegen/large_stack.hpp"
 #include "parser/load.hpp"
 #include "parser/syntax.hpp"
 #include "parser/text.hpp"
@@ -105,18 +105,16 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
     const Compilation compilation(module, options);
-    const auto generate = [&](const Target* target) {
-        std::vector<GeneratedFile> own;
-        on_large_stack([&] { own = target->generate(compilation); });
-        return own;
-    };
-    // The first target is left to this thread, since reference counts cost less in a program that starts no other.
-    std::vector<std::future<std::vector<GeneratedFile>>> results;
-    for (const Target* target : targets_of(job))
-        results.push_back(results.empty() ? std::async(std::launch::deferred, generate, target)
-                                          : std::async(generate, target));
+    // OpenCL comes last, since it would only wait for the schedules that the others make.
+    std::vector<const Target*> targets = targets_of(job);
+    std::ranges::stable_partition(targets, [](const Target* target) { return target->name != "opencl"; });
+    std::map<const Target*, std::future<std::vector<GeneratedFile>>> results;
+    std::vector<std::packaged_task<std::vector<GeneratedFile>()>> tasks;
+    for (const Target* target : targets)
+        results[target] = tasks.emplace_back([&, target] { return target->generate(compilation); }).get_future();
+    share_among_cores(tasks.size(), [&](size_t k) { tasks[k](); });
     std::vector<GeneratedFile> files;
-    for (auto& result : results) std::ranges::move(result.get(), std::back_inserter(files));
+    for (auto& [target, result] : results) std::ranges::move(result.get(), std::back_inserter(files));
     if (job.python)
         files.push_back({python_file_name(job.generate.name), python_binding(module, job.generate.name, job.targets)});
     return files;

@@ -38,8 +38,9 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 std::string concatenate(std::initializer_list<std::string_view> parts) {
     size_t bytes = 0;
     for (const std::string_view part : parts) bytes += part.size();
-    std::string text(bytes, ' ');
-    for (char* end = text.data(); const std::string_view part : parts) end = std::copy(part.begin(), part.end(), end);
+    std::string text;
+    text.reserve(bytes);
+    for (const std::string_view part : parts) text += part;
     return text;
 }
 
@@ -49,9 +50,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     return text;
 }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+void replace_in(std::string& text, std::string_view from, std::string_view to) {
     for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
         text.replace(at, from.size(), to);
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+    replace_in(text, from, to);
     return text;
 }
 

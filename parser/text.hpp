@@ -22,6 +22,7 @@ std::string join(const Items& items, std::string_view separator, const Spell& sp
     return join(parts, separator);
 }
 
+void replace_in(std::string& text, std::string_view from, std::string_view to);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
 /// The lines of `text`, without their ends.

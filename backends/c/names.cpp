@@ -4,6 +4,8 @@
 #include "parser/text.hpp"
 
 #include <algorithm>
+#include <array>
+#include <unordered_set>
 #include <utility>
 
 namespace kgenc::c {
@@ -91,41 +93,55 @@ std::string prefixed(std::string_view prefix, std::string_view name) {
     return without_doubled_underscores(std::move(result));
 }
 
-std::string Scope::claim(const std::string& wanted) {
+const std::string& Scope::claim(const std::string& wanted) {
     const auto [entry, is_new] = families.try_emplace(wanted);
     Family& family = entry->second;
     if (is_new) {
         std::string stem = prefixed("my", wanted);
         if (!wanted.empty() && !starts_with_any(wanted, {"_", "kg_", "KG_", "fn_", "table_"})) stem.erase(0, 3);
         family.prefix = stem.ends_with('_') ? stem : stem + "_";
-        family.first = may_clash(stem) ? family.prefix : stem;
+        family.members.push_back(entry_for(may_clash(stem) ? family.prefix : stem));
     }
     for (const size_t before = family.count;;) {
-        std::string name =
-            ++family.count == 1 ? family.first : public_name(family.prefix + std::to_string(family.count));
-        if (taken.insert(name).second) return order.emplace_back(Claim{std::move(name), &family, before}).name;
+        if (family.count == family.members.size())
+            family.members.push_back(entry_for(public_name(family.prefix + std::to_string(family.count + 1))));
+        const Names::pointer name = family.members[family.count++];
+        if (std::exchange(name->second, true)) continue;
+        order.push_back({name, &family, before});
+        return name->first;
     }
 }
 
-void Scope::reserve(std::string name) {
-    taken.insert(name);
-    order.push_back({std::move(name)});
+const std::string& Scope::reserve(std::string name) {
+    const Names::pointer entry = entry_for(std::move(name));
+    entry->second = true;
+    order.push_back({entry});
+    return entry->first;
 }
 
 void Scope::release(size_t mark) {
     for (; order.size() > mark; order.pop_back()) {
         const Claim& last = order.back();
-        taken.erase(last.name);
+        last.name->second = false;
         if (last.family != nullptr) last.family->count = last.count_before;
     }
 }
 
 std::string string_literal(std::string_view text) {
     std::string literal = "\"";
-    literal.reserve(text.size() + 2);
-    const auto is_special = [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?'; };
+    append_escaped(literal, text);
+    return literal += '"';
+}
+
+void append_escaped(std::string& literal, std::string_view text) {
+    static constexpr auto special = [] {
+        std::array<bool, 256> all{};
+        for (size_t c = 0; c < all.size(); c++) all[c] = c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?';
+        return all;
+    }();
+    const auto is_special = [](unsigned char c) { return special[c]; };
     for (;;) {
-        const size_t plain = std::ranges::find_if(text, is_special) - text.begin();
+        const size_t plain = std::find_if(text.begin(), text.end(), is_special) - text.begin();
         literal.append(text.substr(0, plain));
         if (plain == text.size()) break;
         const char c = text[plain];
@@ -137,8 +153,6 @@ std::string string_literal(std::string_view text) {
         else
             literal += fmt::format("\\{:03o}", static_cast<unsigned char>(c));
     }
-    literal += '"';
-    return literal;
 }
 
 std::string comment(std::string_view text, std::string_view indent) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <utility>
 
 namespace kgenc::c {
 namespace {
@@ -18,21 +19,22 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
     return taken;
 }
 
-size_t initial_of(std::string_view name) { return static_cast<unsigned char>(name[0]); }
+unsigned char mark_of(std::string_view name) { return name[std::min(name.find('_'), name.size()) - 1]; }
 
 bool is_word_character(char c) {
     return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
 }
 
-/// Gives the next identifier that has a `_`, outside comments and strings, and moves `at` past it. Empty at the end.
-std::string_view take_name(const std::string& text, size_t& at) {
+/// Gives the next identifier that has a `_` after one of `marks`, outside comments and strings, and moves `at` past it.
+/// Empty at the end.
+std::string_view take_name(const std::string& text, size_t& at, const std::bitset<256>& marks) {
     const auto skip_to = [&](const char* signs) { return text[at += std::strcspn(&text[at], signs)]; };
     for (char sign = 0; (sign = skip_to("_\"/")) != '\0'; at++) {
         if (sign == '"') {
             for (at++; skip_to("\"\\") == '\\';) at += 2;
         } else if (sign == '/') {
             if (text[at + 1] == '*') at = text.find("*/", at) + 1;
-        } else {
+        } else if (at > 0 && marks[static_cast<unsigned char>(text[at - 1])]) {
             size_t begin = at;
             while (begin > 0 && is_word_character(text[begin - 1])) begin--;
             while (is_word_character(text[at])) at++;
@@ -90,9 +92,23 @@ std::string Pieces::Family::with_words(std::string text, size_t member) const {
         const size_t alternatives = values.size() / keys.size();
         later /= alternatives;
         const size_t first = member / later % alternatives * keys.size();
-        for (size_t k = 0; k < keys.size(); k++) text = replace_all(std::move(text), keys[k], values[first + k]);
+        for (size_t k = 0; k < keys.size(); k++) replace_in(text, keys[k], values[first + k]);
     }
     return text;
+}
+
+std::vector<std::string> Pieces::Family::with_all_words(std::string_view text) const {
+    std::vector<std::string> all{std::string(text)};
+    for (const auto& [keys, values] : choices) {
+        const std::vector<std::string> so_far = std::exchange(all, {});
+        all.reserve(so_far.size() * values.size() / keys.size());
+        for (const std::string& each : so_far)
+            for (size_t first = 0; first < values.size(); first += keys.size()) {
+                std::string& own = all.emplace_back(each);
+                for (size_t k = 0; k < keys.size(); k++) replace_in(own, keys[k], values[first + k]);
+            }
+    }
+    return all;
 }
 
 Pieces::Choice Pieces::parse_choice(std::string_view text) {
@@ -137,30 +153,35 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std:
 }
 
 void Pieces::add_support(std::string_view names, size_t family) {
-    for (size_t member = 0, count = families[family].members(); member < count; member++) {
-        const std::string all = families[family].with_words(std::string(names), member);
+    for (size_t member = 0; std::string & all : families[family].with_all_words(names)) {
         for (std::string_view rest = all; !rest.empty();) {
-            initials.set(initial_of(rest));
+            marks.set(mark_of(rest));
             by_name[std::string(take_until(rest, " "))] = entries.size();
         }
-        entries.push_back({{.name = all.substr(0, all.find(' ')), .is_support = true}, family, member});
+        all.resize(std::min(all.find(' '), all.size()));
+        entries.push_back({{.name = std::move(all), .is_support = true}, family, member++});
     }
 }
 
-std::string Pieces::add(const std::string& wanted, const std::string& text) {
-    initials.set(initial_of(wanted));
+std::string Pieces::add(const std::string& wanted, std::string text) {
+    marks.set(mark_of(wanted));
     const size_t at = text.find_first_of("@\"");
+    const bool has_name = at != std::string::npos && text[at] == '@';
+    std::string name = "@";
     for (int number = 1;; number++) {
-        std::string name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number);
-        const std::string_view whole = text;
-        std::string own = at != std::string::npos && text[at] == '@'
-                              ? concatenate({whole.substr(0, at), name, whole.substr(at + 1)})
-                              : text;
+        const size_t last_length = name.size();
+        name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number);
+        if (has_name) text.replace(at, last_length, name);
         const auto [entry, is_new] = by_name.try_emplace(name, entries.size());
-        if (!is_new && entries[entry->second].piece.text != own) continue;
-        if (is_new) entries.push_back({.piece = {name, std::move(own)}});
-        return name;
+        if (is_new) entries.push_back({.piece = {name, std::exchange(text, {})}});
+        if (is_new || entries[entry->second].piece.text == text) return name;
     }
+}
+
+std::string Pieces::add_data(const std::string& wanted, std::string text) {
+    std::string name = add(wanted, std::move(text));
+    entries[by_name.at(name)].mentions.emplace();
+    return name;
 }
 
 std::function<bool(std::string_view)> Pieces::routines() const {
@@ -173,8 +194,8 @@ std::function<bool(std::string_view)> Pieces::routines() const {
 std::vector<size_t> Pieces::mentioned_by(const std::string& text) const {
     std::vector<size_t> numbers;
     size_t at = 0;
-    for (std::string_view name; !(name = take_name(text, at)).empty();) {
-        const auto named = initials[initial_of(name)] ? by_name.find(name) : by_name.end();
+    for (std::string_view name; !(name = take_name(text, at, marks)).empty();) {
+        const auto named = by_name.find(name);
         if (named != by_name.end()) numbers.push_back(named->second);
     }
     return numbers;

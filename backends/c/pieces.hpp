@@ -30,7 +30,9 @@ public:
 
     /// Gives the piece's name: `wanted`, or a numbered one if other text has that. "@" in `text` before any quote
     /// stands for the name.
-    std::string add(const std::string& wanted, const std::string& text);
+    std::string add(const std::string& wanted, std::string text);
+    /// The same, for text that mentions no other piece.
+    std::string add_data(const std::string& wanted, std::string text);
 
     /// Tells whether the support files define a name, given less its `kg_`. This object must outlive it.
     std::function<bool(std::string_view)> routines() const;
@@ -55,6 +57,8 @@ private:
 
         size_t members() const;
         std::string with_words(std::string text, size_t member) const;
+        /// The same for each member in turn.
+        std::vector<std::string> with_all_words(std::string_view text) const;
     };
     struct Entry {
         Piece piece; ///< support has no text until it is first needed
@@ -67,7 +71,7 @@ private:
     std::vector<Family> families;
     std::vector<Entry> entries;
     std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name;
-    std::bitset<256> initials; ///< of those names; most other names need not be looked up
+    std::bitset<256> marks; ///< the letter before each name's first `_`; most other names need not be looked up
 
     static Choice parse_choice(std::string_view text);
     void add_support(std::string_view names, size_t family);

@@ -14,10 +14,6 @@ namespace {
 
 constexpr int prefix_precedence = 14, additive_precedence = 12;
 
-std::string bracketed(auto part, int least) {
-    return part.precedence < least ? concatenate({"(", part.text, ")"}) : std::move(part.text);
-}
-
 bool widens(const Expr& expr) {
     return expr->op == Op::Cast && is_integer(expr->type) && is_integer(expr->operands[0]->type) &&
            range_of(expr->operands[0]->type).fits(expr->type);
@@ -39,130 +35,184 @@ bool is_doubtful(Op outer, Op inner) {
 
 } // namespace
 
-std::string FunctionPrinter::name_of(const Var& variable) {
-    if (variable->storage == Storage::Table) return file.name_of_table(variable);
-    const auto found = names.find(variable);
-    if (found == names.end()) throw std::logic_error(fmt::format("'{}' is not declared", variable->name));
-    return found->second;
+void FunctionPrinter::name(const Var& variable) {
+    if (variable->storage == Storage::Table) return add(file.name_of_table(variable));
+    const std::string_view* found = names.find(variable);
+    if (!found) throw std::logic_error(fmt::format("'{}' is not declared", variable->name));
+    add(*found);
 }
 
-FunctionPrinter::Text FunctionPrinter::element(const Expr& access) {
-    std::string text = name_of(access->variable);
-    if (pointers.contains(access->variable)) return {"*" + text, prefix_precedence};
-    for (const Expr& at : access->indices()) text.append("[").append(loose(at).text) += ']';
-    return {std::move(text)};
+void FunctionPrinter::bracket_from(size_t start) { text.insert(start, 1, '(') += ')'; }
+
+void FunctionPrinter::operand(const Expr& expr, bool is_typed, int least, Op outer) {
+    const size_t start = text.size();
+    const Binding inner = is_typed ? typed(expr) : loose(expr);
+    if (outer != Op::Constant && is_doubtful(outer, inner.op)) least = prefix_precedence + 1;
+    if (inner.precedence < least) bracket_from(start);
 }
 
-FunctionPrinter::Text FunctionPrinter::address(const Expr& access) {
-    if (!is_buffer(access->variable)) return {"&" + element(access).text, prefix_precedence};
-    if (is_constant(access->operands[0], 0)) return {name_of(access->variable)};
-    const Expr& offset = access->operands[0];
+FunctionPrinter::Binding FunctionPrinter::literal(Type type, Scalar value) {
+    const std::string digits = file.literal(type, value);
+    add(digits);
+    return digits[0] == '-' || digits[0] == '(' ? Binding{prefix_precedence} : Binding{};
+}
+
+void FunctionPrinter::subscripts(std::span<const Expr> indices) {
+    for (const Expr& at : indices) {
+        add('[');
+        loose(at);
+        add(']');
+    }
+}
+
+FunctionPrinter::Binding FunctionPrinter::element(const Expr& access) {
+    if (pointers.contains(access->variable)) {
+        add('*');
+        name(access->variable);
+        return {prefix_precedence};
+    }
+    name(access->variable);
+    subscripts(access->indices());
+    return {};
+}
+
+FunctionPrinter::Binding FunctionPrinter::address(const Var& buffer, const Expr& offset) {
     // A pointer moved in steps is one that compilers can share between accesses.
-    if (offset->op == Op::Add && offset->exact && offset->type == Type::I64)
-        return {address(load(access->variable, {offset->operands[0]})).text + " + " +
-                    bracketed(loose(offset->operands[1]), additive_precedence + 1),
-                additive_precedence};
-    return {name_of(access->variable) + " + " + bracketed(loose(offset), additive_precedence + 1), additive_precedence};
+    const bool has_steps = offset->op == Op::Add && offset->exact && offset->type == Type::I64;
+    if (has_steps)
+        address(buffer, offset->operands[0]);
+    else
+        name(buffer);
+    if (is_constant(offset, 0)) return {};
+    add(" + ");
+    operand(has_steps ? offset->operands[1] : offset, false, additive_precedence + 1);
+    return {additive_precedence};
 }
 
-FunctionPrinter::Text FunctionPrinter::infix(const Expr& expr) {
+FunctionPrinter::Binding FunctionPrinter::address(const Expr& access) {
+    if (is_buffer(access->variable)) return address(access->variable, access->operands[0]);
+    add('&');
+    element(access);
+    return {prefix_precedence};
+}
+
+FunctionPrinter::Binding FunctionPrinter::prefix(const Expr& expr) {
+    if (expr->op == Op::Cast)
+        add('(', file.type(expr->type), ')');
+    else
+        add(info(expr->op).symbol);
+    const size_t start = text.size();
+    const int inner = typed(expr->operands[0]).precedence;
+    const bool would_join = expr->op == Op::Negate && text[start] == '-';
+    if (inner < prefix_precedence + (would_join ? 1 : 0)) bracket_from(start);
+    return {prefix_precedence, expr->op};
+}
+
+FunctionPrinter::Binding FunctionPrinter::infix(const Expr& expr) {
     const Expr &left = expr->operands[0], &right = expr->operands[1];
     const bool shifts = expr->op == Op::ShiftLeft || expr->op == Op::ShiftRight;
     // One operand in the full type brings the other to it.
     const bool right_leads = !shifts && !widens(right) && !is_small_long(right);
-    const OpInfo& op = info(expr->op);
-    const auto side = [&](Text part, int least) {
-        if (is_doubtful(expr->op, part.op)) least = prefix_precedence + 1;
-        return bracketed(std::move(part), least);
-    };
-    const std::string first = side(right_leads ? loose(left) : typed(left), op.precedence);
     const bool associative = expr->op == right->op && (expr->op == Op::And || expr->op == Op::Or);
-    const std::string second = side(loose(right), op.precedence + (associative ? 0 : 1));
-    return {concatenate({first, " ", op.symbol, " ", second}), op.precedence, expr->op};
+    const OpInfo& op = info(expr->op);
+    ensure(!op.symbol.empty(), "an operation was not legalised");
+    operand(left, !right_leads, op.precedence, expr->op);
+    add(' ', op.symbol, ' ');
+    operand(right, false, op.precedence + (associative ? 0 : 1), expr->op);
+    return {op.precedence, expr->op};
 }
 
-FunctionPrinter::Text FunctionPrinter::choice(const Expr& expr) {
+FunctionPrinter::Binding FunctionPrinter::choice(const Expr& expr) {
     const int precedence = info(Op::Select).precedence;
-    const std::string test = bracketed(typed(expr->operands[0]), precedence + 1);
-    const std::string then = bracketed(typed(expr->operands[1]), precedence + 1);
-    return {fmt::format("{} ? {} : {}", test, then, bracketed(loose(expr->operands[2]), precedence)), precedence};
+    operand(expr->operands[0], true, precedence + 1);
+    add(" ? ");
+    operand(expr->operands[1], true, precedence + 1);
+    add(" : ");
+    operand(expr->operands[2], false, precedence);
+    return {precedence};
 }
 
-std::string FunctionPrinter::arguments(const Expr& call) {
-    std::vector<std::string> parts;
-    for (const Expr& operand : call->operands) {
-        const Variable* wanted = call->function ? &*call->function->parameters[parts.size()] : nullptr;
-        if (operand->op != Op::Reference || operand->variable->rank() > 0) {
-            parts.push_back(loose(operand).text);
-            continue;
+void FunctionPrinter::arguments(const Expr& call) {
+    add('(');
+    for (size_t k = 0; k < call->operands.size(); k++) {
+        const Expr& argument = call->operands[k];
+        if (k > 0) add(", ");
+        if (argument->op == Op::Reference && argument->variable->rank() == 0) {
+            const bool wants_pointer = call->function && call->function->parameters[k]->direction != Direction::In;
+            if (wants_pointer != pointers.contains(argument->variable)) add(wants_pointer ? '&' : '*');
         }
-        const bool wants_pointer = wanted && wanted->direction != Direction::In;
-        const bool is_pointer = pointers.contains(operand->variable);
-        parts.push_back((wants_pointer == is_pointer ? "" : wants_pointer ? "&" : "*") + name_of(operand->variable));
+        loose(argument);
     }
-    return concatenate({"(", join(parts), ")"});
+    add(')');
 }
 
-FunctionPrinter::Text FunctionPrinter::loose(const Expr& expr) {
+void FunctionPrinter::misalignment(const Expr& place) {
+    add("kg_misalignment(");
+    if (dialect.buffer_type.empty()) {
+        address(place);
+    } else {
+        name(place->variable);
+        add(", ");
+        loose(place->operands[0]);
+        add(", ", std::to_string(bytes_of(place->type)));
+    }
+    add(')');
+}
+
+FunctionPrinter::Binding FunctionPrinter::loose(const Expr& expr) {
     if (widens(expr)) return loose(expr->operands[0]);
-    return is_small_long(expr) ? typed(number(Type::I32, expr->value.integer())) : typed(expr);
+    return is_small_long(expr) ? literal(Type::I32, expr->value) : typed(expr);
 }
 
-std::string FunctionPrinter::condition(const Expr& expr) { return "(" + typed(expr).text + ")"; }
+void FunctionPrinter::condition(const Expr& expr) {
+    add('(');
+    typed(expr);
+    add(')');
+}
 
-FunctionPrinter::Text FunctionPrinter::typed(const Expr& expr) {
-    const auto prefix = [&](std::string_view symbol) {
-        const Text operand = typed(expr->operands[0]);
-        const bool would_join = symbol == "-" && operand.text.starts_with('-');
-        return Text{std::string(symbol) + bracketed(operand, prefix_precedence + (would_join ? 1 : 0)),
-                    prefix_precedence, expr->op};
+FunctionPrinter::Binding FunctionPrinter::typed(const Expr& expr) {
+    const auto call = [&](const auto&... callee) {
+        add(callee...);
+        arguments(expr);
+        return Binding{};
     };
     switch (expr->op) {
-    case Op::Constant: {
-        std::string text = file.literal(expr->type, expr->value);
-        const bool has_prefix = text[0] == '-' || text[0] == '(';
-        return {std::move(text), prefix_precedence + (has_prefix ? 0 : 2)};
-    }
+    case Op::Constant: return literal(expr->type, expr->value);
     case Op::Load: return element(expr);
-    case Op::Reference: return {name_of(expr->variable)};
-    case Op::Call: return {file.name_of(expr->function) + arguments(expr)};
+    case Op::Reference: name(expr->variable); return {};
+    case Op::Call: return call(file.name_of(expr->function));
     case Op::Intrinsic:
-        if (expr->text[0] != '=') return {"kg_" + expr->text + arguments(expr)};
-        return {expr->text.substr(1) +
-                join(expr->operands, "", [&](const Expr& at) { return "[" + loose(at).text + "]"; })};
-    case Op::Math: {
+        if (expr->text[0] != '=') return call("kg_", expr->text);
+        add(expr->text.substr(1));
+        subscripts(expr->operands);
+        return {};
+    case Op::Math:
         // No target changes the rounding mode, and OpenCL has only `rint`.
-        const std::string name = expr->text == "nearbyint" ? "rint" : expr->text == "scalbn" ? "ldexp" : expr->text;
-        return {fmt::format("{}{}{}", name, expr->operands[0]->type == Type::F32 ? dialect.float_suffix : "",
-                            arguments(expr))};
-    }
+        return call(expr->text == "nearbyint" ? "rint"
+                    : expr->text == "scalbn"  ? "ldexp"
+                                              : expr->text,
+                    expr->operands[0]->type == Type::F32 ? dialect.float_suffix : "");
     case Op::IsNan:
     case Op::IsInf:
     case Op::IsFinite: // C promises only "not 0"
-        return {fmt::format("{}{} != 0", info(expr->op).name, arguments(expr)), info(Op::NotEqual).precedence,
-                Op::NotEqual};
+        call(info(expr->op).name);
+        add(" != 0");
+        return {info(Op::NotEqual).precedence, Op::NotEqual};
     case Op::Bitcast: return typed(expr->operands[0]);
-    case Op::Cast:
-        if (widens(expr) && expr->type == Type::I32) return typed(expr->operands[0]);
-        return prefix(concatenate({"(", file.type(expr->type), ")"}));
+    case Op::Cast: return widens(expr) && expr->type == Type::I32 ? typed(expr->operands[0]) : prefix(expr);
     case Op::Select: return choice(expr);
     case Op::Negate:
     case Op::Not:
-    case Op::Complement: return prefix(info(expr->op).symbol);
+    case Op::Complement: return prefix(expr);
     case Op::ThreadIndex:
     case Op::GroupSize:
     case Op::GroupIndex:
     case Op::GroupCount:
-        return {std::string(dialect.thread_words[static_cast<int>(expr->op) - static_cast<int>(Op::ThreadIndex)]),
-                prefix_precedence};
+        add(dialect.thread_words[static_cast<int>(expr->op) - static_cast<int>(Op::ThreadIndex)]);
+        return {prefix_precedence};
     case Op::Address: return address(expr->operands[0]);
-    case Op::Misalignment: {
-        const Expr& place = expr->operands[0];
-        if (dialect.buffer_type.empty()) return {"kg_misalignment(" + address(place).text + ")"};
-        return {fmt::format("kg_misalignment({}, {}, {})", name_of(place->variable), loose(place->operands[0]).text,
-                            bytes_of(place->type))};
-    }
-    default: ensure(!info(expr->op).symbol.empty(), "an operation was not legalised"); return infix(expr);
+    case Op::Misalignment: misalignment(expr->operands[0]); return {};
+    default: return infix(expr);
     }
 }
 

@@ -19,52 +19,77 @@ Type stored_type(Type type) { return type == Type::Bool ? Type::U8 : type; }
 } // namespace
 
 FunctionPrinter::FunctionPrinter(Printer& file, const Block& body)
-    : file(file), dialect(file.dialect), written(written_variables(body)) {}
+    : file(file), dialect(file.dialect), written(written_variables(body)) {
+    if (file.spare_scopes.empty()) return;
+    scope = std::move(file.spare_scopes.back());
+    file.spare_scopes.pop_back();
+}
 
-void FunctionPrinter::line(std::string_view text) { append_wrapped(out, text, depth); }
+FunctionPrinter::~FunctionPrinter() {
+    scope.release(0);
+    file.spare_scopes.push_back(std::move(scope));
+}
+
+std::string FunctionPrinter::cut_from(size_t start) {
+    std::string added = text.substr(start);
+    text.resize(start);
+    return added;
+}
+
+void FunctionPrinter::end_line() {
+    line(text);
+    text.clear();
+}
+
+void FunctionPrinter::line(std::string_view whole) { append_wrapped(out, whole, depth); }
 
 bool FunctionPrinter::is_pointer(const Var& buffer) const {
     return dialect.buffer_type.empty() || buffer == file.host_fault;
 }
 
-std::string FunctionPrinter::declarator(const Var& variable, bool is_parameter) {
-    const std::string& name = names[variable] = scope.claim(variable->name);
+std::string_view FunctionPrinter::claim(const Var& variable) { return names[variable] = scope.claim(variable->name); }
+
+void FunctionPrinter::declarator(const Var& variable, bool is_parameter) {
+    const std::string_view own = claim(variable);
     const std::string type = file.type(variable->rank() > 0 ? stored_type(variable->type) : variable->type);
     const bool is_input = variable->direction == Direction::In;
     if (is_buffer(variable)) {
-        if (!is_pointer(variable)) return fmt::format("const {} {}", dialect.buffer_type, name);
-        return fmt::format("{}{}{}* {}{}", dialect.buffer_space, is_input ? "const " : "", type,
-                           is_parameter && !file.aliased.contains(variable) ? dialect.no_alias : "", name);
+        if (!is_pointer(variable)) return add("const ", dialect.buffer_type, ' ', own);
+        return add(dialect.buffer_space, is_input ? "const " : "", type, "* ",
+                   is_parameter && !file.aliased.contains(variable) ? dialect.no_alias : "", own);
     }
-    if (variable->storage == Storage::Shared)
-        return fmt::format("{}{} {}{}", is_parameter ? dialect.shared_space : dialect.shared_declaration, type, name,
-                           extents_text(variable->extents));
-    if (is_parameter && variable->rank() == 0 && !is_input) {
+    if (variable->storage == Storage::Shared) {
+        add(is_parameter ? dialect.shared_space : dialect.shared_declaration);
+    } else if (is_parameter && variable->rank() == 0 && !is_input) {
         pointers.insert(variable);
-        return fmt::format("{}* {}", type, name);
+        return add(type, "* ", own);
+    } else if (is_parameter && is_input && variable->rank() == 1) {
+        // C does not let an array of arrays gain `const` in a call.
+        add("const ");
     }
-    // C does not let an array of arrays gain `const` in a call.
-    const bool is_const = is_parameter && is_input && variable->rank() == 1;
-    return concatenate({is_const ? "const " : "", type, " ", name, extents_text(variable->extents)});
+    add(type, ' ', own);
+    if (!variable->extents.empty()) add(extents_text(variable->extents));
 }
 
 std::string FunctionPrinter::parameter(const Var& variable, bool of_entry) {
     if (of_entry && variable->storage == Storage::Value && !variable->extents.empty()) {
-        const std::string name = scope.claim(variable->name);
-        names[variable] = name + ".at";
+        const std::string& own = scope.claim(variable->name);
+        names[variable] = scope.reserve(own + ".at");
         const std::string holder =
             file.pieces.add(prefixed("kg", fmt::format("array_of_{}", variable->name)),
                             fmt::format("typedef struct {{\n    {} at{};\n}} @;\n",
                                         file.type(stored_type(variable->type)), extents_text(variable->extents)));
-        return holder + " " + name;
+        return holder + " " + own;
     }
     if (of_entry && variable->type == Type::Bool && variable->rank() == 0)
-        return fmt::format("{} {}", file.type(Type::U8), names[variable] = scope.claim(variable->name));
-    std::string text = declarator(variable, true);
-    if (!of_entry || !is_buffer(variable) || !dialect.offset_parameters) return text;
-    const std::string offset = scope.claim(variable->name + "_offset");
-    line(fmt::format("{} += {};", names[variable], offset));
-    return fmt::format("{}, {} {}", text, file.type(Type::I64), offset);
+        return fmt::format("{} {}", file.type(Type::U8), claim(variable));
+    declarator(variable, true);
+    if (of_entry && is_buffer(variable) && dialect.offset_parameters) {
+        const std::string& offset = scope.claim(variable->name + "_offset");
+        line(concatenate({names[variable], " += ", offset, ";"}));
+        add(", ", file.type(Type::I64), ' ', offset);
+    }
+    return cut_from(0);
 }
 
 std::string FunctionPrinter::definition(const Function& function) {
@@ -92,63 +117,85 @@ std::string FunctionPrinter::definition(const Function& function) {
 }
 
 std::string FunctionPrinter::braces(const Block& body, const std::vector<std::string>& reserved) {
-    for (const std::string& name : reserved) scope.reserve(name);
+    for (const std::string& each : reserved) scope.reserve(each);
     statements(body);
     return concatenate({"{\n", out, "}\n"});
 }
 
-std::string FunctionPrinter::declaration(const Declare& declaration) {
-    const Var& variable = declaration.variable;
-    const std::string value = declaration.value ? loose(declaration.value).text : "";
-    const std::string text = declarator(variable, false);
-    if (is_buffer(variable) && is_pointer(variable))
-        return fmt::format("{} = ({}){};", text, text.substr(0, text.rfind(' ')), value);
-    if (declaration.value && !variable->extents.empty()) {
+void FunctionPrinter::declaration(const Declare& declaration) {
+    const auto& [variable, value, zeroed] = declaration;
+    const auto add_value = [&](const Expr& expr, std::string_view before, std::string_view after) {
+        add(before);
+        loose(expr);
+        add(after);
+    };
+    if (value && !is_buffer(variable) && !variable->extents.empty()) {
         const std::string extents = extents_text(variable->extents), rows = extents.substr(extents.find(']') + 1);
-        return fmt::format(fmt::runtime(rows.empty() ? "{}* {}{} = (void*)({});" : "{} (*{}){} = (void*)({});"),
-                           file.type(stored_type(variable->type)), names[variable], rows, value);
+        add(file.type(stored_type(variable->type)), rows.empty() ? "* " : " (*", claim(variable),
+            rows.empty() ? "" : ")", rows);
+        return add_value(value, " = (void*)(", ");");
     }
-    if (declaration.value)
-        return concatenate(
-            {written.contains(variable) || is_buffer(variable) ? "" : "const ", text, " = ", value, ";"});
-    if (!declaration.zeroed || variable->storage == Storage::Shared) return text + ";";
-    if (variable->extents.empty()) return fmt::format("{} = {};", text, loose(number(variable->type, 0)).text);
-    if (is_vector(variable->type)) return text + " = {KG_ZEROS};";
+    if (value && !is_buffer(variable) && !written.contains(variable)) add("const ");
+    declarator(variable, false);
+    if (is_buffer(variable) && is_pointer(variable))
+        return add_value(value, fmt::format(" = ({})", text.substr(0, text.rfind(' '))), ";");
+    if (value) return add_value(value, " = ", ";");
+    if (!zeroed || variable->storage == Storage::Shared) return add(';');
+    if (variable->extents.empty()) return add_value(number(variable->type, 0), " = ", ";");
+    if (is_vector(variable->type)) return add(" = {KG_ZEROS};");
     const size_t braces = dialect.zeros.empty() ? 1 : variable->extents.size();
-    return fmt::format("{} = {}{}{};", text, std::string(braces, '{'), dialect.zeros, std::string(braces, '}'));
+    add(" = ", std::string(braces, '{'), dialect.zeros, std::string(braces, '}'), ';');
 }
 
-std::string FunctionPrinter::assignment(const Store& store) {
+void FunctionPrinter::assignment(const Store& store) {
     const Expr& value = store.value;
     const bool compound = value->op >= Op::Add && value->op <= Op::BitXor && same(value->operands[0], store.target);
-    return concatenate({element(store.target).text, " ", compound ? info(value->op).symbol : "", "= ",
-                        loose(compound ? value->operands[1] : value).text, ";"});
+    element(store.target);
+    add(' ', compound ? info(value->op).symbol : "", "= ");
+    loose(compound ? value->operands[1] : value);
 }
 
-std::string FunctionPrinter::simple(const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) return assignment(*store);
-    if (const auto* evaluation = stmt.as<Evaluate>()) {
+void FunctionPrinter::transfer(const Transfer& transfer) {
+    const bool loads = is_buffer(transfer.from->variable);
+    const Expr& held = loads ? transfer.to : transfer.from;
+    add(loads ? "kg_load_" : "kg_store_");
+    if (held->variable->storage == Storage::Shared)
+        add("shared(");
+    else
+        add(ir::name_of(held->type), 'x', std::to_string(transfer.count), '(');
+    address(transfer.to);
+    add(", ");
+    address(transfer.from);
+    add(')');
+}
+
+bool FunctionPrinter::simple(const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) {
+        assignment(*store);
+    } else if (const auto* evaluation = stmt.as<Evaluate>()) {
         const bool is_call = evaluation->value->op == Op::Call || evaluation->value->op == Op::Intrinsic;
-        return (is_call ? typed(evaluation->value).text : "(void)" + condition(evaluation->value)) + ";";
+        if (!is_call) add("(void)(");
+        typed(evaluation->value);
+        if (!is_call) add(')');
+    } else if (const auto* exit = stmt.as<Return>()) {
+        add(exit->value ? "return " : "return");
+        if (exit->value) loose(exit->value);
+    } else if (const auto* barrier = stmt.as<Barrier>()) {
+        add(barrier->buffers ? dialect.buffer_barrier : dialect.barrier);
+    } else if (const auto* copy = stmt.as<Transfer>()) {
+        transfer(*copy);
+    } else if (stmt.is<Break>() || stmt.is<Continue>()) {
+        add(stmt.is<Break>() ? "break" : "continue");
+    } else {
+        return false;
     }
-    if (const auto* exit = stmt.as<Return>())
-        return exit->value ? "return " + loose(exit->value).text + ";" : "return;";
-    if (const auto* barrier = stmt.as<Barrier>())
-        return fmt::format("{};", barrier->buffers ? dialect.buffer_barrier : dialect.barrier);
-    if (const auto* transfer = stmt.as<Transfer>()) {
-        const bool loads = is_buffer(transfer->from->variable);
-        const Expr& held = loads ? transfer->to : transfer->from;
-        return fmt::format("kg_{}_{}({}, {});", loads ? "load" : "store",
-                           held->variable->storage == Storage::Shared
-                               ? "shared"
-                               : fmt::format("{}x{}", ir::name_of(held->type), transfer->count),
-                           address(transfer->to).text, address(transfer->from).text);
-    }
-    return stmt.is<Break>() ? "break;" : stmt.is<Continue>() ? "continue;" : "";
+    add(';');
+    return true;
 }
 
-void FunctionPrinter::nested(const std::string& head, const Block& block) {
-    line(head + " {");
+void FunctionPrinter::nested(const Block& block) {
+    add(" {");
+    end_line();
     const size_t mark = scope.mark();
     depth++;
     statements(block);
@@ -156,43 +203,65 @@ void FunctionPrinter::nested(const std::string& head, const Block& block) {
     scope.release(mark);
 }
 
-void FunctionPrinter::branch(const If& stmt, const std::string& before) {
-    const std::string head = before + "if " + condition(stmt.condition);
-    if (before.empty() && stmt.then.size() == 1 && stmt.otherwise.empty() && !file.line_directives) {
+void FunctionPrinter::branch(const If& stmt) {
+    const bool is_first = text.empty();
+    add("if ");
+    condition(stmt.condition);
+    if (is_first && stmt.then.size() == 1 && stmt.otherwise.empty() && !file.line_directives) {
         constexpr size_t short_line = 100;
-        const std::string only = simple(stmt.then[0]);
-        if (!only.empty() && head.size() + only.size() < short_line) return line(head + " " + only);
+        const size_t head = text.size();
+        add(' ');
+        if (simple(stmt.then[0]) && text.size() <= short_line) return end_line();
+        text.resize(head);
     }
-    nested(head, stmt.then);
-    if (stmt.otherwise.size() == 1 && stmt.otherwise[0].is<If>()) return branch(*stmt.otherwise[0].as<If>(), "} else ");
-    if (!stmt.otherwise.empty()) nested("} else", stmt.otherwise);
+    nested(stmt.then);
+    if (stmt.otherwise.size() == 1 && stmt.otherwise[0].is<If>()) {
+        add("} else ");
+        return branch(*stmt.otherwise[0].as<If>());
+    }
+    if (!stmt.otherwise.empty()) {
+        add("} else");
+        nested(stmt.otherwise);
+    }
     line("}");
 }
 
 void FunctionPrinter::loop(const For& stmt) {
     const size_t mark = scope.mark();
-    const Var& index = stmt.axis.index;
-    const std::string begin = loose(stmt.axis.begin).text, declared = declarator(index, false);
-    const std::string test =
-        typed(Expr({.op = Op::Less, .type = Type::Bool, .operands = {load(index), stmt.axis.end}})).text;
-    const std::string advance = names[index] + (stmt.step ? " += " + loose(stmt.step).text : "++");
-    if (stmt.unroll && !dialect.repeat.empty() && index->type == Type::I32) {
-        ensure(is_constant(stmt.axis.begin, 0) && !stmt.step, "a repeated loop does not count from 0 by ones");
-        nested(fmt::format("{}{}({},", dialect.repeat, loose(stmt.axis.end).text, names[index]), stmt.body);
-        line("})");
-        return scope.release(mark);
+    const auto& [index, begin, end] = stmt.axis;
+    const bool repeats = stmt.unroll && !dialect.repeat.empty() && index->type == Type::I32;
+    if (repeats) {
+        ensure(is_constant(begin, 0) && !stmt.step, "a repeated loop does not count from 0 by ones");
+        add(dialect.repeat);
+        loose(end);
+        add('(', claim(index), ',');
+    } else {
+        if (stmt.unroll && !dialect.unroll.empty()) line(dialect.unroll);
+        add("for (");
+        declarator(index, false);
+        add(" = ");
+        loose(begin);
+        add("; ");
+        typed(Expr({.op = Op::Less, .type = Type::Bool, .operands = {load(index), end}}));
+        add("; ", names[index], stmt.step ? " += " : "++");
+        if (stmt.step) loose(stmt.step);
+        add(')');
     }
-    if (stmt.unroll && !dialect.unroll.empty()) line(dialect.unroll);
-    nested(concatenate({"for (", declared, " = ", begin, "; ", test, "; ", advance, ")"}), stmt.body);
-    line("}");
+    nested(stmt.body);
+    line(repeats ? "})" : "}");
     scope.release(mark);
 }
 
 void FunctionPrinter::launch(const Launch& stmt) {
     std::vector<std::string> arguments;
-    for (const Expr& argument : stmt.arguments) arguments.push_back(typed(argument).text);
-    for (const std::string& text : file.launch(stmt, arguments, loose(stmt.groups).text, loose(stmt.group_size).text))
-        line(text);
+    for (const Expr& argument : stmt.arguments) {
+        typed(argument);
+        arguments.push_back(cut_from(0));
+    }
+    loose(stmt.groups);
+    const std::string groups = cut_from(0);
+    loose(stmt.group_size);
+    for (const std::string& each : file.launch(stmt, arguments, groups, cut_from(0))) line(each);
 }
 
 void FunctionPrinter::statements(const Block& block) {
@@ -200,20 +269,23 @@ void FunctionPrinter::statements(const Block& block) {
         if (file.line_directives && stmt.location.file)
             out += fmt::format("#line {} {}\n", stmt.location.line(), string_literal(stmt.location.file->path));
         if (const auto* declared = stmt.as<Declare>()) {
-            line(declaration(*declared));
+            declaration(*declared);
+            end_line();
         } else if (const auto* choice = stmt.as<If>()) {
-            branch(*choice, "");
+            branch(*choice);
         } else if (const auto* counted = stmt.as<For>()) {
             loop(*counted);
         } else if (const auto* repeated = stmt.as<While>()) {
-            nested("while " + condition(repeated->condition), repeated->body);
+            add("while ");
+            condition(repeated->condition);
+            nested(repeated->body);
             line("}");
         } else if (const auto* started = stmt.as<Launch>()) {
             launch(*started);
         } else {
-            const std::string text = simple(stmt);
-            ensure(!text.empty(), "a statement was not lowered");
-            line(text);
+            const bool is_printed = simple(stmt);
+            ensure(is_printed, "a statement was not lowered");
+            end_line();
         }
     }
 }

@@ -21,6 +21,7 @@ size_t best_break(std::string_view line, size_t room) {
     bool quoted = false;
     for (size_t k = 0; k < line.size() && (k <= room || best == line.size()); k++) {
         const char c = line[k];
+        if (c >= '_' || (c >= '0' && c <= 'Z')) continue;
         k += c == '\\' ? 1 : 0;
         quoted = quoted != (c == '"');
         if (quoted) continue;
@@ -37,7 +38,7 @@ size_t best_break(std::string_view line, size_t room) {
 
 } // namespace
 
-Expr verbatim(const std::string& text, Type type, std::vector<Expr> subscripts) {
+Expr verbatim(const std::string& text, Type type, Operands subscripts) {
     return intrinsic("=" + text, type, std::move(subscripts));
 }
 
@@ -73,10 +74,10 @@ std::string Printer::literal(Type type, Scalar value) const {
 std::string Printer::name_of(const FunctionRef& function) {
     if (const auto found = functions.find(function); found != functions.end()) return found->second;
     const bool is_users = function->location.file != nullptr;
-    const std::string text = FunctionPrinter(*this, function->body).definition(*function);
+    std::string text = FunctionPrinter(*this, function->body).definition(*function);
     // An entry is launched from one place, and is too large to keep.
-    if (function->group_limit != 0) return pieces.add(function->name, text);
-    return functions[function] = pieces.add(prefixed(is_users ? "fn" : "kg", function->name), text);
+    if (function->group_limit != 0) return pieces.add(function->name, std::move(text));
+    return functions[function] = pieces.add(prefixed(is_users ? "fn" : "kg", function->name), std::move(text));
 }
 
 std::string Printer::name_of_table(const Var& table) {

@@ -11,7 +11,7 @@ namespace kgenc::c {
 
 /// An operand that is printed as it stands, for what only generated C has: `handle`, `args->n`, a string. One of
 /// type Void counts as having an effect.
-ir::Expr verbatim(const std::string& text, ir::Type type = ir::Type::Void, std::vector<ir::Expr> subscripts = {});
+ir::Expr verbatim(const std::string& text, ir::Type type = ir::Type::Void, ir::Operands subscripts = {});
 
 /// Prints functions and tables into `pieces`, each once.
 class Printer {
@@ -45,6 +45,8 @@ private:
     bool line_directives;
     std::map<ir::FunctionRef, std::string> functions;
     std::map<ir::Var, std::string> tables;
+    /// Emptied and used again, since most functions want the same names.
+    std::vector<Scope> spare_scopes;
 };
 
 /// The line with its indent and end, broken where it is too long to read.

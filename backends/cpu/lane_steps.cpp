@@ -26,7 +26,7 @@ std::optional<int64_t> LaneSteps::slope(const Expr& index) {
     constexpr int64_t steepest = 1 << 20;
     if (!divergence.varies(index)) return 0;
     if (const auto found = slopes.find(scalar_of(index)); found != slopes.end()) return found->second;
-    const std::vector<Expr>& operands = index->operands;
+    const Operands& operands = index->operands;
     if (index->op == Op::Cast && is_integer(operands[0]->type)) return slope(operands[0]);
     if (operands.size() != 2 || index->op == Op::Load || index->op == Op::Call) return {};
     const auto left = slope(operands[0]), right = slope(operands[1]);

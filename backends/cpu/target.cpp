@@ -62,10 +62,12 @@ std::vector<GeneratedFile> generate(const Compilation& compilation) {
         const bool refuses_late = c::may_refuse_late(body);
         launchers.add(kernel, std::move(body), buffers, refuses_late);
     }
-    return {
-        {names[0], c::header_text(module, options.name, {.target = "cpu", .calls = "backends/cpu/support/calls.h"})},
-        {names[1], fmt::format("{}#include \"{}\"\n\n{}\n{}", c::banner(options.name), names[0],
-                               c::LauncherWriter::includes(), launchers.text("backends/cpu/support/calls.c"))}};
+    std::vector<GeneratedFile> files{
+        {names[0], c::header_text(module, options.name, {.target = "cpu", .calls = "backends/cpu/support/calls.h"})}};
+    files.push_back(
+        {names[1], concatenate({c::banner(options.name), "#include \"", names[0], "\"\n\n",
+                                c::LauncherWriter::includes(), "\n", launchers.text("backends/cpu/support/calls.c")})});
+    return files;
 }
 
 std::string explain(const Kernel& kernel, const GenerateOptions&) {

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t most_constants = 6;
 
 Expr builtin_for(const Expr& expr) {
-    const std::vector<Expr>& in = expr->operands;
+    const Operands& in = expr->operands;
     if (expr->op == Op::Math && (expr->text == "fma" || expr->text == "lgamma"))
         return routine(expr->text, expr->type, expr->type, in);
     if (expr->op == Op::Saturate && bytes_of(expr->type) < 4 && is_integer(in[0]->type) &&

@@ -85,7 +85,7 @@ private:
         expr = without_widening(expr);
         if (forms.is_invariant(expr)) return Ranges().of(expr).fits(lane) ? repeated(expr, lane) : Expr();
         if (expr->op == Op::Load) return expr->type == lane ? word_at(expr) : Expr();
-        const std::vector<Expr>& in = expr->operands;
+        const Operands& in = expr->operands;
         if (expr->op == Op::Min || expr->op == Op::Max)
             return packed(info(expr->op).name, lane, {values(in[0], lane), values(in[1], lane)});
         const bool converts = expr->op == Op::Cast || expr->op == Op::Saturate;
@@ -97,7 +97,7 @@ private:
         if (!is_integer(expr->type) || bytes_of(expr->type) < bytes) return {};
         const Type lane = integer_type(bytes, true);
         if (forms.is_invariant(expr)) return repeated(expr, lane);
-        const std::vector<Expr>& in = expr->operands;
+        const Operands& in = expr->operands;
         if (expr->op == Op::Cast) return low_bits(in[0], bytes);
         if (expr->op == Op::Abs) return packed("abs", lane, {values(in[0], lane)});
         const bool is_bitwise = expr->op >= Op::BitAnd && expr->op <= Op::BitXor;

@@ -71,11 +71,11 @@ void combine_privately(Block& block, const Var& buffer, const Var& copies) {
         ExprNode place = *part_of(copies, this_core(), std::move(indices));
         place.access = {.unproved = store->target->access.unproved << 1, .unchecked = store->target->access.unchecked};
         place.location = store->target->location;
-        const Expr target = make(place);
+        const Expr target = make(ExprNode(place));
         // The store's check serves the read too.
         const Expr value = place.access.unproved == 0 ? store->value : named(out, "value", store->value);
         place.access = {};
-        out.emplace_back(Store{target, combined(store->combine, make(place), value)}, stmt.location);
+        out.emplace_back(Store{target, combined(store->combine, make(std::move(place)), value)}, stmt.location);
     });
 }
 

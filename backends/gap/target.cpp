@@ -85,11 +85,10 @@ public:
         const std::vector<std::string> names = file_names(options);
         const std::string banner = c::banner(options.name);
         const c::HeaderStyle style{.target = "gap", .calls = "backends/gap/support/calls.h", .extra = header_extra()};
-        std::vector<GeneratedFile> files{
-            {names[0], c::header_text(module, options.name, style)},
-            {names[1], fmt::format("{}#include \"{}\"\n\n#include \"Gap.h\"\n\n#include <math.h>\n#include <stdarg.h>\n"
-                                   "#include <string.h>\n\n{}",
-                                   banner, names[0], launchers.text("backends/gap/support/calls.c"))}};
+        std::vector<GeneratedFile> files{{names[0], c::header_text(module, options.name, style)}};
+        files.push_back({names[1], concatenate({banner, "#include \"", names[0], "\"\n\n#include \"Gap.h\"\n\n",
+                                                "#include <math.h>\n#include <stdarg.h>\n#include <string.h>\n\n",
+                                                launchers.text("backends/gap/support/calls.c")})});
         if (options.gap_model)
             files.push_back(
                 {names[2], banner + std::string(embedded_text("backends/gap/support/model.c")) + "\n" + models});

@@ -31,9 +31,8 @@ constexpr int64_t most_groups = 1 << 22;
 /// are exact with a size for a divisor, and their dividends are not negative.
 void divide_by_multiplying(Block& device, Substitution& arguments) {
     std::map<Var, std::pair<Expr, Expr>> multipliers;
-    rewrite_exprs(device, [&](const Expr& expr) {
-        const bool divides = (expr->op == Op::Divide || expr->op == Op::Remainder) && expr->exact;
-        const Var divisor = divides ? scalar_of(expr->operands[1]) : Var();
+    rewrite_exprs(device, {Op::Divide, Op::Remainder}, [&](const Expr& expr) {
+        const Var divisor = expr->exact ? scalar_of(expr->operands[1]) : Var();
         if (!divisor || (!arguments.contains(divisor) && divisor->storage != Storage::Size)) return expr;
         const Type bits = integer_type(bytes_of(expr->type), false);
         const auto parameter = [&](const std::string& what, Type type) {

@@ -73,7 +73,7 @@ Block merge_lanes(const Reduction& reduction, const Expr& lanes) {
 void lower_shuffles(Block& device, int64_t group) {
     // Values pass through this where a device has no shuffles.
     const Var exchange({.name = "exchange", .type = Type::U32, .storage = Storage::Shared, .extents = {group}});
-    rewrite_exprs(device, [&](const Expr& expr) {
+    rewrite_exprs(device, {Op::Intrinsic, Op::Shuffle}, [&](const Expr& expr) {
         if (expr->op == Op::Intrinsic && expr->text.starts_with(team_routine))
             return with_operands(expr, {expr->operands[0], expr->operands[1], reference(exchange)});
         if (expr->op != Op::Shuffle) return expr;
@@ -88,7 +88,9 @@ void lower_shuffles(Block& device, int64_t group) {
         if (type != Type::U64) return bitcast(value->type, cast(type, word(bits)));
         return bitcast(value->type, intrinsic("shuffle_wide", type, {bits, expr->operands[1], reference(exchange)}));
     });
-    if (free_variables(device).contains(exchange)) device.insert(device.begin(), Declare{exchange});
+    bool is_used = false;
+    visit_exprs(device, Op::Reference, [&](const Expr& expr) { is_used = is_used || expr->variable == exchange; });
+    if (is_used) device.insert(device.begin(), Declare{exchange});
 }
 
 } // namespace kgenc::gpu

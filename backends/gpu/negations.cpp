@@ -1,6 +1,7 @@
 #include "backends/gpu/driver_faults.hpp"
 
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/id_map.hpp"
 #include "codegen/passes/routines.hpp"
 
 #include <algorithm>
@@ -35,7 +36,7 @@ public:
 
     bool may_be_negation(const Expr& expr) const {
         if (!is_integer(expr->type)) return false;
-        const std::vector<Expr>& operands = expr->operands;
+        const Operands& operands = expr->operands;
         const auto is_skew = [](const Expr& part) { return part->op == Op::Misalignment; };
         switch (expr->op) {
         case Op::Negate:
@@ -63,7 +64,7 @@ public:
     }
 
 private:
-    VarSet negations, minus_ones, unrolled;
+    IdSet negations, minus_ones, unrolled;
 
     bool becomes_constant(const Expr& expr) const {
         return !contains(expr, [&](const Expr& part) {
@@ -124,11 +125,13 @@ void hide_negations(Block& body, std::span<const Var> parameters) {
     VarSet passed_on;
     for (const Var& parameter : parameters)
         if (parameter->direction != Direction::In) passed_on.insert(parameter);
-    rewrite_exprs(body, [&](const Expr& expr) {
+    constexpr OpSet affected = OpSet::between(Op::Less, Op::Max) |
+                               OpSet{Op::Cast, Op::Bitcast, Op::Call, Op::ShiftRight, Op::RoundShift, Op::FloorDivide};
+    rewrite_exprs(body, affected, [&](const Expr& expr) {
         if (makes_short(expr) && suspects.may_be_negation(expr->operands[0]))
             return cast(Type::I16, opaque(expr->operands[0]));
         if (!orders_signed_words(expr) && !shifts_down(expr) && !calls_affected(expr)) return expr;
-        std::vector<Expr> operands = expr->operands;
+        Operands operands = expr->operands;
         for (Expr& operand : std::span(operands).first(shifts_down(expr) ? 1 : operands.size())) {
             hide(operand);
             if (operand->op == Op::Reference) passed_on.insert(operand->variable);
@@ -136,12 +139,11 @@ void hide_negations(Block& body, std::span<const Var> parameters) {
         return with_operands(expr, std::move(operands));
     });
     if (passed_on.empty()) return;
-    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
+    edit_stmts(body, [&](Stmt& stmt) {
         auto* declaration = stmt.as<Declare>();
         auto* store = stmt.as<Store>();
         if (declaration && passed_on.contains(declaration->variable)) hide(declaration->value);
         if (store && passed_on.contains(store->target->variable)) hide(store->value);
-        out.push_back(std::move(stmt));
     });
 }
 

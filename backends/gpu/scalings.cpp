@@ -67,16 +67,15 @@ Expr separate_sum(const Expr& sum, const Values& exponentials) {
 
 void separate_scalings(Block& body) {
     Values products{is_product}, exponentials{is_exponential};
-    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
+    edit_stmts(body, [&](Stmt& stmt) {
         for (Expr* root : expressions_of(stmt))
-            *root = rewrite(*root, [&](const Expr& expr) {
+            *root = rewrite(*root, OpSet::between(Op::Add, Op::Divide), [&](const Expr& expr) {
                 if (!is_float(expr->type) || expr->precise) return expr;
                 const bool is_sum = expr->op == Op::Add || expr->op == Op::Subtract;
                 return is_sum ? separate_sum(expr, exponentials) : separate_scaling(expr, products);
             });
         products.follow(stmt);
         exponentials.follow(stmt);
-        out.push_back(std::move(stmt));
     });
 }
 

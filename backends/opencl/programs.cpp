@@ -30,11 +30,12 @@ std::string features_of(const FunctionRef& kernel) {
 /// A literal for each line, since C limits a literal's length.
 std::string lines_text(std::string_view text) {
     std::string lines = "static const char* const @[] = {\n";
+    lines.reserve(text.size() * 3 / 2);
     for (const std::string_view line : split_lines(text)) {
-        const std::string literal = c::string_literal(line);
-        lines.append("    ").append(literal, 0, literal.size() - 1).append("\\n\",\n");
+        c::append_escaped(lines += "    \"", line);
+        lines += "\\n\",\n";
     }
-    return lines + "    NULL};\n";
+    return std::move(lines) + "    NULL};\n";
 }
 
 } // namespace
@@ -51,7 +52,7 @@ std::string Programs::add_entry(const FunctionRef& kernel) {
     std::vector<std::string> pieces;
     for (const c::Pieces::Piece* piece : device.pieces.needed_by(name)) {
         std::string& text = texts[piece->name];
-        if (text.empty()) text = host.pieces.add("kg_text_" + piece->name, lines_text(piece->text));
+        if (text.empty()) text = host.pieces.add_data("kg_text_" + piece->name, lines_text(piece->text));
         pieces.push_back(text);
     }
     const std::string list = host.pieces.add(

@@ -15,7 +15,8 @@ bool joins_lanes(const Expr& expr) {
     return expr->op == Op::Intrinsic && (expr->text == "first_lane" || expr->text == "any_lane");
 }
 
-Divergence::Divergence(Statements block, VarSet seeds) : varying(std::move(seeds)) {
+Divergence::Divergence(Statements block, const VarSet& seeds) {
+    for (const Var& seed : seeds) varying.insert(seed);
     for (size_t known = SIZE_MAX; known != varying.size();) {
         known = varying.size();
         walk(block, 0);
@@ -30,8 +31,10 @@ bool Divergence::varies(const Expr& expr) {
         return std::ranges::any_of(expr->operands, [&](const Expr& part) { return varies(part); });
     };
     if (!cache) return from_operands();
-    if (const auto found = cache->find(expr.get()); found != cache->end()) return found->second.second;
-    return cache->try_emplace(expr.get(), expr, from_operands()).first->second.second;
+    if (const auto* found = cache->find(expr)) return found->second;
+    const bool differs = from_operands();
+    (*cache)[expr] = {expr, differs};
+    return differs;
 }
 
 bool Divergence::has_varying_jump(Statements block) {
@@ -44,7 +47,7 @@ bool Divergence::has_varying_jump(Statements block) {
 }
 
 bool Divergence::diverges(const Stmt& loop) {
-    const std::vector<const Expr*> own = expressions_of(loop);
+    const auto own = expressions_of(loop);
     return std::any_of(own.begin(), own.end(), [&](const Expr* expr) { return varies(*expr); }) ||
            has_varying_jump(*blocks_of(loop)[0]);
 }
@@ -55,7 +58,7 @@ void Divergence::mark(const Var& variable) {
 
 void Divergence::walk(Statements block, int depth) {
     for (const Stmt& stmt : block) {
-        const std::vector<const Expr*> own = expressions_of(stmt);
+        const auto own = expressions_of(stmt);
         const bool differs = std::ranges::any_of(own, [&](const Expr* expr) { return varies(*expr); });
         if (const auto* declaration = stmt.as<Declare>()) {
             depths[declaration->variable] = depth;
@@ -65,7 +68,7 @@ void Divergence::walk(Statements block, int depth) {
         if (const auto* transfer = stmt.as<Transfer>(); transfer && differs) mark(transfer->from->variable);
         for (const Axis& axis : axes_of(stmt))
             if (varies(axis.begin)) mark(axis.index);
-        const std::vector<const Block*> inner = blocks_of(stmt);
+        const auto inner = blocks_of(stmt);
         if (inner.empty())
             for (const Var& variable : written_variables(only(stmt))) {
                 if (depth > depths[variable]) masked.insert(variable);

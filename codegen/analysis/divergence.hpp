@@ -1,9 +1,9 @@
 #pragma once
 // What differs between the lanes of a vector, when every lane runs the same serial code.
+#include "codegen/ir/id_map.hpp"
 #include "codegen/ir/traverse.hpp"
 
 #include <optional>
-#include <unordered_map>
 
 namespace kgenc::ir {
 
@@ -17,7 +17,7 @@ bool joins_lanes(const Expr& expr);
 class Divergence {
 public:
     /// The variables of `seeds` differ from the start.
-    Divergence(Statements block, VarSet seeds);
+    Divergence(Statements block, const VarSet& seeds);
 
     bool varies(const Var& variable) const { return varying.contains(variable); }
     bool varies(const Expr& expr);
@@ -29,10 +29,11 @@ public:
     void add(const Var& variable) { varying.insert(variable); }
 
 private:
-    VarSet varying, masked;
-    std::map<Var, int> depths; ///< the branches and loops that diverge around each declaration
-                               /// Not used until the walks are over, since what varies grows during them.
-    std::optional<std::unordered_map<const ExprNode*, std::pair<Expr, bool>>> cache;
+    IdSet varying, masked;
+    IdMap<int> depths; ///< the branches and loops that diverge around each declaration
+
+    /// Not used until the walks are over, since what varies grows during them.
+    std::optional<IdMap<std::pair<Expr, bool>>> cache;
 
     bool has_varying_jump(Statements block);
     void mark(const Var& variable);

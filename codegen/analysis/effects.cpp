@@ -28,7 +28,7 @@ public:
         constexpr int64_t unknown_trips = 64;
         int64_t total = 0;
         for (const Stmt& stmt : block) {
-            for (const Expr* root : expressions_of(stmt)) visit(*root, [&](const Expr& expr) { total += of(expr); });
+            for (const Expr* root : expressions_of(stmt)) total += of_tree(*root);
             const int64_t trips = stmt.is<While>() ? unknown_trips : trip_count(axes_of(stmt)).value_or(unknown_trips);
             for (const Block* inner : blocks_of(stmt)) total += capped_product(of(*inner), trips);
             total = std::min(total, largest_size);
@@ -38,6 +38,12 @@ public:
 
 private:
     std::map<FunctionRef, int64_t> functions;
+
+    int64_t of_tree(const Expr& expr) {
+        int64_t total = of(expr);
+        for (const Expr& operand : expr->operands) total += of_tree(operand);
+        return total;
+    }
 
     int64_t of(const Expr& expr) {
         constexpr int64_t library_call = 12, division = 8;

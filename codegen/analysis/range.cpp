@@ -122,22 +122,22 @@ bool Range::fits(Type type) const { return within(range_of(type)); }
 
 Range range_of(Type type) {
     if (type == Type::Bool) return unknown_truth;
-    const Wide count = Wide{1} << bits_of(type);
-    return is_signed(type) ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
+    const Wide count = Wide{1} << bits_of(type), half = count >> 1;
+    return is_signed(type) ? Range{-half, half - 1} : Range{0, count - 1};
 }
 
 void Ranges::assume(const Var& variable, Range range) { variables[variable] = range; }
 
 Range Ranges::of_variable(const Expr& load) const {
     const Variable& variable = *load->variable;
-    if (const auto found = variables.find(load->variable); found != variables.end()) return found->second;
+    if (const Range* found = variables.find(load->variable)) return *found;
     if (variable.limit != 0) return {0, variable.limit};
     return variable.storage == Storage::Size ? Range{0, largest_size} : range_of(load->type);
 }
 
 std::optional<Range> Ranges::unwrapped(const Expr& expr) {
     constexpr Wide largest_group = 1024, largest_grid = INT32_MAX;
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant: return exactly(value_of(expr->value, expr->type));
     case Op::Load: return of_variable(expr);
@@ -163,7 +163,7 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
 
 Range Ranges::of(const Expr& expr) {
     if (expr->op == Op::Constant && is_integer(expr->type)) return exactly(value_of(expr->value, expr->type));
-    if (const auto found = cache.find(expr.get()); found != cache.end()) return found->second.second;
+    if (const size_t* number = expr->op == Op::Load ? nullptr : numbers.find(expr)) return cache[*number].second;
     Range range = range_of(expr->type);
     if (const auto ideal = unwrapped(expr)) {
         if (ideal->within(range))
@@ -171,7 +171,9 @@ Range Ranges::of(const Expr& expr) {
         else if (expr->exact && !(expr->op == Op::ShiftLeft && is_unsigned(expr->type))) // which may lose bits
             range = {std::clamp(ideal->low, range.low, range.high), std::clamp(ideal->high, range.low, range.high)};
     }
-    if (expr->op != Op::Load) cache.try_emplace(expr.get(), expr, range);
+    if (expr->op == Op::Load) return range;
+    numbers[expr] = cache.size();
+    cache.emplace_back(expr, range);
     return range;
 }
 

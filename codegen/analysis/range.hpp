@@ -1,10 +1,9 @@
 #pragma once
 // Bounds on integer values.
-#include "codegen/ir/expr.hpp"
+#include "codegen/ir/id_map.hpp"
 
 #include <map>
 #include <optional>
-#include <unordered_map>
 
 namespace kgenc::ir {
 
@@ -33,9 +32,10 @@ public:
     bool is_exact(const Expr& expr);
 
 private:
-    std::map<Var, Range> variables;
+    IdMap<Range> variables;
+    IdMap<size_t> numbers; ///< in the cache
     /// The handle keeps the address from being used again.
-    std::unordered_map<const ExprNode*, std::pair<Expr, Range>> cache;
+    std::vector<std::pair<Expr, Range>> cache;
 
     /// The result as if nothing wrapped.
     std::optional<Range> unwrapped(const Expr& expr);

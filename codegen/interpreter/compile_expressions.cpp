@@ -109,7 +109,7 @@ Site& Compiler::site_of(const Expr& access) {
 
 /// `to` is written last, so the expression may read it.
 void Compiler::evaluate_into(Register to, const Expr& expr) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant:
     case Op::Check: emit({.code = Code::Move, .to = to, .a = value(expr)}); return;
@@ -147,7 +147,7 @@ void Compiler::evaluate_into(Register to, const Expr& expr) {
 }
 
 void Compiler::apply(Register to, const Expr& expr) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     const auto operand = [&](size_t k) { return k < operands.size() ? value(operands[k]) : Register{zero}; };
     const Instruction instruction{.code = Code::Apply,
                                   .to = to,

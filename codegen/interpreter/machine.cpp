@@ -33,7 +33,8 @@ void Machine::fail_check(const Site& site) {
     if (!wants_fault()) return;
     const Expr& node = site.node;
     ensure(!node->exact, "a division that was proved safe divides by zero: " + to_text(node));
-    failure = {Failure::Kind::Fault, node->op == Op::Check ? node->text : "division by zero in " + to_text(node),
+    failure = {Failure::Kind::Fault,
+               node->op == Op::Check ? std::string(node->text) : "division by zero in " + to_text(node),
                node->location};
 }
 
@@ -53,16 +54,17 @@ void Machine::execute() {
     };
 
     for (;;) {
-        const Instruction& now = *next++;
-        switch (now.code) {
-        case Code::Apply: {
+        // Most instructions are of this kind, and a loop of their own spares each a jump through the table.
+        for (; next->code == Code::Apply; next++) {
+            const Instruction& now = *next;
             const Scalar result = now.operation(value[now.a], value[now.b], value[now.c]);
             if constexpr (bounds_errors)
                 error[now.to] =
                     error_of(*now.site->node, now.operation, {bounded(now.a), bounded(now.b), bounded(now.c)}, result);
             value[now.to] = result;
-            break;
         }
+        const Instruction& now = *next++;
+        switch (now.code) {
         case Code::Move:
             value[now.to] = value[now.a];
             if constexpr (bounds_errors) error[now.to] = error[now.a];

@@ -17,21 +17,22 @@ Type result_type(Op op, Type operand) {
 
 } // namespace
 
-Expr with_operands(const Expr& original, std::vector<Expr> operands) {
+Expr with_operands(const Expr& original, Operands operands) {
     // Member by member, since a copy of the whole would copy the old operands too.
-    const auto& [op, type, precise, exact, access, contents, value, old, variable, function, text, location] =
+    const auto& [op, type, precise, exact, access, contents, ops, value, old, variable, function, text, location] =
         *original;
-    return make({op, type, precise, exact, access, {}, value, std::move(operands), variable, function, text, location});
+    return make(
+        {op, type, precise, exact, access, {}, {}, value, std::move(operands), variable, function, text, location});
 }
 
 Expr constant(Type type, Scalar value) {
-    const auto fresh = [&] { return Expr({.op = Op::Constant, .type = type, .value = value}); };
-    // Most constants are small, and each thread makes those once.
-    constexpr size_t small = 17, types = static_cast<size_t>(Type::Void);
-    if (value.bits >= small || type >= Type::Void) return fresh();
-    thread_local Expr made[types][small];
-    Expr& known = made[static_cast<size_t>(type)][value.bits];
-    return known ? known : known = fresh();
+    // A few constants come again and again, so each thread keeps the latest that fell in each slot.
+    constexpr size_t slots = 509;
+    thread_local Expr made[slots];
+    Expr& known = made[(value.bits + 37 * static_cast<size_t>(type)) % slots];
+    if (!known || known->value != value || known->type != type)
+        known = Expr({.op = Op::Constant, .type = type, .value = value});
+    return known;
 }
 
 Expr number(Type type, int64_t value) { return constant(type, from_integer(value, type)); }
@@ -59,7 +60,7 @@ Var local(std::string name, Type type, std::vector<int64_t> extents) {
     return Var({.name = std::move(name), .type = type, .extents = std::move(extents)});
 }
 
-Expr load(const Var& variable, std::vector<Expr> indices) {
+Expr load(const Var& variable, Operands indices) {
     return make({.op = Op::Load, .type = variable->type, .operands = std::move(indices), .variable = variable});
 }
 
@@ -96,23 +97,22 @@ Expr select(const Expr& condition, const Expr& then, const Expr& otherwise) {
     return make({.op = Op::Select, .type = then->type, .operands = {condition, then, otherwise}});
 }
 
-Expr math(std::string_view name, std::vector<Expr> operands) {
+Expr math(std::string_view name, Operands operands) {
     const Type type = name == "ilogb" ? Type::I32 : operands[0]->type;
-    return make({.op = Op::Math, .type = type, .operands = std::move(operands), .text = std::string(name)});
+    return make({.op = Op::Math, .type = type, .operands = std::move(operands), .text = name});
 }
 
-Expr call(std::shared_ptr<const Function> function, std::vector<Expr> arguments) {
+Expr call(std::shared_ptr<const Function> function, Operands arguments) {
     const Type type = function->result;
     return Expr({.op = Op::Call, .type = type, .operands = std::move(arguments), .function = std::move(function)});
 }
 
-Expr check(const Expr& condition, std::string fault, Location location) {
-    return make(
-        {.op = Op::Check, .type = Type::Bool, .operands = {condition}, .text = std::move(fault), .location = location});
+Expr check(const Expr& condition, std::string_view fault, Location location) {
+    return make({.op = Op::Check, .type = Type::Bool, .operands = {condition}, .text = fault, .location = location});
 }
 
-Expr intrinsic(std::string name, Type type, std::vector<Expr> operands) {
-    return Expr({.op = Op::Intrinsic, .type = type, .operands = std::move(operands), .text = std::move(name)});
+Expr intrinsic(std::string_view name, Type type, Operands operands) {
+    return Expr({.op = Op::Intrinsic, .type = type, .operands = std::move(operands), .text = name});
 }
 
 Expr combined(Combine combine, const Expr& left, const Expr& right) {
@@ -126,11 +126,10 @@ Expr exact(Op op, const Operand& left, const Operand& right) {
     const bool is_neutral =
         op == Op::Add ? right.value == 0 : (op == Op::Multiply || op == Op::Divide) && right.value == 1;
     if (is_neutral && !right.expr && left.expr && is_integer(type)) return left.expr;
-    const auto typed = [&](const Operand& side) { return side.expr ? side.expr : number(type, side.value); };
-    return make({.op = op,
-                 .type = result_type(op, type),
-                 .exact = is_integer(type) && !is_comparison(op),
-                 .operands = {typed(left), typed(right)}});
+    ExprNode node{.op = op, .type = result_type(op, type), .exact = is_integer(type) && !is_comparison(op)};
+    for (const Operand* side : {&left, &right})
+        node.operands.push_back(side->expr ? side->expr : number(type, side->value));
+    return make(std::move(node));
 }
 
 Expr operator+(const Operand& left, const Operand& right) { return exact(Op::Add, left, right); }

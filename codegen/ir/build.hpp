@@ -7,8 +7,8 @@
 namespace kgenc::ir {
 
 /// Every other maker goes through this one. A division by a constant zero is left to fault.
-Expr make(ExprNode node);
-Expr with_operands(const Expr& original, std::vector<Expr> operands);
+Expr make(ExprNode&& node);
+Expr with_operands(const Expr& original, Operands operands);
 
 Expr constant(Type type, Scalar value);
 /// The number in any type.
@@ -25,7 +25,7 @@ bool is_constant(const Expr& expr, int64_t value);
 
 Var local(std::string name, Type type, std::vector<int64_t> extents = {});
 /// An access whose indices are known to be in range.
-Expr load(const Var& variable, std::vector<Expr> indices = {});
+Expr load(const Var& variable, Operands indices = {});
 /// The Offset of the element whose only index other than 0 is `at`.
 Expr offset_along(const Var& buffer, size_t dimension, const Expr& at);
 /// The variable of a Load with no indices, else null.
@@ -37,10 +37,10 @@ Expr bitcast(Type type, const Expr& value);
 Expr unary(Op op, const Expr& value);
 Expr binary(Op op, const Expr& left, const Expr& right, Location location = {});
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
-Expr math(std::string_view name, std::vector<Expr> operands);
-Expr call(std::shared_ptr<const Function> function, std::vector<Expr> arguments);
-Expr check(const Expr& condition, std::string fault, Location location);
-Expr intrinsic(std::string name, Type type, std::vector<Expr> operands = {});
+Expr math(std::string_view name, Operands operands);
+Expr call(std::shared_ptr<const Function> function, Operands arguments);
+Expr check(const Expr& condition, std::string_view fault, Location location);
+Expr intrinsic(std::string_view name, Type type, Operands operands = {});
 /// Sum, Min or Max of two values of any number type, in that type.
 Expr combined(Combine combine, const Expr& left, const Expr& right);
 

@@ -14,24 +14,39 @@ bool faults_itself(const ExprNode& node) {
     return node.operands[1]->op != Op::Constant || node.operands[1]->value == Scalar{};
 }
 
-Contents contents_of(const ExprNode& node) {
-    Contents all{node.op == Op::Call, node.variable && node.variable->storage == Storage::Buffer, faults_itself(node)};
+void sum_up(ExprNode& node) {
+    Contents all{.call = node.op == Op::Call,
+                 .buffer = node.variable && node.variable->storage == Storage::Buffer,
+                 .border = node.access.unproved != 0 || node.access.border != Border::None,
+                 .fault = faults_itself(node)};
+    OpSet ops = node.op;
     for (const Expr& operand : node.operands) {
         all.call |= operand->contents.call;
         all.buffer |= operand->contents.buffer;
+        all.border |= operand->contents.border;
         all.fault |= operand->contents.fault;
+        ops = ops | operand->ops;
     }
-    return all;
+    node.contents = all;
+    node.ops = ops;
+}
+
+/// The text follows the node, in the same block.
+Counted<ExprNode>::Box* boxed(ExprNode&& node) {
+    using Box = Counted<ExprNode>::Box;
+    const std::string_view text = node.text;
+    char* const block = static_cast<char*>(operator new(sizeof(Box) + text.size()));
+    Box* const box = new (block) Box{1, std::move(node)};
+    if (!text.empty()) box->value.text = {block + sizeof(Box), text.copy(block + sizeof(Box), text.size())};
+    sum_up(box->value);
+    return box;
 }
 
 } // namespace
 
-Expr::Expr(ExprNode&& node) {
-    node.contents = contents_of(node);
-    this->node = std::make_shared<const ExprNode>(std::move(node));
-}
+Expr::Expr(ExprNode&& node) : node(boxed(std::move(node))) {}
 
-Var::Var(Variable variable) : node(std::make_shared<const Variable>(std::move(variable))) {
+Var::Var(Variable variable) : node(new Counted<Variable>::Box{1, std::move(variable)}) {
     static std::atomic<uint64_t> made{0};
     serial = ++made;
 }

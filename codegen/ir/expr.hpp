@@ -1,6 +1,8 @@
 #pragma once
 // Expressions and variables: immutable and shared. Make them with build.hpp.
+#include "codegen/ir/counted.hpp"
 #include "codegen/ir/op.hpp"
+#include "codegen/ir/small_vector.hpp"
 #include "codegen/ir/type.hpp"
 #include "parser/source.hpp"
 
@@ -21,14 +23,16 @@ public:
     Expr() = default;
     explicit Expr(ExprNode&& node);
 
-    const ExprNode* operator->() const { return node.get(); }
-    const ExprNode& operator*() const { return *node; }
-    const ExprNode* get() const { return node.get(); }
-    explicit operator bool() const { return node != nullptr; }
+    const ExprNode* operator->() const;
+    const ExprNode& operator*() const;
+    const ExprNode* get() const { return node ? operator->() : nullptr; }
+    explicit operator bool() const { return static_cast<bool>(node); }
 
 private:
-    std::shared_ptr<const ExprNode> node;
+    Counted<ExprNode> node;
 };
+
+using Operands = SmallVector<Expr, 2>;
 
 /// A handle to a variable, or null. Handles are ordered by age, so a walk over a set or map of them is repeatable.
 class Var {
@@ -37,15 +41,15 @@ public:
     /// Makes a new variable, distinct from every other whatever its name.
     explicit Var(Variable variable);
 
-    const Variable* operator->() const { return node.get(); }
-    const Variable& operator*() const { return *node; }
-    explicit operator bool() const { return node != nullptr; }
+    const Variable* operator->() const;
+    const Variable& operator*() const;
+    explicit operator bool() const { return static_cast<bool>(node); }
     uint64_t id() const { return serial; }
     bool operator==(const Var& other) const { return serial == other.serial; }
     bool operator<(const Var& other) const { return serial < other.serial; }
 
 private:
-    std::shared_ptr<const Variable> node;
+    Counted<Variable> node;
     uint64_t serial = 0;
 };
 
@@ -90,6 +94,9 @@ struct Variable {
     int64_t elements() const;
 };
 
+inline const Variable& Var::operator*() const { return *node; }
+inline const Variable* Var::operator->() const { return &*node; }
+
 /// How a Load treats its indices. It is kept with the access because a called kernel brings its own attributes.
 struct Access {
     uint32_t unproved = 0;        ///< bit k: index k may be out of range, so the border rule or a check applies
@@ -104,7 +111,8 @@ struct Access {
 struct Contents {
     bool call = false;
     bool buffer = false;
-    bool fault = false; ///< a check, a checked access or a division that may be by zero
+    bool border = false; ///< an access with a border rule or an unproved index
+    bool fault = false;  ///< a check, a checked access or a division that may be by zero
 };
 
 struct ExprNode {
@@ -113,17 +121,21 @@ struct ExprNode {
     bool precise = false; ///< a float operation that must not fuse or be approximated
     bool exact = false;   ///< an integer operation known not to overflow, divide by zero or shift too far
     Access access;
-    Contents contents; ///< Expr's constructor fills it in
+    Contents contents; ///< Expr's constructor fills this in,
+    OpSet ops;         ///< and these, of the node and all below it
     Scalar value;
-    std::vector<Expr> operands;
+    Operands operands;
     Var variable;
     std::shared_ptr<const Function> function;
-    std::string text;
+    std::string_view text; ///< borrowed, until an Expr makes a copy for its node
     Location location;
 
     /// Of a Load.
     std::span<const Expr> indices() const { return {operands.data(), variable->rank()}; }
 };
+
+inline const ExprNode& Expr::operator*() const { return *node; }
+inline const ExprNode* Expr::operator->() const { return &*node; }
 
 /// Whether an index of this Load is checked at run time.
 bool is_checked(const ExprNode& access);

@@ -1,7 +1,6 @@
 // `make`, with the simplifications that hold for every value.
 #include "codegen/ir/arithmetic.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/ir/traverse.hpp"
 
 #include <algorithm>
 
@@ -12,10 +11,7 @@ bool is_literal(const Expr& expr) { return expr->op == Op::Constant; }
 
 /// An operand that can fault must be evaluated even where its value does not matter. Once legalised, a check shows
 /// only as a reference to the fault word.
-bool is_droppable(const Expr& expr) {
-    return !expr->contents.fault &&
-           !contains(expr, [](const Expr& part) { return part->op == Op::Call || part->op == Op::Reference; });
-}
+bool is_droppable(const Expr& expr) { return !expr->contents.fault && !expr->ops.has_any({Op::Call, Op::Reference}); }
 
 Expr fold_table(const ExprNode& node) {
     const Variable& table = *node.variable;
@@ -121,7 +117,7 @@ Expr fold(const ExprNode& node) {
 
 } // namespace
 
-Expr make(ExprNode node) {
+Expr make(ExprNode&& node) {
     if (Expr folded = fold(node)) return folded;
     return Expr(std::move(node));
 }

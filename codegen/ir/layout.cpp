@@ -23,10 +23,11 @@ StorageMap storage_map(const Variable& array) {
         map.placements[k].step = step;
         step *= array.extents[k - dimensions];
     }
-    map.row_length = index(step);
-    if (dimensions > 0) {
+    if (dimensions == 0) {
+        map.row_length = index(step);
+    } else {
         map.placements[dimensions - 1] = {.step = step, .block = block};
-        map.row_length = divide_up(array.dimensions.back(), block) * step;
+        map.row_length = (block == 1 ? array.dimensions.back() : divide_up(array.dimensions.back(), block)) * step;
     }
     return map;
 }

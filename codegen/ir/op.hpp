@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 
@@ -63,6 +64,33 @@ enum class Op : uint8_t {
     Inside,       ///< index, size: whether 0 <= index < size
     Intrinsic,    ///< calls the support routine `text`, which the target's dialect or passes/routines.hpp provides
 };
+
+class OpSet {
+public:
+    constexpr OpSet() = default;
+    constexpr OpSet(Op op) : bits(uint64_t{1} << static_cast<int>(op)) {}
+    constexpr OpSet(std::initializer_list<Op> ops) {
+        for (const Op op : ops) *this = *this | op;
+    }
+    /// With both ends.
+    static constexpr OpSet between(Op first, Op last) {
+        OpSet set;
+        set.bits = 2 * OpSet(last).bits - OpSet(first).bits;
+        return set;
+    }
+
+    constexpr OpSet operator|(OpSet other) const {
+        other.bits |= bits;
+        return other;
+    }
+    constexpr bool has_any(OpSet others) const { return (bits & others.bits) != 0; }
+
+private:
+    uint64_t bits = 0;
+    static_assert(static_cast<int>(Op::Intrinsic) < 63);
+};
+
+constexpr OpSet all_ops = OpSet::between(Op::Constant, Op::Intrinsic);
 
 struct OpInfo {
     std::string_view name;   ///< the language's spelling for a built-in

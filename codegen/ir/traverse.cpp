@@ -1,6 +1,7 @@
 #include "codegen/ir/traverse.hpp"
 
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/id_map.hpp"
 
 #include <algorithm>
 
@@ -40,10 +41,11 @@ template <class Action>
 void for_each_block(const Stmt& constant_stmt, const Action& action) {
     Stmt& stmt = const_cast<Stmt&>(constant_stmt);
     const auto each = [&](auto&... blocks) { (action(blocks), ...); };
-    if (auto* branch = stmt.as<If>()) each(branch->then, branch->otherwise);
-    if (auto* loop = stmt.as<For>()) each(loop->body);
-    if (auto* loop = stmt.as<While>()) each(loop->body);
-    if (auto* points = stmt.as<Foreach>()) each(points->body);
+    if (stmt.is<Declare>() || stmt.is<Store>()) return;
+    if (auto* branch = stmt.as<If>()) return each(branch->then, branch->otherwise);
+    if (auto* loop = stmt.as<For>()) return each(loop->body);
+    if (auto* loop = stmt.as<While>()) return each(loop->body);
+    if (auto* points = stmt.as<Foreach>()) return each(points->body);
     if (auto* reduction = stmt.as<Reduction>()) each(reduction->start, reduction->body, reduction->combine);
 }
 
@@ -68,21 +70,82 @@ void for_each_node(Statements block, const Action& action) {
         block, [&](const Stmt& stmt) { for_each_root(stmt, [&](const Expr& root) { for_each_node(root, action); }); });
 }
 
-/// The operands after `change`; none if it left them all as they were.
+template <class Action>
+void for_each_declared(Statements block, const Action& action) {
+    for_each_stmt(block, [&](const Stmt& stmt) {
+        if (const auto* declaration = stmt.as<Declare>()) return action(declaration->variable);
+        for (const Axis& axis : axes_of(stmt)) action(axis.index);
+    });
+}
+
+/// Visits the nodes with one of the operations, parents first.
+template <class Action>
+void for_each_op(const Expr& expr, OpSet ops, const Action& action) {
+    if (ops.has_any(expr->op)) action(expr);
+    for (const Expr& operand : expr->operands)
+        if (operand->ops.has_any(ops)) for_each_op(operand, ops, action);
+}
+
+template <class Action>
+void for_each_op(const Stmt& stmt, OpSet ops, const Action& action) {
+    for_each_root(stmt, [&](const Expr& root) {
+        if (root->ops.has_any(ops)) for_each_op(root, ops, action);
+    });
+}
+
+// These walks give null for a tree that stays as it is, since to count its owners would take most of their time.
+
 template <class Change>
-std::vector<Expr> changed_operands(const Expr& expr, const Change& change) {
-    const std::span<const Expr> old = expr->operands;
-    for (auto first = old.begin(); first != old.end(); ++first) {
-        Expr changed = change(*first);
-        if (changed.get() == first->get()) continue;
-        std::vector<Expr> operands;
-        operands.reserve(old.size());
-        operands.assign(old.begin(), first);
+Operands changed_operands(const Expr& expr, const Change& change) {
+    const Operands& old = expr->operands;
+    Operands operands;
+    for (size_t k = 0; k < old.size(); k++) {
+        Expr changed = change(old[k]);
+        if (!changed) continue;
+        while (operands.size() < k) operands.push_back(old[operands.size()]);
         operands.push_back(std::move(changed));
-        while (++first != old.end()) operands.push_back(change(*first));
-        return operands;
     }
-    return {};
+    while (!operands.empty() && operands.size() < old.size()) operands.push_back(old[operands.size()]);
+    return operands;
+}
+
+Expr rewritten(const Expr& expr, OpSet ops, const Callback<Expr(const Expr&)>& change) {
+    Operands operands = changed_operands(expr, [&](const Expr& operand) {
+        return operand->ops.has_any(ops) ? rewritten(operand, ops, change) : Expr();
+    });
+    if (operands.empty()) {
+        Expr changed = ops.has_any(expr->op) ? change(expr) : Expr();
+        return changed.get() == expr.get() ? Expr() : std::move(changed);
+    }
+    // A node that folds to one of its operands, of which it then has at most three, has been through `change` already.
+    const ExprNode* done[3] = {};
+    for (size_t k = 0; k < std::min(operands.size(), std::size(done)); k++) done[k] = operands[k].get();
+    Expr rebuilt = with_operands(expr, std::move(operands));
+    return !ops.has_any(rebuilt->op) || std::ranges::count(done, rebuilt.get()) > 0 ? std::move(rebuilt)
+                                                                                    : change(rebuilt);
+}
+
+Expr substituted(const Expr& expr, const Substitution& values) {
+    if (expr->operands.empty()) {
+        const auto found = expr->op == Op::Load ? values.find(expr->variable) : values.end();
+        return found == values.end() || found->second.get() == expr.get() ? Expr() : found->second;
+    }
+    Operands operands = changed_operands(expr, [&](const Expr& operand) { return substituted(operand, values); });
+    return operands.empty() ? Expr() : with_operands(expr, std::move(operands));
+}
+
+Expr renamed(const Expr& expr, const Renaming& renaming) {
+    Operands operands = changed_operands(expr, [&](const Expr& operand) { return renamed(operand, renaming); });
+    const auto found = expr->variable ? renaming.find(expr->variable) : renaming.end();
+    if (found == renaming.end()) return operands.empty() ? Expr() : with_operands(expr, std::move(operands));
+    ExprNode node = *expr;
+    node.variable = found->second;
+    if (!operands.empty()) node.operands = std::move(operands);
+    return make(std::move(node));
+}
+
+void replace(Expr& root, Expr changed) {
+    if (changed) root = std::move(changed);
 }
 
 template <class Visitor>
@@ -112,14 +175,6 @@ void for_each_access(Statements block, const Visitor& visitor) {
     });
 }
 
-/// Visits each Call, parents first.
-template <class Action>
-void for_each_call(const Expr& expr, const Action& action) {
-    if (!expr->contents.call) return;
-    if (expr->op == Op::Call) action(expr);
-    for (const Expr& operand : expr->operands) for_each_call(operand, action);
-}
-
 template <class Change>
 Expr with_functions(const Expr& expr, const Change& change) {
     if (!expr->contents.call) return expr;
@@ -129,22 +184,6 @@ Expr with_functions(const Expr& expr, const Change& change) {
     return Expr(std::move(node));
 }
 
-/// Null if it has none of the variables.
-Expr renamed(const Expr& expr, const Renaming& renaming) {
-    std::vector<Expr> operands;
-    for (size_t k = 0; k < expr->operands.size(); k++) {
-        Expr operand = renamed(expr->operands[k], renaming);
-        if (operand && operands.empty()) operands = expr->operands;
-        if (operand) operands[k] = std::move(operand);
-    }
-    const auto found = expr->variable ? renaming.find(expr->variable) : renaming.end();
-    if (found == renaming.end()) return operands.empty() ? Expr() : with_operands(expr, std::move(operands));
-    ExprNode node = *expr;
-    node.variable = found->second;
-    if (!operands.empty()) node.operands = std::move(operands);
-    return make(std::move(node));
-}
-
 void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vector<FunctionRef>& order) {
     const auto add = [&](const FunctionRef& function) {
         if (!seen.insert(function).second) return;
@@ -152,34 +191,33 @@ void collect_functions(Statements block, std::set<FunctionRef>& seen, std::vecto
         order.push_back(function);
     };
     for_each_stmt(block, [&](const Stmt& stmt) {
-        for_each_root(stmt,
-                      [&](const Expr& root) { for_each_call(root, [&](const Expr& call) { add(call->function); }); });
+        for_each_op(stmt, Op::Call, [&](const Expr& call) { add(call->function); });
         if (const auto* launch = stmt.as<Launch>()) add(launch->kernel);
     });
 }
 
 } // namespace
 
-std::vector<Expr*> expressions_of(Stmt& stmt) {
-    std::vector<Expr*> found;
+SmallVector<Expr*, 4> expressions_of(Stmt& stmt) {
+    SmallVector<Expr*, 4> found;
     for_each_root(stmt, [&](Expr& root) { found.push_back(&root); });
     return found;
 }
 
-std::vector<const Expr*> expressions_of(const Stmt& stmt) {
-    std::vector<const Expr*> found;
+SmallVector<const Expr*, 4> expressions_of(const Stmt& stmt) {
+    SmallVector<const Expr*, 4> found;
     for_each_root(stmt, [&](const Expr& root) { found.push_back(&root); });
     return found;
 }
 
-std::vector<Block*> blocks_of(Stmt& stmt) {
-    std::vector<Block*> found;
+SmallVector<Block*, 3> blocks_of(Stmt& stmt) {
+    SmallVector<Block*, 3> found;
     for_each_block(stmt, [&](Block& inner) { found.push_back(&inner); });
     return found;
 }
 
-std::vector<const Block*> blocks_of(const Stmt& stmt) {
-    std::vector<const Block*> found;
+SmallVector<const Block*, 3> blocks_of(const Stmt& stmt) {
+    SmallVector<const Block*, 3> found;
     for_each_block(stmt, [&](const Block& inner) { found.push_back(&inner); });
     return found;
 }
@@ -189,6 +227,10 @@ std::span<const Axis> axes_of(const Stmt& stmt) { return mutable_axes(const_cast
 void visit(const Expr& expr, Callback<void(const Expr&)> visitor) { for_each_node(expr, visitor); }
 
 void visit_exprs(Statements block, Callback<void(const Expr&)> visitor) { for_each_node(block, visitor); }
+
+void visit_exprs(Statements block, OpSet ops, Callback<void(const Expr&)> visitor) {
+    for_each_stmt(block, [&](const Stmt& stmt) { for_each_op(stmt, ops, visitor); });
+}
 
 void visit_stmts(Statements block, Callback<void(const Stmt&)> visitor) { for_each_stmt(block, visitor); }
 
@@ -211,6 +253,10 @@ bool contains_expr(Statements block, Callback<bool(const Expr&)> test) {
     return contains_root(block, [&](const Expr& root) { return contains(root, test); });
 }
 
+bool contains_op(Statements block, OpSet ops) {
+    return contains_root(block, [&](const Expr& root) { return root->ops.has_any(ops); });
+}
+
 bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
     for (const Stmt& stmt : block) {
         bool found = test(stmt);
@@ -222,47 +268,64 @@ bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test) {
 
 void visit_accesses(Statements block, Callback<void(const Expr&, bool)> visitor) { for_each_access(block, visitor); }
 
-Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) {
-    if (expr->operands.empty()) return change(expr);
-    std::vector<Expr> operands = changed_operands(expr, [&](const Expr& operand) {
-        return operand->operands.empty() ? change(operand) : rewrite(operand, change);
+Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change) { return rewrite(expr, all_ops, change); }
+
+void rewrite_exprs(Block& block, Callback<Expr(const Expr&)> change) { rewrite_exprs(block, all_ops, change); }
+
+Expr rewrite(const Expr& expr, OpSet ops, Callback<Expr(const Expr&)> change) {
+    Expr changed = rewritten(expr, ops, change);
+    if (!changed) return expr;
+    return changed;
+}
+
+void rewrite_exprs(Block& block, OpSet ops, Callback<Expr(const Expr&)> change) {
+    for_each_stmt(block, [&](Stmt& stmt) {
+        for_each_root(stmt, [&](Expr& root) {
+            if (root->ops.has_any(ops)) replace(root, rewritten(root, ops, change));
+        });
     });
-    if (operands.empty()) return change(expr);
-    // A node that folds to one of its operands, of which it then has at most three, has been through `change` already.
-    const ExprNode* done[3] = {};
-    for (size_t k = 0; k < std::min(operands.size(), std::size(done)); k++) done[k] = operands[k].get();
-    const Expr rebuilt = with_operands(expr, std::move(operands));
-    return std::ranges::count(done, rebuilt.get()) > 0 ? rebuilt : change(rebuilt);
 }
 
-void rewrite_exprs(Block& block, Callback<Expr(const Expr&)> change) {
-    for_each_stmt(block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = rewrite(root, change); }); });
+void rewrite_stmts(Block& block, Callback<void(Stmt&&, Block&)> change) {
+    rewrite_stmts(
+        block, [](const Stmt&) { return true; }, change);
 }
 
-void rewrite_stmts(Block& block, Callback<void(Stmt, Block&)> change) {
+void rewrite_stmts(Block& block, Callback<bool(const Stmt&)> wanted, Callback<void(Stmt&&, Block&)> change) {
     Block out;
-    out.reserve(block.size());
-    for (Stmt& stmt : block) {
-        for_each_block(stmt, [&](Block& inner) { rewrite_stmts(inner, change); });
-        change(std::move(stmt), out);
+    auto unmoved = block.begin();
+    const auto move_up_to = [&](Block::iterator end) {
+        out.reserve(block.size());
+        for (; unmoved != end; ++unmoved) out.push_back(std::move(*unmoved));
+    };
+    for (auto stmt = block.begin(); stmt != block.end(); ++stmt) {
+        for_each_block(*stmt, [&](Block& inner) { rewrite_stmts(inner, wanted, change); });
+        if (!wanted(*stmt)) continue;
+        move_up_to(stmt);
+        change(std::move(*unmoved++), out);
     }
+    if (unmoved == block.begin()) return;
+    move_up_to(block.end());
     block = std::move(out);
 }
 
-Expr substitute(const Expr& expr, const Substitution& values) {
-    if (expr->operands.empty()) {
-        const auto found = expr->op == Op::Load ? values.find(expr->variable) : values.end();
-        return found == values.end() ? expr : found->second;
+void edit_stmts(Block& block, Callback<void(Stmt&)> change) {
+    for (Stmt& stmt : block) {
+        for_each_block(stmt, [&](Block& inner) { edit_stmts(inner, change); });
+        change(stmt);
     }
-    std::vector<Expr> operands =
-        changed_operands(expr, [&](const Expr& operand) { return substitute(operand, values); });
-    return operands.empty() ? expr : with_operands(expr, std::move(operands));
+}
+
+Expr substitute(const Expr& expr, const Substitution& values) {
+    Expr changed = substituted(expr, values);
+    if (!changed) return expr;
+    return changed;
 }
 
 void substitute(Block& block, const Substitution& values) {
     if (values.empty()) return;
-    for_each_stmt(block,
-                  [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { root = substitute(root, values); }); });
+    for_each_stmt(
+        block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { replace(root, substituted(root, values)); }); });
 }
 
 void rename(Block& block, const Renaming& renaming) {
@@ -270,9 +333,7 @@ void rename(Block& block, const Renaming& renaming) {
         if (const auto found = renaming.find(variable); found != renaming.end()) variable = found->second;
     };
     for_each_stmt(block, [&](Stmt& stmt) {
-        for_each_root(stmt, [&](Expr& root) {
-            if (Expr changed = renamed(root, renaming)) root = std::move(changed);
-        });
+        for_each_root(stmt, [&](Expr& root) { replace(root, renamed(root, renaming)); });
         for (Axis& axis : mutable_axes(stmt)) update(axis.index);
         if (auto* declaration = stmt.as<Declare>()) update(declaration->variable);
         if (auto* reduction = stmt.as<Reduction>())
@@ -325,27 +386,31 @@ VarSet written_variables(Statements block) {
     for_each_stmt(block, [&](const Stmt& stmt) {
         if (const auto* store = stmt.as<Store>()) found.insert(store->target->variable);
         if (const auto* transfer = stmt.as<Transfer>()) found.insert(transfer->to->variable);
-        for_each_root(stmt, [&](const Expr& root) { for_each_call(root, add_outputs); });
+        for_each_op(stmt, Op::Call, add_outputs);
     });
     return found;
 }
 
 VarSet declared_variables(Statements block) {
     VarSet found;
-    for_each_stmt(block, [&](const Stmt& stmt) {
-        for (const Axis& axis : axes_of(stmt)) found.insert(axis.index);
-        if (const auto* declaration = stmt.as<Declare>()) found.insert(declaration->variable);
+    // Variables mostly come oldest first.
+    for_each_declared(block, [&](const Var& variable) { found.insert(found.end(), variable); });
+    return found;
+}
+
+std::vector<Var> free_variables_in_order(Statements block) {
+    IdSet seen;
+    for_each_declared(block, [&](const Var& variable) { seen.insert(variable); });
+    std::vector<Var> found;
+    for_each_node(block, [&](const Expr& expr) {
+        if (expr->variable && seen.insert(expr->variable)) found.push_back(expr->variable);
     });
     return found;
 }
 
 VarSet free_variables(Statements block) {
-    const VarSet declared = declared_variables(block);
-    VarSet found;
-    for_each_node(block, [&](const Expr& expr) {
-        if (expr->variable && !declared.contains(expr->variable)) found.insert(expr->variable);
-    });
-    return found;
+    const std::vector<Var> found = free_variables_in_order(block);
+    return {found.begin(), found.end()};
 }
 
 std::vector<FunctionRef> called_functions(Statements block) {

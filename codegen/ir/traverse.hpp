@@ -29,10 +29,10 @@ private:
 using VarSet = std::set<Var>;
 
 /// A statement's own expressions that are not null, and its own blocks, in the order that they run.
-std::vector<Expr*> expressions_of(Stmt& stmt);
-std::vector<const Expr*> expressions_of(const Stmt& stmt);
-std::vector<Block*> blocks_of(Stmt& stmt);
-std::vector<const Block*> blocks_of(const Stmt& stmt);
+SmallVector<Expr*, 4> expressions_of(Stmt& stmt);
+SmallVector<const Expr*, 4> expressions_of(const Stmt& stmt);
+SmallVector<Block*, 3> blocks_of(Stmt& stmt);
+SmallVector<const Block*, 3> blocks_of(const Stmt& stmt);
 /// Of a For, Foreach or Reduction; else none.
 std::span<const Axis> axes_of(const Stmt& stmt);
 
@@ -43,11 +43,14 @@ inline Statements only(const Stmt& stmt) { return {&stmt, 1}; }
 /// Visits every node, parents first. No walk enters a called function.
 void visit(const Expr& expr, Callback<void(const Expr&)> visitor);
 void visit_exprs(Statements block, Callback<void(const Expr&)> visitor);
+/// Only those with one of the operations, passing over the trees that have none.
+void visit_exprs(Statements block, OpSet ops, Callback<void(const Expr&)> visitor);
 void visit_stmts(Statements block, Callback<void(const Stmt&)> visitor);
 bool contains(const Expr& expr, Callback<bool(const Expr&)> test);
 /// Tests only each statement's own expressions, and not their parts.
 bool contains_root(Statements block, Callback<bool(const Expr&)> test);
 bool contains_expr(Statements block, Callback<bool(const Expr&)> test);
+bool contains_op(Statements block, OpSet ops);
 bool contains_stmt(Statements block, Callback<bool(const Stmt&)> test);
 template <class Node>
 bool contains(Statements block) {
@@ -60,8 +63,15 @@ void visit_accesses(Statements block, Callback<void(const Expr& access, bool wri
 /// Rebuilds bottom up: `change` gets each node with its operands already changed. Stores' targets are included.
 Expr rewrite(const Expr& expr, Callback<Expr(const Expr&)> change);
 void rewrite_exprs(Block& block, Callback<Expr(const Expr&)> change);
+/// The same, for a `change` that leaves every operation but `ops` alone. Trees without them cost nothing.
+Expr rewrite(const Expr& expr, OpSet ops, Callback<Expr(const Expr&)> change);
+void rewrite_exprs(Block& block, OpSet ops, Callback<Expr(const Expr&)> change);
 /// Replaces each statement, innermost first, by what `change` appends to `out`.
-void rewrite_stmts(Block& block, Callback<void(Stmt stmt, Block& out)> change);
+void rewrite_stmts(Block& block, Callback<void(Stmt&& stmt, Block& out)> change);
+/// The same for those that `wanted` picks. A block with none of them is not built again.
+void rewrite_stmts(Block& block, Callback<bool(const Stmt&)> wanted, Callback<void(Stmt&& stmt, Block& out)> change);
+/// Lets `change` edit each statement where it stands, innermost first.
+void edit_stmts(Block& block, Callback<void(Stmt&)> change);
 
 /// Replaces loads of scalars.
 using Substitution = std::map<Var, Expr>;
@@ -83,6 +93,8 @@ VarSet written_variables(Statements block);
 VarSet declared_variables(Statements block);
 /// Used but not declared.
 VarSet free_variables(Statements block);
+/// In order of first use.
+std::vector<Var> free_variables_in_order(Statements block);
 
 /// Every function called, directly or not, once, callees first. Launched kernels count.
 std::vector<FunctionRef> called_functions(Statements block);

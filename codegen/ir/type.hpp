@@ -16,8 +16,10 @@ constexpr bool is_half(Type type) { return type == Type::F16 || type == Type::BF
 
 /// As the language spells it.
 std::string_view name_of(Type type);
-int bytes_of(Type type);
-inline int bits_of(Type type) { return 8 * bytes_of(type); }
+inline constexpr uint8_t type_bytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+/// 0 for Void and for vectors.
+constexpr int bytes_of(Type type) { return type < Type::Void ? type_bytes[static_cast<int>(type)] : 0; }
+constexpr int bits_of(Type type) { return 8 * bytes_of(type); }
 Type integer_type(int bytes, bool has_sign);
 /// I32 for bool and narrow integers, F32 for halves, else the type itself.
 Type computing_type(Type type);

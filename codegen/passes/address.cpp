@@ -51,7 +51,9 @@ const FlatBuffer& FlatBuffers::of(const Var& buffer) {
 }
 
 Expr FlatBuffers::offset_of(const Expr& access) {
-    const StorageMap map = storage_map(*access->variable);
+    const auto [entry, is_new] = maps.try_emplace(access->variable);
+    if (is_new) entry->second = storage_map(*access->variable);
+    const StorageMap& map = entry->second;
     const FlatBuffer& buffer = of(access->variable);
     // What an unrolled loop adds comes last, so that a target's compiler sees one start and constant steps from it.
     Expr offset = number(offset_type, 0), step_offset = offset;
@@ -76,7 +78,7 @@ Expr FlatBuffers::offset_of(const Expr& access) {
 Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {
     if (!touches_buffers(expr)) return expr;
     if (expr->op == Op::Reference) return flat.contains(expr->variable) ? expr : reference(of(expr->variable).elements);
-    std::vector<Expr> operands;
+    Operands operands;
     for (const Expr& operand : expr->operands) operands.push_back(flatten(operand, takes_place(expr->op)));
     if (expr->op == Op::Offset) return operands[0]->operands[0];
     Expr rebuilt = with_operands(expr, std::move(operands));
@@ -101,17 +103,17 @@ void FlatBuffers::flatten(Block& block) {
     visit_stmts(block, [&](const Stmt& stmt) {
         if (const auto* loop = stmt.as<For>(); loop && loop->unroll) unrolled.insert(loop->axis.index);
     });
-    rewrite_stmts(block, [&](Stmt stmt, Block& out) {
+    const auto declares_shaped = [&](const Stmt& stmt) {
         const auto* declaration = stmt.as<Declare>();
-        if (declaration && is_buffer(declaration->variable) && !flat.contains(declaration->variable)) {
-            declare_dense(declaration->variable, out);
-            return;
-        }
+        return declaration && is_buffer(declaration->variable) && !flat.contains(declaration->variable);
+    };
+    rewrite_stmts(block, declares_shaped,
+                  [&](Stmt&& stmt, Block& out) { declare_dense(stmt.as<Declare>()->variable, out); });
+    edit_stmts(block, [&](Stmt& stmt) {
         auto* store = stmt.as<Store>();
         for (Expr* expr : expressions_of(stmt))
             *expr = flatten(*expr, stmt.is<Transfer>() || (store && expr == &store->target));
         if (store) store->value = cast(store->target->type, store->value);
-        out.push_back(std::move(stmt));
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 // Turns indices into offsets.
+#include "codegen/ir/layout.hpp"
 #include "codegen/ir/traverse.hpp"
 
 namespace kgenc::ir {
@@ -31,6 +32,7 @@ public:
 private:
     Type offset_type;
     std::map<Var, FlatBuffer> buffers;
+    std::map<Var, StorageMap> maps;
     VarSet flat, unrolled;
 
     Expr offset_of(const Expr& access);

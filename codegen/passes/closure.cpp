@@ -3,40 +3,21 @@
 #include "codegen/ir/build.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace kgenc::ir {
 namespace {
 
 /// In order of first use, so that a kernel's text does not depend on what else is in its module.
 std::vector<Var> inputs_of(Statements block) {
-    std::unordered_set<uint64_t> seen;
-    visit_stmts(block, [&](const Stmt& stmt) {
-        for (const Axis& axis : axes_of(stmt)) seen.insert(axis.index.id());
-        if (const auto* declaration = stmt.as<Declare>()) seen.insert(declaration->variable.id());
-    });
-    std::vector<Var> inputs;
-    visit_exprs(block, [&](const Expr& expr) {
-        const Var& variable = expr->variable;
-        if (variable && variable->storage != Storage::Table && seen.insert(variable.id()).second)
-            inputs.push_back(variable);
-    });
+    std::vector<Var> inputs = free_variables_in_order(block);
+    std::erase_if(inputs, [](const Var& variable) { return variable->storage == Storage::Table; });
     return inputs;
 }
 
-bool lacks_arguments(const Expr& expr) {
-    return expr->op == Op::Call && expr->operands.size() != expr->function->parameters.size();
-}
-
-bool has_incomplete_call(const Expr& expr) {
-    return expr->contents.call && (lacks_arguments(expr) || std::ranges::any_of(expr->operands, has_incomplete_call));
-}
-
 void complete_calls(Block& block) {
-    if (!contains_root(block, [](const Expr& root) { return has_incomplete_call(root); })) return;
-    rewrite_exprs(block, [](const Expr& expr) {
-        if (!lacks_arguments(expr)) return expr;
-        std::vector<Expr> arguments = expr->operands;
+    rewrite_exprs(block, Op::Call, [](const Expr& expr) {
+        if (expr->operands.size() == expr->function->parameters.size()) return expr;
+        Operands arguments = expr->operands;
         while (arguments.size() < expr->function->parameters.size())
             arguments.push_back(reference(expr->function->parameters[arguments.size()]));
         return with_operands(expr, std::move(arguments));

@@ -1,9 +1,9 @@
 #include "codegen/passes/dead_code.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/ir/id_map.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace kgenc::ir {
 
@@ -11,6 +11,8 @@ namespace {
 
 bool has_effect(const Expr& expr) {
     const auto is_output = [](const Var& parameter) { return parameter->direction != Direction::In; };
+    // Only a call or an intrinsic can be void.
+    if (!expr->ops.has_any({Op::Call, Op::Intrinsic, Op::Shuffle})) return can_fault(expr);
     return can_fault(expr) || contains(expr, [&](const Expr& part) {
                return part->op == Op::Shuffle || part->type == Type::Void ||
                       (part->op == Op::Call && std::ranges::any_of(part->function->parameters, is_output));
@@ -28,7 +30,7 @@ public:
     DeadCodeRemover(Statements block, const VarSet& keep) {
         visit_stmts(block, [&](const Stmt& stmt) {
             if (const auto* declaration = stmt.as<Declare>())
-                needs[declaration->variable.id()] = keep.contains(declaration->variable) ? 1 : 0;
+                needs[declaration->variable] = keep.contains(declaration->variable) ? 1 : 0;
         });
         visit_stmts(block, [&](const Stmt& stmt) { count(stmt, 1); });
     }
@@ -54,11 +56,11 @@ public:
     }
 
 private:
-    /// For each declared variable, by its id: how many of its mentions do more than update it.
-    std::unordered_map<uint64_t, int64_t> needs;
+    /// For each declared variable: how many of its mentions do more than update it.
+    IdMap<int64_t> needs;
 
     void add(const Var& variable, int change) {
-        if (const auto found = needs.find(variable.id()); found != needs.end()) found->second += change;
+        if (int64_t* found = needs.find(variable)) *found += change;
     }
 
     void count(const Expr& expr, const Var& updated, int change) {
@@ -68,7 +70,7 @@ private:
 
     void count(const Stmt& stmt, int change) {
         const auto* store = stmt.as<Store>();
-        const bool updates = store && needs.contains(store->target->variable.id()) && !has_effect(store->target);
+        const bool updates = store && needs.contains(store->target->variable) && !has_effect(store->target);
         for (const Expr* root : expressions_of(stmt))
             count(*root, updates && !has_effect(*root) ? store->target->variable : Var(), change);
         if (const auto* reduction = stmt.as<Reduction>())
@@ -81,8 +83,8 @@ private:
         const auto* declaration = stmt.as<Declare>();
         const auto* store = stmt.as<Store>();
         if (!declaration && !store) return nullptr;
-        const auto found = needs.find((store ? store->target->variable : declaration->variable).id());
-        if (found == needs.end() || found->second > 0) return nullptr;
+        const int64_t* found = needs.find(store ? store->target->variable : declaration->variable);
+        if (!found || *found > 0) return nullptr;
         return store ? &store->value : &declaration->value;
     }
 };

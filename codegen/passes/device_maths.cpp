@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/routines.hpp"
+#include "parser/text.hpp"
 
 namespace kgenc::ir {
 namespace {
@@ -38,7 +39,9 @@ Expr find_angle(Statements block) {
 } // namespace
 
 void pair_sines(Block& block) {
-    if (!contains_expr(block, [](const Expr& expr) { return is_math(expr, "sin"); })) return;
+    bool has_sine = false;
+    visit_exprs(block, Op::Math, [&](const Expr& expr) { has_sine = has_sine || expr->text == "sin"; });
+    if (!has_sine) return;
     for (size_t k = 0; k < block.size(); k++) {
         const Expr angle = find_angle(Statements(block).subspan(k));
         if (!angle) {
@@ -68,7 +71,7 @@ void approximate_maths(Block& block) {
         if (expr->op == Op::Divide || is_routine("quick_divide_f32"))
             return routine("fast_divide", Type::F32, Type::F32, expr->operands);
         const bool has_routine = is_math(expr, "exp") || is_math(expr, "log") || is_math(expr, "log2");
-        return has_routine ? routine("fast_" + expr->text, Type::F32, Type::F32, expr->operands) : expr;
+        return has_routine ? routine(concatenate({"fast_", expr->text}), Type::F32, Type::F32, expr->operands) : expr;
     });
 }
 

@@ -32,7 +32,7 @@ std::vector<Store> combining_stores(const Block& body) {
 /// Whether every store has the axis as one and the same index, so that no two of its values meet.
 bool keeps_apart(const Var& axis, std::span<const Store> stores) {
     return std::ranges::all_of(stores, [&](const Store& store) {
-        const std::vector<Expr>& indices = store.target->operands;
+        const Operands& indices = store.target->operands;
         const auto at = std::ranges::find(indices, axis, scalar_of);
         return at != indices.end() && std::ranges::all_of(stores, [&](const Store& other) {
                    return other.target->variable != store.target->variable ||

@@ -45,14 +45,18 @@ Guarded guard(const Expr& access) {
     return guarded;
 }
 
-/// Guards the accesses that `wanted` picks, and passes each safe access through `finish`.
+/// Guards the accesses that `wanted` picks, and passes each safe access through `finish`. Only the trees that have
+/// the flag `mark` are searched.
 class AccessGuard {
 public:
-    AccessGuard(Callback<bool(const Expr&)> wanted, Callback<Expr(const Expr&)> finish)
-        : wanted(wanted), finish(finish) {}
+    AccessGuard(bool Contents::*mark, Callback<bool(const Expr&)> wanted, Callback<Expr(const Expr&)> finish)
+        : mark(mark), wanted(wanted), finish(finish) {}
 
     void run(Block& block) const {
-        rewrite_stmts(block, [&](Stmt stmt, Block& out) {
+        const auto is_marked = [&](const Stmt& stmt) {
+            return std::ranges::any_of(expressions_of(stmt), [&](const Expr* root) { return (*root)->contents.*mark; });
+        };
+        rewrite_stmts(block, is_marked, [&](Stmt&& stmt, Block& out) {
             if (auto* store = stmt.as<Store>(); store && wanted(store->target)) {
                 guard_store(std::move(*store), stmt.location, out);
                 return;
@@ -63,12 +67,13 @@ public:
     }
 
 private:
+    bool Contents::*mark;
     Callback<bool(const Expr&)> wanted;
     Callback<Expr(const Expr&)> finish;
 
     Expr guard_reads(const Expr& root) const {
-        return rewrite(root, [&](const Expr& expr) {
-            if (expr->op != Op::Load || !wanted(expr)) return expr;
+        return rewrite(root, Op::Load, [&](const Expr& expr) {
+            if (!wanted(expr)) return expr;
             const Guarded guarded = guard(expr);
             Expr value = finish(guarded.access);
             if (expr->access.border == Border::Value)
@@ -83,7 +88,7 @@ private:
         for (const Expr& at : store.target->operands) indices.push_back(guard_reads(at));
         const Guarded guarded = guard(with_operands(store.target, std::move(indices)));
         // A dropped write still evaluates its value, which may have effects of its own.
-        const bool calls = contains(store.value, [](const Expr& part) { return part->op == Op::Call; });
+        const bool calls = store.value->contents.call;
         if (calls && !constant_value(guarded.in_range)) store.value = declare(out, "value", store.value);
         store.target = finish(guarded.access);
         append_if(out, guarded.in_range, {Stmt(std::move(store), location)});
@@ -123,13 +128,13 @@ void guard_accesses(Block& block) {
         return access->access.unproved != 0 || access->access.border != Border::None;
     };
     const auto finish = [](const Expr& access) { return access; };
-    AccessGuard(wanted, finish).run(block);
+    AccessGuard(&Contents::border, wanted, finish).run(block);
 }
 
 void lower_views(Block& block) {
     const auto wanted = [](const Expr& access) { return access->variable->layout == Layout::View; };
     const auto finish = [](const Expr& access) { return pool_access(access); };
-    AccessGuard(wanted, finish).run(block);
+    AccessGuard(&Contents::buffer, wanted, finish).run(block);
 }
 
 } // namespace kgenc::ir

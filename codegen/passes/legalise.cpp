@@ -108,7 +108,7 @@ Expr legal_constant(const Expr& expr) {
 }
 
 Expr legal_operation(const Expr& expr) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant: return legal_constant(expr);
     case Op::Cast: return expr->exact ? expr : legal_cast(expr->type, operands[0]);
@@ -136,16 +136,23 @@ Expr legal_operation(const Expr& expr) {
     }
 }
 
-void legalise_stmt(Stmt stmt, Block& out) {
-    if (auto* loop = stmt.as<For>()) {
-        // C evaluates the condition at every turn.
-        const bool cheap = !contains(loop->axis.end, [](const Expr& part) {
-            return part->op >= Op::Call && part->op != Op::Cast && !(part->op >= Op::Add && part->op <= Op::Multiply);
-        });
-        if (!cheap ||
-            (loop->axis.end->op != Op::Constant && !is_invariant(loop->axis.end, written_variables(loop->body))))
-            loop->axis.end = declare(out, loop->axis.index->name + "_end", loop->axis.end);
-    }
+/// C evaluates a loop's condition at every turn.
+bool needs_named_end(const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    if (!loop || loop->axis.end->op == Op::Constant) return false;
+    const bool cheap = !contains(loop->axis.end, [](const Expr& part) {
+        return part->op >= Op::Call && part->op != Op::Cast && !(part->op >= Op::Add && part->op <= Op::Multiply);
+    });
+    return !cheap || !is_invariant(loop->axis.end, written_variables(loop->body));
+}
+
+void name_end(Stmt&& stmt, Block& out) {
+    Axis& axis = stmt.as<For>()->axis;
+    axis.end = declare(out, axis.index->name + "_end", axis.end);
+    out.push_back(std::move(stmt));
+}
+
+void call_atomic(Stmt& stmt) {
     if (const auto* store = stmt.as<Store>(); store && store->combine != Combine::None) {
         const std::string_view names[] = {"", "add", "min", "max"};
         const std::string family =
@@ -154,16 +161,16 @@ void legalise_stmt(Stmt stmt, Block& out) {
         stmt.node = Evaluate{
             routine(family, store->value->type, Type::Void, {unary(Op::Address, store->target), store->value})};
     }
-    out.push_back(std::move(stmt));
 }
 
 } // namespace
 
-uint32_t FaultSites::add(std::string_view owner, const std::string& fault, Location location) {
-    const std::string text = location.file ? fmt::format("{}: {}", location.file_and_line(), fault) : fault;
+uint32_t FaultSites::add(std::string_view owner, std::string_view fault, Location location) {
+    const std::string text =
+        location.file ? fmt::format("{}: {}", location.file_and_line(), fault) : std::string(fault);
     constexpr uint32_t prime = 16777619, codes = 0xffffff;
     uint32_t code = 0;
-    for (const char c : std::string(owner) + fault) code = (code ^ static_cast<uint8_t>(c)) * prime;
+    for (const char c : concatenate({owner, fault})) code = (code ^ static_cast<uint8_t>(c)) * prime;
     code = code % codes + 1;
     while (sites.try_emplace(code, text).first->second != text) code++;
     return code;
@@ -172,7 +179,7 @@ uint32_t FaultSites::add(std::string_view owner, const std::string& fault, Locat
 Legaliser::Legaliser(std::function<bool(std::string_view)> is_provided, Var fault, FaultSites& sites)
     : is_provided(std::move(is_provided)), fault(std::move(fault)), sites(sites) {}
 
-Expr Legaliser::checked(const Expr& value, std::string_view owner, const std::string& fault_text, Location location) {
+Expr Legaliser::checked(const Expr& value, std::string_view owner, std::string_view fault_text, Location location) {
     const Expr site = number(Type::U32, sites.add(owner, fault_text, location));
     return routine("checked", value->type, value->type, {value, reference(fault), site});
 }
@@ -192,25 +199,30 @@ Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
 }
 
 Expr Legaliser::resolve(const Expr& use) {
-    if (use->op != Op::Intrinsic || is_provided(use->text)) return use;
-    if (!routines.contains(use->text)) {
-        FunctionRef definition = define_routine(use, fault);
+    auto known = routines.find(use->text);
+    if (known == routines.end()) {
+        FunctionRef definition = is_provided(use->text) ? nullptr : define_routine(use, fault);
         if (definition) {
             Function legal = *definition;
             mark_exact(legal.body);
             run_alone(legal.body, legal.name);
             definition = std::make_shared<const Function>(std::move(legal));
         }
-        routines[use->text] = definition;
+        known = routines.emplace(use->text, definition).first;
     }
-    const FunctionRef& function = routines[use->text];
+    const FunctionRef& function = known->second;
     return function ? call(function, use->operands) : use;
 }
 
 void Legaliser::run_alone(Block& block, std::string_view owner) {
-    rewrite_exprs(block, [&](const Expr& expr) { return legalise(expr, owner); });
-    rewrite_stmts(block, [](Stmt stmt, Block& out) { legalise_stmt(std::move(stmt), out); });
-    rewrite_exprs(block, [&](const Expr& expr) { return resolve(expr); });
+    constexpr OpSet all_but_accesses = OpSet::between(Op::Math, Op::Inside) | Op::Constant;
+    rewrite_exprs(block, all_but_accesses, [&](const Expr& expr) { return legalise(expr, owner); });
+    edit_stmts(block, [](Stmt& stmt) { call_atomic(stmt); });
+    rewrite_stmts(
+        block, [](const Stmt& stmt) { return needs_named_end(stmt); },
+        [](Stmt&& stmt, Block& out) { name_end(std::move(stmt), out); });
+
+    rewrite_exprs(block, Op::Intrinsic, [&](const Expr& expr) { return resolve(expr); });
 }
 
 void Legaliser::run(Block& block, std::string_view owner) {

@@ -10,7 +10,7 @@ namespace kgenc::ir {
 class FaultSites {
 public:
     /// The code follows from the owner and the fault, so that editing one kernel leaves the others' codes alone.
-    uint32_t add(std::string_view owner, const std::string& fault, Location location);
+    uint32_t add(std::string_view owner, std::string_view fault, Location location);
     /// "flux.kg:12: an index is outside u"
     const std::map<uint32_t, std::string>& texts() const { return sites; }
 
@@ -33,11 +33,11 @@ private:
     Var fault;
     FaultSites& sites;
     FunctionMap functions;
-    std::map<std::string, FunctionRef> routines;
+    std::map<std::string, FunctionRef, std::less<>> routines;
 
     void run_alone(Block& block, std::string_view owner);
     Expr legalise(const Expr& expr, std::string_view owner);
-    Expr checked(const Expr& value, std::string_view owner, const std::string& fault_text, Location location);
+    Expr checked(const Expr& value, std::string_view owner, std::string_view fault_text, Location location);
     Expr resolve(const Expr& use);
 };
 

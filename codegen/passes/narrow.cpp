@@ -15,14 +15,16 @@ bool is_arithmetic(Op op) {
     return op == Op::Negate || op == Op::Abs || op == Op::Min || op == Op::Max || (op >= Op::Add && op <= Op::BitXor);
 }
 
+constexpr OpSet improvable =
+    OpSet::between(Op::Add, Op::Abs) | OpSet{Op::Negate, Op::Select, Op::Saturate, Op::Shuffle, Op::Inside};
+
 bool is_counter(const Var& variable) { return is_signed(variable->type) && variable->storage == Storage::Local; }
 
 class Narrower {
 public:
     Narrower(const Block& block, bool retypes) : retypes(retypes), assigned(written_variables(block)) {
-        visit_exprs(block, [&](const Expr& expr) {
-            if (expr->op == Op::Reference) referred.insert(expr->variable);
-            if (takes_place(expr->op)) referred.insert(expr->operands[0]->variable);
+        visit_exprs(block, OpSet::between(Op::Misalignment, Op::Address) | Op::Reference, [&](const Expr& expr) {
+            referred.insert((takes_place(expr->op) ? expr->operands[0] : expr)->variable);
         });
         visit_stmts(block, [&](const Stmt& stmt) {
             if (const auto* transfer = stmt.as<Transfer>())
@@ -35,7 +37,8 @@ public:
     void run(Block& block) {
         for (Stmt& stmt : block) {
             for (Expr* expr : expressions_of(stmt))
-                *expr = rewrite(*expr, [&](const Expr& part) { return improve(part); });
+                *expr = rewrite(*expr, retypes ? improvable | Op::Load : improvable,
+                                [&](const Expr& part) { return improve(part); });
             if (auto* store = stmt.as<Store>(); store && store->target->op == Op::Cast) {
                 store->target = store->target->operands[0];
                 store->value = cast(Type::I32, store->value);
@@ -50,7 +53,8 @@ private:
     bool retypes;
     VarSet assigned, referred;
     Ranges ranges, whole_block;
-    Renaming narrowed;
+    IdMap<Var> narrowed;
+    IdMap<Expr> widened; ///< what stands for each narrowed scalar
 
     Var retype(const Var& variable, Range range, bool fits) {
         Var result = variable;
@@ -58,6 +62,7 @@ private:
             Variable copy = *variable;
             copy.type = Type::I32;
             result = narrowed[variable] = Var(std::move(copy));
+            if (result->rank() == 0) widened[variable] = cast(Type::I64, load(result));
         }
         ranges.assume(result, range);
         return result;
@@ -103,11 +108,10 @@ private:
     Expr in_32_bits(const Expr& expr, bool known_to_fit = false) {
         if (!retypes) return expr;
         const size_t first = expr->op == Op::Select ? 1 : 0;
+        const auto is_narrow = [&](const Expr& operand) { return is_widened(operand); };
+        if (!std::all_of(expr->operands.begin() + first, expr->operands.end(), is_narrow)) return expr;
         ExprNode node = *expr;
-        for (size_t k = first; k < node.operands.size(); k++) {
-            if (!is_widened(node.operands[k])) return expr;
-            node.operands[k] = cast(Type::I32, node.operands[k]);
-        }
+        for (Expr& operand : std::span(node.operands).subspan(first)) operand = cast(Type::I32, operand);
         if (expr->type == Type::Bool) return make(std::move(node));
         const bool shifts = expr->op >= Op::ShiftLeft && expr->op <= Op::RoundShift;
         if (!(known_to_fit || ranges.of(expr).fits(Type::I32)) ||
@@ -176,8 +180,9 @@ private:
 
     Expr improve(const Expr& expr) {
         if (expr->op == Op::Load) {
-            const auto found = narrowed.find(expr->variable);
-            return found == narrowed.end() ? expr : cast(Type::I64, load(found->second, expr->operands));
+            if (const Expr* scalar = widened.find(expr->variable)) return *scalar;
+            const Var* found = narrowed.find(expr->variable);
+            return found ? cast(Type::I64, load(*found, expr->operands)) : expr;
         }
         if (expr->op == Op::Select && expr->type == Type::I64) return in_32_bits(expr);
         if (expr->op == Op::Shuffle && is_widened(expr->operands[0]))

@@ -163,7 +163,7 @@ private:
     }
 
     Expr pack_varying(const Expr& expr) {
-        const std::vector<Expr>& operands = expr->operands;
+        const Operands& operands = expr->operands;
         switch (expr->op) {
         case Op::Load:
             return packed.contains(expr->variable) && has_shared_subscripts(expr)
@@ -226,7 +226,7 @@ private:
         if (packed.contains(variable))
             return Store{load(packed.at(variable), store.target->operands), pack(store.value).word};
         if (!rows.contains(variable) || store.value->text != "with_byte_u32") return {};
-        const std::vector<Expr>& operands = store.value->operands;
+        const Operands& operands = store.value->operands;
         // Only the low byte is stored, which a conversion leaves as it is.
         const Pair pair = pack(operands[2]->op == Op::Cast ? operands[2]->operands[0] : operands[2]);
         if (!pair) return {};

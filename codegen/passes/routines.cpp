@@ -225,14 +225,15 @@ constexpr Family families[] = {
 
 } // namespace
 
-Expr routine(std::string_view family, Type type, Type result, std::vector<Expr> operands) {
+Expr routine(std::string_view family, Type type, Type result, Operands operands) {
     return intrinsic(concatenate({family, "_", name_of(type)}), result, std::move(operands));
 }
 
 FunctionRef define_routine(const Expr& use, const Var& fault) {
+    const std::string_view name = use->text.substr(0, use->text.rfind('_'));
     for (const Family& family : families) {
-        if (family.name != std::string_view(use->text).substr(0, use->text.rfind('_'))) continue;
-        Function function{.name = use->text, .result = use->type};
+        if (family.name != name) continue;
+        Function function{.name = std::string(use->text), .result = use->type};
         Draft draft{.result = use->type};
         for (size_t k = 0; k < use->operands.size(); k++) {
             const bool is_fault = use->operands[k]->op == Op::Reference;

@@ -5,7 +5,7 @@
 namespace kgenc::ir {
 
 /// An Intrinsic for the routine of a family that works on `type`: "min" and I32 give "min_i32".
-Expr routine(std::string_view family, Type type, Type result, std::vector<Expr> operands);
+Expr routine(std::string_view family, Type type, Type result, Operands operands);
 
 /// The portable body of the routine that an Intrinsic names, for a dialect that has none of its own. Null if there is
 /// no such body. It may use other routines. `fault` is the word that records faults.

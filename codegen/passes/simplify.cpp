@@ -6,9 +6,7 @@
 namespace kgenc::ir {
 void simplify(Block& block) {
     VarSet fixed = written_variables(block);
-    visit_exprs(block, [&](const Expr& expr) {
-        if (expr->op == Op::Reference) fixed.insert(expr->variable);
-    });
+    visit_exprs(block, Op::Reference, [&](const Expr& expr) { fixed.insert(expr->variable); });
     visit_stmts(block, [&](const Stmt& stmt) {
         if (const auto* reduction = stmt.as<Reduction>())
             for (const Accumulator& accumulator : reduction->accumulators) fixed.insert(accumulator.term);
@@ -21,23 +19,24 @@ void simplify(Block& block) {
         if (const auto* loop = stmt.as<For>(); runs_once(loop)) copies[loop->axis.index] = loop->axis.begin;
         const auto* declaration = stmt.as<Declare>();
         if (!declaration || !declaration->value || fixed.contains(declaration->variable)) return;
-        const Expr value = substitute(declaration->value, copies);
-        const Var source = scalar_of(value);
         // A name that the user gave is kept.
         if (declaration->variable->location.file != nullptr || declaration->variable->limit != 0) return;
+        const Expr value = substitute(declaration->value, copies);
+        const Var source = scalar_of(value);
         if (value->op == Op::Constant || (source && !fixed.contains(source))) copies[declaration->variable] = value;
     });
     substitute(block, copies);
-    rewrite_stmts(block, [&](Stmt stmt, Block& out) {
-        auto* loop = stmt.as<For>();
-        if (loop && copies.contains(loop->axis.index)) {
-            append(out, std::move(loop->body));
-        } else if (auto* branch = stmt.as<If>(); branch && (constant_value(branch->condition) ||
-                                                            (branch->then.empty() && !branch->otherwise.empty()))) {
+    const auto is_needless = [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<For>())
+            return copies.contains(loop->axis.index) || trip_count({&loop->axis, 1}) == 0;
+        const auto* branch = stmt.as<If>();
+        return branch && (constant_value(branch->condition) || (branch->then.empty() && !branch->otherwise.empty()));
+    };
+    rewrite_stmts(block, is_needless, [&](Stmt&& stmt, Block& out) {
+        if (auto* branch = stmt.as<If>())
             append_if(out, branch->condition, std::move(branch->then), std::move(branch->otherwise));
-        } else if (!loop || trip_count({&loop->axis, 1}) != 0) {
-            out.push_back(std::move(stmt));
-        }
+        else if (auto* loop = stmt.as<For>(); copies.contains(loop->axis.index))
+            append(out, std::move(loop->body));
     });
 }
 

@@ -7,10 +7,13 @@ namespace kgenc::ir {
 
 void TableBuffers::run_alone(Block& block) {
     constexpr int64_t scattered_bytes = 64, constant_bytes = 2048;
+    bool has_tables = false;
+    visit_exprs(block, Op::Load, [&](const Expr& expr) { has_tables |= expr->variable->storage == Storage::Table; });
+    if (!has_tables) return;
     VarSet counters;
     visit_stmts(block, [&](const Stmt& stmt) { counters.merge(indices_of(axes_of(stmt))); });
-    rewrite_exprs(block, [&](const Expr& expr) {
-        if (expr->op != Op::Load || expr->variable->storage != Storage::Table) return expr;
+    rewrite_exprs(block, Op::Load, [&](const Expr& expr) {
+        if (expr->variable->storage != Storage::Table) return expr;
         const Var& table = expr->variable;
         const bool scatters = contains(expr, [&](const Expr& part) {
             return part->variable && part->variable != table && !counters.contains(part->variable);

@@ -32,7 +32,7 @@ Expr carried(const Expr& access) {
 }
 
 Expr spell_out(const Expr& expr) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     if (expr->op == Op::Load && is_buffer(expr->variable)) return carried(expr);
     if (expr->op != Op::Intrinsic || is_routine(expr, "atomic_")) return expr;
     if (is_routine(expr, "bits_") || is_routine(expr, "from_bits_")) return bitcast(expr->type, operands[0]);
@@ -41,7 +41,7 @@ Expr spell_out(const Expr& expr) {
     for (const Op op : {Op::Add, Op::Subtract, Op::Multiply})
         if (is_routine(expr, info(op).name)) return binary(op, operands[0], operands[1]);
     const FunctionRef definition = define_routine(expr, {});
-    if (!definition) throw std::logic_error("there is no routine " + expr->text);
+    if (!definition) throw std::logic_error("there is no routine " + std::string(expr->text));
     Function function = *definition;
     spell_out(function.body);
     return call(std::make_shared<const Function>(std::move(function)), operands);

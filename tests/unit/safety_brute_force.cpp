@@ -177,7 +177,7 @@ private:
     }
 
     ir::Scalar value(const Expr& expr) {
-        const std::vector<Expr>& operands = expr->operands;
+        const ir::Operands& operands = expr->operands;
         switch (expr->op) {
         case Op::Constant: return expr->value;
         case Op::Load: return operands.empty() ? values.at(expr->variable) : touch(expr, false);

@@ -86,7 +86,7 @@ Linear Walker::unwrapped(const Expr& expr, Type type) {
 }
 
 Formula Walker::test(const Expr& expr) {
-    const std::vector<Expr>& operands = expr->operands;
+    const ir::Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant:
     case Op::Load:

@@ -85,7 +85,7 @@ Formula Walker::run(const ir::Stmt& stmt) {
     } else if (const auto* reduction = stmt.as<ir::Reduction>()) {
         run(stmt, *reduction);
     } else if (stmt.is<ir::For>() || stmt.is<ir::While>() || stmt.is<ir::Foreach>()) {
-        run_loop(stmt, *ir::blocks_of(stmt).front());
+        run_loop(stmt, *ir::blocks_of(stmt)[0]);
     } else {
         for (const Expr* expr : ir::expressions_of(stmt)) value(*expr);
     }

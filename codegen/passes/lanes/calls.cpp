@@ -109,7 +109,7 @@ Expr Vectoriser::call_function(const Expr& expr) {
 }
 
 Expr Vectoriser::portable(const Expr& use) {
-    FunctionRef& function = functions.routines[use->text];
+    FunctionRef& function = functions.routines[std::string(use->text)];
     if (!function) {
         Function definition = *define_routine(use, {});
         mark_exact(definition.body);

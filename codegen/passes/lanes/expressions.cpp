@@ -48,7 +48,7 @@ Expr Vectoriser::operand(const Expr& expr) {
 
 Expr Vectoriser::vector(const Expr& expr) {
     if (!varies(expr)) return splat(scalar(expr));
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Load: return read(expr);
     case Op::Call: return call_function(expr);

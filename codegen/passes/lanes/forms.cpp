@@ -15,7 +15,7 @@ constexpr Range modest{-(Wide{1} << 61), Wide{1} << 61};
 } // namespace
 
 std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, Expr* condition) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     if (expr->op == Op::Cast) {
         const bool keeps_value = is_integer(operands[0]->type) && ranges.of(operands[0]).fits(expr->type);
         return keeps_value ? std::optional(form_of(operands[0], condition)) : std::nullopt;
@@ -52,7 +52,7 @@ std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, 
 }
 
 std::optional<Vectoriser::Form> Vectoriser::piecewise_form(const Expr& expr, Expr& condition) {
-    const std::vector<Expr>& operands = expr->operands;
+    const Operands& operands = expr->operands;
     const bool is_choice =
         expr->op == Op::Select && operands[0]->op == Op::Inside && same(operands[0]->operands[0], operands[1]);
     const bool wraps = expr->op == Op::Modulo || expr->op == Op::Remainder;

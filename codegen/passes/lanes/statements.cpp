@@ -59,7 +59,7 @@ bool Vectoriser::is_harmless(const Expr& expr) {
 
 bool Vectoriser::is_harmless(Statements block) {
     return cost_of(block) <= cheap_branch && !contains_stmt(block, [&](const Stmt& stmt) {
-               const std::vector<const Expr*> own = expressions_of(stmt);
+               const auto own = expressions_of(stmt);
                return stmt.is<For>() || stmt.is<While>() ||
                       std::any_of(own.begin(), own.end(), [&](const Expr* expr) { return !is_harmless(*expr); });
            });
@@ -133,7 +133,7 @@ void Vectoriser::assignment(const Store& stmt) {
         return;
     }
     if (is_buffer(variable)) return write_buffer(stmt);
-    const std::vector<Expr>& indices = stmt.target->operands;
+    const Operands& indices = stmt.target->operands;
     const Expr value = vector(stmt.value);
     if (std::none_of(indices.begin(), indices.end(), [&](const Expr& at) { return varies(at); })) {
         const Expr place = read(stmt.target);
