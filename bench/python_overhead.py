@@ -1,13 +1,12 @@
 """What a call through a --python module adds to the launcher's own time, for each array library that is installed.
 
-usage: python bench/python_overhead.py [KGENC]
-
 "launcher" is the generated C function in a C loop, on the same arrays and stream. Times are microseconds a call for a
 saxpy of 4096 floats, the median of several batches, each of which ends by waiting for the device.
 """
 
 from __future__ import annotations
 
+import argparse
 import ctypes
 import importlib
 import importlib.util
@@ -22,7 +21,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy
 
-SIZE, CALLS, BATCHES = 4096, 2000, 15
+SIZE, BATCHES = 4096, 15
 KERNEL = "kernel saxpy(f32 a, in f32 x(n), inout f32 y(n)) { y = a * x + y; }\n"
 LOOP = """
 #include "NAME_TARGET.h"
@@ -82,22 +81,22 @@ def build(kgenc: str, folder: Path, name: str, target: str) -> Any:
     return importlib.import_module(name)
 
 
-def measure(kgenc: str, folder: Path, name: str, library: Library) -> None:
+def measure(kgenc: str, folder: Path, name: str, library: Library, calls: int) -> None:
     module = build(kgenc, folder, f"with_{name}", library.target)
     x, y = library.ones(), library.ones()
     launch_many = ctypes.CDLL(str(folder / f"libwith_{name}.so")).launch_many
     launch_many.argtypes = [ctypes.c_void_p] * 3 + [ctypes.c_int] * 2
 
     def from_c() -> None:
-        if launch_many(library.stream, library.address(x), library.address(y), SIZE, CALLS):
+        if launch_many(library.stream, library.address(x), library.address(y), SIZE, calls):
             raise RuntimeError("a launch failed")
 
     def from_python() -> None:
-        for _ in range(CALLS):
+        for _ in range(calls):
             module.saxpy(1.0, x, y)
 
     def eager() -> None:
-        for _ in range(CALLS):
+        for _ in range(calls):
             y.__iadd__(x)
 
     batches: dict[Callable[[], None], list[float]] = {from_c: [], from_python: [], eager: []}
@@ -106,16 +105,20 @@ def measure(kgenc: str, folder: Path, name: str, library: Library) -> None:
             start = time.perf_counter()
             batch()
             library.wait()
-            times.append((time.perf_counter() - start) / CALLS * 1e6)
+            times.append((time.perf_counter() - start) / calls * 1e6)
     module.close()
-    if set((y.get() if hasattr(y, "get") else y).tolist()) != {1 + len(batches) * BATCHES * CALLS}:
+    if set((y.get() if hasattr(y, "get") else y).tolist()) != {1 + len(batches) * BATCHES * calls}:
         raise RuntimeError("the result is wrong")
     launcher, python, own = (statistics.median(times) for times in batches.values())
     print(f"{name:10}{launcher:10.2f}{python:10.2f}{python - launcher:10.2f}{own:14.2f}")
 
 
 def main() -> None:
-    kgenc = str(Path(sys.argv[1] if len(sys.argv) > 1 else "build/kgenc").resolve())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kgenc", nargs="?", type=Path, default="build/kgenc")
+    parser.add_argument("--calls", type=int, default=2000, help="in a batch")
+    options = parser.parse_args()
+    kgenc = str(options.kgenc.resolve())
     has_gpu = bool(shutil.which("nvcc") and shutil.which("nvidia-smi"))
     usable = {"torch": has_gpu, "cupy": has_gpu, "pyopencl": True, "numpy": True}
     print(f"{'arrays':10}{'launcher':>10}{'Python':>10}{'added':>10}{'eager y += x':>14}")
@@ -123,7 +126,7 @@ def main() -> None:
         sys.path.insert(0, folder)
         for name in usable:
             if usable[name] and importlib.util.find_spec(name):
-                measure(kgenc, Path(folder), name, open_library(name))
+                measure(kgenc, Path(folder), name, open_library(name), options.calls)
             else:
                 print(f"{name:10}skipped: it or its device is missing")
 

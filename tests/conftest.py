@@ -75,6 +75,8 @@ def why_missing(name):
         return f"{name} is not installed"
     if name in ("kgenc_unit", "kgenc_random") and not (KGENC.parent / "tests" / name).exists():
         return f"{name} has not been built"
+    if name == "deepfacelive" and "DEEPFACELIVE" not in os.environ:
+        return "DEEPFACELIVE does not name a checkout of DeepFaceLive"
     if name == "opencl_headers" and run("cc", "-E", "-include", "CL/cl.h", "-xc", os.devnull, status=None).returncode:
         return "the OpenCL headers are not installed"
     if name == "cmake" and not (shutil.which("cmake") and (KGENC.parent / "cmake_install.cmake").exists()):
@@ -119,6 +121,7 @@ class Target:
 
 def pytest_addoption(parser):
     parser.addoption("--update", action="store_true", help="rewrite expected text instead of comparing with it")
+    parser.addoption("--slow", action="store_true", help="also run the manual's commands that take minutes")
     parser.addoption("--targets", help="comma-separated; the default is interp, every target, and oclgrind")
 
 

@@ -11,7 +11,7 @@
 | text, mako                                         | output, or another tool's source; any other block is an error  |
 
 A command must fail exactly when the text shown for it has "error:". The cheap targets of Makefile.ci are run on the
-build under test. The others, which build kgenc, run these tests or take many minutes, are expanded by `make -n`.
+build under test. The others are only expanded here, and test_docs_commands.py runs them.
 """
 
 import os
@@ -26,8 +26,11 @@ import pytest
 from conftest import KGENC, ROOT, run, run_kgenc, why_missing
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/**/README.md")])
+PAGES.append(ROOT / "editors/README.md")
 BLOCK = re.compile(r"(?:^<!-- (from|needs): ([^\n]*) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-MAKE = re.compile(r"^make( (?:-C \S+ )?-f Makefile\.ci ([\w-]+).*)", re.MULTILINE)
+MAKE = re.compile(
+    r"^make(?P<rest> (?:-C \S+ )?-f Makefile\.ci (?P<arguments>(?P<target>[\w-]+)(?:\\\n|[^#\n])*))", re.M
+)
 CHEAP_TARGETS = ("demo", "fuzz", "package")
 # test_language_docs.py checks their examples.
 LANGUAGE_PAGES = ("language.md", "stdlib.md")
@@ -49,7 +52,7 @@ class Reader:
         self.env["PYTHONUSERBASE"] = site.getuserbase()
         self.env.update(runpy.run_path(str(ROOT / "samples/flow/solver/check.py"))["MPI_SETTINGS"])
         shutil.copytree(ROOT / "samples", folder / "samples", ignore=shutil.ignore_patterns("build"))
-        for name in ("bench", "stdlib", "tests", "Makefile.ci"):
+        for name in ("bench", "editors", "stdlib", "tests", "Makefile.ci"):
             (folder / name).symlink_to(ROOT / name)
         (folder / "build").mkdir()
         for name in ("kgenc", "tests", "cmake_install.cmake", "CPackConfig.cmake"):
@@ -58,12 +61,13 @@ class Reader:
         (folder / "cmake").mkdir()
         (folder / "cmake" / "install-missing.sh").symlink_to(shutil.which("true"))
 
-    def shell(self, script, status=0):
-        def with_options(command):
-            return ("make -o build -o random-kernels" if command[2] in CHEAP_TARGETS else "make -n") + command[1]
+    def shell(self, script, status=0, runs_make=False):
+        def with_options(use):
+            runs = runs_make or use["target"] in CHEAP_TARGETS
+            return ("make -o build -o random-kernels" if runs else "make -n") + use["rest"]
 
-        for arguments, _ in MAKE.findall(script):
-            for variable in re.findall(r" ([A-Z_]+)=", arguments):
+        for use in MAKE.finditer(script):
+            for variable in re.findall(r" ([A-Z_]+)=", use["arguments"]):
                 assert f"$({variable})" in (ROOT / "Makefile.ci").read_text(), f"Makefile.ci does not read {variable}"
         script = "exec 2>&1\n" + MAKE.sub(with_options, script)
         result = run("bash", "-ec", script, cwd=self.folder, env=self.env, status=status)
@@ -110,12 +114,3 @@ def test_page(page, tmp_path, request):
             )
         elif not directive or (directive == "needs" and not any(map(why_missing, detail.split()))):
             reader.follow(language, block)
-
-
-def test_make_targets_in_prose(tmp_path):
-    prose = "".join(BLOCK.sub("", page.read_text(encoding="utf-8")) for page in PAGES)
-    table = re.search(r"^\| `make -f Makefile\.ci` .*?\n\n", prose, re.MULTILINE | re.DOTALL)[0]
-    listed = re.findall(r"`([\w-]+)`", " ".join(row.split("|")[1] for row in table.strip().splitlines()))
-    reader = Reader(tmp_path, "", ROOT / "README.md")
-    for arguments in {*listed, *re.findall(r"`make -f Makefile\.ci ([^`]+)`", prose)}:
-        assert reader.shell(f"make -f Makefile.ci {arguments} -n").stdout

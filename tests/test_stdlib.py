@@ -1,10 +1,12 @@
 """The standard modules against mpmath and published values. With -s it prints the errors that docs/stdlib.md lists."""
 
 import functools
+import sys
 
 import numpy as np
 import pytest
 from arrays import INTERPRETER, run_arrays
+from conftest import ROOT, run
 
 try:
     import mpmath as mp
@@ -126,6 +128,12 @@ def test_known_values(target, tmp_path, real, dtype):
     (y,) = run_arrays(target, tmp_path, SOURCE, "functions", inputs, ["y"], "-D", f"real={real}")
     expected = np.array(list(KNOWN.values()))
     assert (abs(y - expected) <= ALLOWED_ULP * np.spacing(abs(expected).max(0).astype(dtype))).all()
+
+
+@needs_mpmath
+def test_the_polynomials_are_those_that_the_script_derives():
+    derived = run(sys.executable, ROOT / "stdlib/tools/fit_special.py").stdout
+    assert derived == (ROOT / "stdlib/special/fits.kg").read_text(encoding="utf-8")
 
 
 def test_infinity_and_nan(tmp_path):

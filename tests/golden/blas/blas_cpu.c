@@ -684,7 +684,8 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
         kg_u32v square[LANES];
         KG_UNROLL
-        for (int k = 0; k < LANES; k++) square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
+        for (int k = 0; k < LANES; k++)
+            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
