@@ -74,7 +74,20 @@ void refuse_misspelt_command(const std::string& word) {
         return;
     Words names;
     for (const CommandEntry& entry : all_commands()) names.emplace_back(entry.name);
+    if (CLI::ExistingFile(word + ".kg").empty())
+        throw UsageError(fmt::format("there is no file '{0}'; did you mean '{0}.kg'?", word));
     throw UsageError(fmt::format("'{}' is neither a command nor a file{}", word, did_you_mean(word, names)));
+}
+
+/// An unknown option is the likelier cause of whatever else CLI11 finds wrong, so it is reported first.
+std::string explain_refusal(const CLI::App& app, const CLI::ParseError& error) {
+    Words names;
+    for (const CLI::Option* option : app.get_options())
+        for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    for (const std::string& word : app.remaining())
+        if (const std::string name = word.substr(0, word.find('=')); name.starts_with('-') && name != "--")
+            return fmt::format("there is no option '{}'{}", name, did_you_mean(name, names));
+    return error.what();
 }
 
 int dispatch(Words words) {
@@ -106,7 +119,7 @@ int dispatch(Words words) {
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
-        throw UsageError(fmt::format("{}\nSee '{} --help'.", error.what(), app.get_name()));
+        throw UsageError(fmt::format("{}\nSee '{} --help'.", explain_refusal(app, error), app.get_name()));
     }
     for (const std::string& definition : common.definitions)
         if (definition.find('=') == std::string::npos)

@@ -73,6 +73,10 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates) {
     constexpr size_t longest_name = 64;
     if (name.size() > longest_name) return "";
+    const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+    for (const std::string& candidate : candidates)
+        if (name.size() > 2 && name != candidate && std::ranges::equal(name, candidate, {}, lower, lower))
+            return fmt::format("; did you mean '{}'?", candidate);
     size_t limit = (name.size() + 1) / 3 + 1;
     std::string hint;
     for (const std::string& candidate : candidates) {

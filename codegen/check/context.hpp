@@ -49,6 +49,7 @@ struct Symbol {
     std::string builtin;
     std::string_view read_only; ///< why, if it is: "a constant"
     bool warn_if_unused = false;
+    std::vector<Note> definitions; ///< each -D that shaped it, if it is a constant or has extents
 
     bool used = false;
     int depth = 0; ///< the frame's `depth` where it was declared
@@ -94,7 +95,7 @@ struct Frame {
     bool in_loop = false;           ///< one that `break` may leave
     bool conditional = false;       ///< in a loop, a foreach or a branch taken at run time
     std::set<std::string> changing; ///< names that calls within the current statement write
-    std::vector<Note> definitions;  ///< each -D that the current statement has used
+    std::vector<Note> definitions;  ///< each -D behind the names that the current statement has used
 };
 
 /// A function checked for one set of argument types.

@@ -76,7 +76,9 @@ Declared check_declarator(Context& cx, const syntax::Declarator& declarator, con
 
 void declare_or_poison(Context& cx, const syntax::Name& name, Callback<Symbol()> make) {
     Symbol symbol{.name = name};
+    const Setting definitions(cx.frame->definitions, {});
     cx.attempt([&] { symbol = make(); });
+    if (!symbol.variable || !symbol.variable->extents.empty()) symbol.definitions = cx.frame->definitions;
     declare_symbol(cx, std::move(symbol));
 }
 

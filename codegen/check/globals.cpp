@@ -86,7 +86,13 @@ void resolve_afresh(Context& cx, Global& global) {
     const Setting inlining(cx.inlining, false);
     if (global.definition != nullptr) cx.trail.push_back(declared_here(*global.symbol));
     global.state = Global::State::Resolving;
-    in_frame(cx, {}, {}, [&] { cx.attempt([&] { *global.symbol = evaluate_global(cx, global); }); });
+    in_frame(cx, {}, {}, [&] {
+        cx.attempt([&] { *global.symbol = evaluate_global(cx, global); });
+        global.symbol->definitions = cx.frame->definitions;
+    });
+    if (global.definition != nullptr)
+        global.symbol->definitions.push_back(
+            {global.definition->value.location, fmt::format("'{}' is set here", global.definition->name.text)});
     global.state = Global::State::Resolved;
 }
 
@@ -114,12 +120,6 @@ Symbol& resolve_global(Context& cx, Global& global, Location use) {
     if (global.state == Global::State::Waiting) {
         const auto level = descend(cx, use);
         resolve_afresh(cx, global);
-    }
-    if (global.definition != nullptr && cx.frame != nullptr) {
-        std::vector<Note>& notes = cx.frame->definitions;
-        const Location where = global.definition->value.location;
-        if (std::none_of(notes.begin(), notes.end(), [&](const Note& note) { return note.location == where; }))
-            notes.push_back({where, fmt::format("'{}' is set here", name)});
     }
     return *global.symbol;
 }

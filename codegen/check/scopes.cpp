@@ -120,6 +120,9 @@ Symbol* find_symbol(Context& cx, const std::string& name, Location use) {
     }
     symbol->used = true;
     if (symbol->kind == Symbol::Kind::Unknown) throw Abandoned{};
+    std::vector<Note>& notes = cx.frame->definitions;
+    for (const Note& note : symbol->definitions)
+        if (std::ranges::count(notes, note.location, &Note::location) == 0) notes.push_back(note);
     return symbol;
 }
 
