@@ -48,6 +48,12 @@ void verify_outputs(const std::vector<OutputFile>& files, const std::string& fol
     for (const OutputFile& file : files) {
         const std::optional<std::string> kept = existing_text(file.path);
         if (kept == file.text) continue;
+        if (kept && replace_all(*kept, "\r\n", "\n") == file.text) {
+            // A diff would show every line, and no difference in any.
+            faults.push_back(
+                fmt::format("stale: {}, whose lines end in CR LF; for Git, set eol=lf in .gitattributes", file.path));
+            continue;
+        }
         faults.push_back(fmt::format("{}: {}", kept ? "stale" : "missing", file.path));
         if (kept)
             fmt::print("--- {0}\t(on disk)\n+++ {0}\t(generated)\n{1}", file.path, unified_diff(*kept, file.text));

@@ -247,6 +247,14 @@ def test_depfile_and_stamp(project, tool):
     assert (runs(), runs()) == (3, 3)
 
 
+def test_verify_tells_of_changed_line_ends(kgenc, project):
+    kgenc(*OPENCL)
+    header = project / "gen/blas_opencl.h"
+    header.write_bytes(header.read_bytes().replace(b"\n", b"\r\n"))
+    result = kgenc(*OPENCL, "--verify", status=1)
+    assert "gen/blas_opencl.h, whose lines end in CR LF" in result.stderr and result.stdout == ""
+
+
 def test_verify(kgenc, project):
     assert "missing: gen/blas.cl" in kgenc(*OPENCL, "--verify", status=1).stderr
     assert not (project / "gen").exists()

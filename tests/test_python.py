@@ -130,6 +130,9 @@ def test_mistakes(on):
     ]:
         with pytest.raises(error, match=message):
             call()
+    if on.name != "torch":  # which has no reversed views
+        with pytest.raises(ValueError, match="stride of -12 bytes"):
+            m.add(grid[::-1], grid)
     m.finish()
     assert on.get(y) == [10, 20, 30]
     if on.name != "numpy":

@@ -335,11 +335,11 @@ class _Planner:
             stride = span
             if layout and length > 1 and 0 not in shape:
                 stride, rest = divmod(layout.strides[at], size)
-                if rest or (at >= field.strided and stride != span):
+                if rest or stride < 0 or (at >= field.strided and stride != span):
                     reason = f"has a stride of {layout.strides[at]} bytes on axis {at}, where {span * size} is needed"
                     raise self.error(field.name, f"{reason}; make a contiguous copy")
             strides.insert(0, stride or _BROADCAST)
-            span += (stride if stride > 0 else -stride) * (length - 1 if length else 0)
+            span += stride * (length - 1 if length else 0)
         return strides[: field.strided]
 
     def offset_of(self, field: _Field) -> int:
