@@ -32,6 +32,7 @@ const char* prepare_heap() {
     mallopt(M_TOP_PAD, 2 * huge_page);
     // The heap grows by a block, of which only the part before the first huge page is kept.
     char* const block = static_cast<char*>(std::malloc(first_bytes));
+    mallopt(M_MMAP_THRESHOLD, 2 * huge_page);
     if (block == nullptr) return nullptr;
     const size_t gap = huge_page - reinterpret_cast<uintptr_t>(block) % huge_page;
     madvise(block + gap, first_bytes - huge_page, MADV_HUGEPAGE);
@@ -83,7 +84,10 @@ private:
         if (start == nullptr) start = prepare_heap();
         char* const batch = static_cast<char*>(std::aligned_alloc(slab_bytes, batch_bytes));
         is_full = batch == nullptr || slab_of(batch) > slabs - batch_bytes / slab_bytes;
-        if (is_full) return std::free(batch), false;
+        if (is_full) {
+            std::free(batch);
+            return false;
+        }
         next = batch;
         end = batch + batch_bytes;
         return true;

@@ -30,7 +30,10 @@ void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
     pthread_attr_t elsewhere;
     pthread_attr_init(&elsewhere);
     pthread_attr_setaffinity_np(&elsewhere, sizeof others, &others);
-    const auto run = [](void* work) -> void* { return (*static_cast<decltype(help)*>(work))(), nullptr; };
+    const auto run = [](void* work) -> void* {
+        (*static_cast<std::function<void()>*>(work))();
+        return nullptr;
+    };
     std::vector<pthread_t> helpers;
     for (size_t k = 1; k < count && k <= static_cast<size_t>(CPU_COUNT(&others)); k++)
         if (pthread_t helper; pthread_create(&helper, &elsewhere, run, &help) == 0) helpers.push_back(helper);

@@ -3,7 +3,7 @@
 
 namespace kgenc {
 
-/// Starts tasks 0 to `count` - 1 in order, on this thread and at most one other a core. They must not throw.
+/// Starts tasks 0 to `count` - 1 in order, on this thread and one more for each other core. They must not throw.
 void share_among_cores(size_t count, const std::function<void(size_t)>& task);
 
 } // namespace kgenc

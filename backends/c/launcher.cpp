@@ -104,9 +104,9 @@ Dialect host_dialect() {
     return {.support = {"backends/c/support/context.c", "backends/c/support/sizes.c", "backends/c/support/regions.c"}};
 }
 
-Expr handle_call(std::string name, Type result, std::vector<Expr> operands) {
+Expr handle_call(std::string_view name, Type result, Operands operands) {
     operands.insert(operands.begin(), verbatim("handle", Type::U64));
-    return intrinsic(std::move(name), result, std::move(operands));
+    return intrinsic(name, result, std::move(operands));
 }
 
 Var make_fault_word(std::string name) {

@@ -11,7 +11,7 @@ namespace kgenc::c {
 Dialect host_dialect();
 
 /// A call of the support routine `kg_name`, with the handle as its first argument.
-ir::Expr handle_call(std::string name, ir::Type result, std::vector<ir::Expr> operands = {});
+ir::Expr handle_call(std::string_view name, ir::Type result, ir::Operands operands = {});
 
 /// A buffer of one U32, for a Legaliser.
 ir::Var make_fault_word(std::string name);

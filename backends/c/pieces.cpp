@@ -19,6 +19,7 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
     return taken;
 }
 
+/// Of the first name in a list. None starts with `_`.
 unsigned char mark_of(std::string_view name) { return name[std::min(name.find('_'), name.size()) - 1]; }
 
 bool is_word_character(char c) {
@@ -153,7 +154,8 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std:
 }
 
 void Pieces::add_support(std::string_view names, size_t family) {
-    for (size_t member = 0; std::string & all : families[family].with_all_words(names)) {
+    size_t member = 0;
+    for (std::string& all : families[family].with_all_words(names)) {
         for (std::string_view rest = all; !rest.empty();) {
             marks.set(mark_of(rest));
             by_name[std::string(take_until(rest, " "))] = entries.size();

@@ -17,14 +17,14 @@ namespace {
 /// Lost in aligning the caller's block to 8 bytes, at each end.
 constexpr int64_t alignment_loss = 16;
 
-Stmt tell(std::string routine, std::vector<Expr> operands) {
-    return Evaluate{c::handle_call(std::move(routine), Type::Void, std::move(operands))};
+Stmt tell(std::string_view routine, std::vector<Expr> operands) {
+    return Evaluate{c::handle_call(routine, Type::Void, std::move(operands))};
 }
 
-Expr ask(std::string routine, std::initializer_list<size_t> numbers) {
+Expr ask(std::string_view routine, std::initializer_list<size_t> numbers) {
     std::vector<Expr> operands;
     for (const size_t number : numbers) operands.push_back(index(static_cast<int64_t>(number)));
-    return c::handle_call(std::move(routine), Type::I32, std::move(operands));
+    return c::handle_call(routine, Type::I32, std::move(operands));
 }
 
 /// The launcher has refused sizes above `largest_count`.

@@ -73,11 +73,8 @@ VarSet unsafe_to_restrict(Statements launcher, const VarSet& aliased, bool mixes
 }
 
 bool has_bitcasts(const Kernel& kernel) {
-    const auto is_bitcast = [](const Expr& expr) { return expr->op == Op::Bitcast; };
-    const std::vector<FunctionRef> functions = called_functions(kernel.body);
-    return contains_expr(kernel.body, is_bitcast) ||
-           std::any_of(functions.begin(), functions.end(),
-                       [&](const FunctionRef& function) { return contains_expr(function->body, is_bitcast); });
+    const auto has_own = [](const FunctionRef& function) { return contains_op(function->body, Op::Bitcast); };
+    return contains_op(kernel.body, Op::Bitcast) || std::ranges::any_of(called_functions(kernel.body), has_own);
 }
 
 /// A target that takes both schedules has twice the work of another, so a second thread keeps ahead of it.

@@ -215,13 +215,10 @@ Expr Legaliser::resolve(const Expr& use) {
 }
 
 void Legaliser::run_alone(Block& block, std::string_view owner) {
-    constexpr OpSet all_but_accesses = OpSet::between(Op::Math, Op::Inside) | Op::Constant;
-    rewrite_exprs(block, all_but_accesses, [&](const Expr& expr) { return legalise(expr, owner); });
-    edit_stmts(block, [](Stmt& stmt) { call_atomic(stmt); });
-    rewrite_stmts(
-        block, [](const Stmt& stmt) { return needs_named_end(stmt); },
-        [](Stmt&& stmt, Block& out) { name_end(std::move(stmt), out); });
-
+    constexpr OpSet may_be_illegal = OpSet::between(Op::Math, Op::Inside) | Op::Constant;
+    rewrite_exprs(block, may_be_illegal, [&](const Expr& expr) { return legalise(expr, owner); });
+    edit_stmts(block, &call_atomic);
+    rewrite_stmts(block, &needs_named_end, &name_end);
     rewrite_exprs(block, Op::Intrinsic, [&](const Expr& expr) { return resolve(expr); });
 }
 

@@ -19,9 +19,9 @@ bool continues(Statements block) {
 
 } // namespace
 
-Vectoriser::Vectoriser(const Block& block, const LaneSetting& setting, int bytes, VarSet seeds,
+Vectoriser::Vectoriser(const Block& block, const LaneSetting& setting, int bytes, const VarSet& seeds,
                        LaneFunctions& functions)
-    : VectorOps(bytes), setting(setting), functions(functions), divergence(block, std::move(seeds)),
+    : VectorOps(bytes), setting(setting), functions(functions), divergence(block, seeds),
       ranges(variable_ranges(block, setting.assumed)), assigned(written_variables(block)) {}
 
 Block Vectoriser::run(const Block& block) {

@@ -9,7 +9,8 @@ namespace kgenc::ir {
 /// Code under a mask runs only if some lane is active, unless it is harmless. A lane that is not holds any bits.
 class Vectoriser : VectorOps {
 public:
-    Vectoriser(const Block& block, const LaneSetting& setting, int bytes, VarSet seeds, LaneFunctions& functions);
+    Vectoriser(const Block& block, const LaneSetting& setting, int bytes, const VarSet& seeds,
+               LaneFunctions& functions);
 
     Block run(const Block& block);
     bool has_streams = false;
