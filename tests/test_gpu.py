@@ -66,6 +66,8 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "short",
         "swept",
         "slim",
+        "band",
+        "abreast",
         "bins",
         "teams",
         "kept",

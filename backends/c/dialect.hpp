@@ -21,6 +21,7 @@ struct Dialect {
     std::string_view function = "static inline ";
     std::string_view inlined_function;   ///< if there is a stronger request than `function`
     std::string_view entry = "static ";  ///< `{}` stands for the group limit
+    std::string_view largest_entry;      ///< if not empty, for a limit of 1,024
     std::string_view runner = "static "; ///< of the host function that checks arguments and launches
     std::string_view table = "static const ";
     std::string_view buffer_space, shared_space, shared_declaration;

@@ -105,8 +105,10 @@ std::string FunctionPrinter::definition(const Function& function) {
         if (!is_entry && !(is_copy ? read : used).contains(variable)) line(fmt::format("(void){};", names[variable]));
     }
     statements(function.body);
+    const bool is_largest = function.group_limit == 1024 && !dialect.largest_entry.empty();
     const std::string qualifier =
-        is_entry ? replace_all(std::string(dialect.entry), "{}", std::to_string(function.group_limit))
+        is_entry ? replace_all(std::string(is_largest ? dialect.largest_entry : dialect.entry), "{}",
+                               std::to_string(function.group_limit))
                  : std::string(function.inlined && !dialect.inlined_function.empty() ? dialect.inlined_function
                                                                                      : dialect.function);
     // The name is put in later, so room is left for it.

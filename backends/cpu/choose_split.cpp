@@ -8,6 +8,7 @@
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 #include "parser/text.hpp"
 
@@ -62,7 +63,7 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
 Split plan_copies(const Foreach& stage) {
     constexpr int64_t small_buffer = 2048, points_an_element = 8, cheap_point = 16;
     Expr elements = index(0);
-    for (const auto& [buffer, combine] : reduce_buffers(stage.body)) elements = elements + elements_of(*buffer);
+    for (const auto& [buffer, combine] : reduce_buffers(stage.body)) elements = elements + elements_from(*buffer);
     // A place that comes from floats is better worked out in vectors.
     const bool is_cheap =
         cost_of(stage.body) <= cheap_point && !contains_expr(stage.body, [](const Expr& expr) {

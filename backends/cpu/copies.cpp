@@ -103,7 +103,7 @@ SplitStages use_copies(const Foreach& stage, const Split& split) {
     SplitStages result;
     const auto targets = reduce_buffers(stage.body);
     Expr elements = index(1);
-    for (const auto& [buffer, combine] : targets) elements = elements + elements_of(*buffer) * ways;
+    for (const auto& [buffer, combine] : targets) elements = elements + elements_from(*buffer) * ways;
     elements = declare_size(result.host, "elements", elements);
     const Axis& first = stage.axes[0];
     const Expr points = declare_size(result.host, "points", points_of(stage.axes));

@@ -39,7 +39,7 @@ Expr total_work(const Foreach& stage) {
 Expr outgrows_cache(const Foreach& stage) {
     Expr bytes = index(0);
     for (const Var& buffer : buffers_among(free_variables(stage.body)))
-        bytes = bytes + elements_of(*buffer) * bytes_of(buffer->type);
+        bytes = bytes + elements_from(*buffer) * bytes_of(buffer->type);
     return less(intrinsic("cache_bytes", Type::I64), bytes);
 }
 

@@ -27,12 +27,6 @@ Expr points_of(std::span<const Axis> axes) {
     return points;
 }
 
-Expr elements_of(const Variable& buffer) {
-    Expr elements = index(buffer.elements());
-    for (const Expr& dimension : buffer.dimensions) elements = size_product(elements, dimension);
-    return elements;
-}
-
 Expr work_of(Statements block, const VarSet& own) {
     constexpr int64_t unknown_trips = 64;
     int64_t fixed = 1;

@@ -14,7 +14,6 @@ ir::Expr task_work();
 /// Of an axis whose bounds the launcher knows.
 ir::Expr length_of(const ir::Axis& axis);
 ir::Expr points_of(std::span<const ir::Axis> axes);
-ir::Expr elements_of(const ir::Variable& buffer);
 
 /// The operations of one run of the block; at least 1.
 ir::Expr work_of(ir::Statements block, const ir::VarSet& own);

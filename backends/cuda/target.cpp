@@ -11,6 +11,8 @@ c::Dialect device_dialect() {
     return {.zeros = "",
             .function = "static __device__ inline ",
             .entry = "static __global__ __launch_bounds__({}) ",
+            // Or ptxas may spill, to make room for a second group.
+            .largest_entry = "static __global__ __launch_bounds__(1024, 1) ",
             .table = "static __device__ const ",
             .shared_declaration = "__shared__ __align__(16) ",
             .no_alias = "__restrict__ ",

@@ -61,7 +61,7 @@ public:
           elements(launch.size(buffer->name + "_elements", elements_from(*buffer, launch.plan.slices))),
           shape(slice_shape(buffer, launch.plan.slices)) {
         for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
-        if (most_windows(stage) > 1 && constant_value(elements).value_or(largest_size) > room) first = window * room;
+        if (window->limit > 1 && constant_value(elements).value_or(largest_size) > room) first = window * room;
         if (const auto known = constant_value(minimum(elements, room))) {
             copies = index(std::min<int64_t>(
                 static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room / std::max<int64_t>(*known, 1)))),
@@ -195,7 +195,8 @@ VarSet private_bins(const Foreach& stage, size_t slices) {
 Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Plan& plan = launch.plan;
     std::map<Var, Copies> bins;
-    const Var window({.name = "window", .type = Type::I64, .limit = most_windows(stage)});
+    const int64_t most = most_windows(stage);
+    const Var window({.name = "window", .type = Type::I64, .limit = most});
     Expr windows = index(1), elements = index(0);
     for (const auto& [buffer, combine] : reduce_buffers(stage.body)) {
         if (!plan.buffers.contains(buffer)) continue;
@@ -203,8 +204,8 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
         windows = is_constant(windows, 1) ? copies.windows() : maximum(windows, copies.windows());
         elements = elements + copies.size();
     }
-    const Expr fit = at_most(windows, most_windows(stage));
-    windows = most_windows(stage) == 1 ? index(1) : launch.count("windows", minimum(windows, most_windows(stage)));
+    const Expr fit = at_most(windows, most);
+    windows = most == 1 ? index(1) : launch.count("windows", minimum(windows, most));
     const std::span<const Axis> axes = std::span(stage.axes).subspan(plan.slices);
     const Grid grid(axes, plan.tiling, launch, stage.body);
     std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));

@@ -21,4 +21,10 @@ void separate_scalings(ir::Block& body);
 /// chooses by and changes in another way is made opaque.
 void cut_chains(ir::Block& body);
 
+inline void avoid_driver_faults(ir::Block& body, std::span<const ir::Var> parameters = {}) {
+    hide_negations(body, parameters);
+    separate_scalings(body);
+    cut_chains(body);
+}
+
 } // namespace kgenc::gpu

@@ -56,6 +56,9 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     case Schedule::Staged:
         return fmt::format("a group moves its points' rows of {} through shared memory, and a thread takes one point",
                            names(kept));
+    case Schedule::Banded:
+        return fmt::format("a group moves a band of {} through shared memory, and a thread takes {}", names(kept),
+                           tile_text(plan.tiling, stage.axes));
     case Schedule::Swept:
         return fmt::format("a group moves {} rows of {} through shared memory, {} turns of {} at a time",
                            plan.tiling.points(), names(kept), plan.loops.begin()->second,
@@ -63,6 +66,9 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     case Schedule::Jammed:
         return fmt::format("a thread takes {} neighbouring points, and any that are left over go as below",
                            plan.tiling.points());
+    case Schedule::Abreast:
+        return fmt::format("a thread takes {} through its loops together{}", tile_text(plan.tiling, stage.axes),
+                           plan.tiling.turns > 1 ? fmt::format(", {} turns at once", plan.tiling.turns) : "");
     case Schedule::Bins:
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}",
                            (plan.slices == 0 ? "" : "a slice of ") + names(plan.buffers),
@@ -81,6 +87,7 @@ std::string condition_text(const Plan& plan) {
     if (plan.schedule == Schedule::Folded || plan.schedule == Schedule::Joined)
         parts.emplace_back("the buffers are dense");
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
+    if (plan.schedule == Schedule::Banded) parts.emplace_back("a dense band fits in shared memory");
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in shared memory");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);
@@ -91,6 +98,7 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::AlignedRows)
         parts.push_back(fmt::format("both sides have {} points or more, the written one a multiple of {}",
                                     plan.threshold, plan.runs[1]));
+    if (plan.suits == Suits::ShortSide) parts.push_back(fmt::format("its rows have under {} points", plan.threshold));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)
@@ -100,7 +108,9 @@ std::string condition_text(const Plan& plan) {
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
     if (plan.suits == Suits::ShortRows)
         parts.push_back(fmt::format("many dense rows are no multiple of 16 bytes, and a point has {} bytes at most",
-                                    short_rows_bytes / least_short_rows));
+                                    held_bytes / least_short_rows));
+    if (plan.suits == Suits::ManyTiles)
+        parts.push_back(fmt::format("there is a tile for every {} of the device's threads", plan.threshold));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
     if (plan.suits == Suits::FewPoints)
         parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));

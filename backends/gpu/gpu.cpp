@@ -109,9 +109,7 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
         const auto legalise = [&](Block& body) {
             rewrite_functions(body, improved, [&](Function& function) {
                 improve(function.body);
-                hide_negations(function.body, function.parameters);
-                separate_scalings(function.body);
-                cut_chains(function.body);
+                avoid_driver_faults(function.body, function.parameters);
             });
             improve(body);
             hooks.device(body);

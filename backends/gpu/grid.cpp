@@ -15,11 +15,20 @@ Expr at_values(const Expr& place, const Substitution& values) {
     return unary(Op::Misalignment, substitute(place, values));
 }
 
+Expr points_past_aligned(const Expr& place) {
+    const Variable& buffer = *place->variable;
+    // The cube of an odd number is its inverse, modulo 16.
+    const int64_t odd = (buffer.layout == Layout::Aos ? buffer.elements() : 1) % widest_access;
+    return cast(Type::I64, unary(Op::Misalignment, place)) / bytes_of(buffer.type) * (odd * odd * odd % widest_access);
+}
+
 } // namespace
 
 Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launch, Statements body, Block* device)
     : tiling(tiling), launch(launch), on_host(device == nullptr), count(index(1)) {
     if (tiling.aligns_to && !launch.is_twin) find_slack(axes, body);
+    if (tiling.aligned_row && !launch.is_twin && on_host) find_range_slack(axes[0]);
+    if (tiling.lead != 0) slack = index(tiling.lead);
     const auto work_out = [&](const std::string& name, const Expr& value) {
         return on_host ? launch.count(name, value) : named(*device, name, value);
     };
@@ -69,6 +78,17 @@ void Grid::find_slack(std::span<const Axis> axes, Statements body) {
     slack = launch.size("slack", select(is_aligned, index(0), index(points - 1)));
 }
 
+void Grid::find_range_slack(const Axis& axis) {
+    constexpr int64_t long_row = 256;
+    const Var& buffer = tiling.aligned_row->variable;
+    const int64_t points = tiling.points();
+    Expr strides = index(0);
+    for (size_t k = 0; k + 1 < buffer->dimensions.size(); k++)
+        strides = exact(Op::BitOr, strides, offset_along(buffer, k, index(1)));
+    const Expr gains = both(unequal(strides % points, 0), at_least(axis.end, long_row * points));
+    slack = launch.size("slack", select(gains, index(points - 1), index(0)));
+}
+
 Expr Grid::declare_count(Block& block, std::string name, const Expr& value) const {
     return on_host ? launch.counted(block, std::move(name), value) : named(block, std::move(name), value);
 }
@@ -113,7 +133,10 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
     }
     if (slack) {
         TileAxis& fast = place.tile.back();
-        const Expr skew = cast(Type::I64, at_values(row_start, origins)) / bytes_of(tiling.aligns_to->type);
+        const Expr skew = tiling.lead != 0   ? slack
+                          : tiling.aligns_to ? points_past_aligned(substitute(row_start, origins))
+                                             : unary(Op::Offset, tiling.aligned_row);
+
         fast.origin = declare(out, fast.axis.index->name + "_first", fast.origin - exact(Op::BitAnd, skew, slack));
         fast.shifted = true;
     }

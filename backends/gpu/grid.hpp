@@ -39,6 +39,7 @@ private:
 
     bool is_even() const { return launch.is_twin && on_host; }
     void find_slack(std::span<const ir::Axis> axes, ir::Statements body);
+    void find_range_slack(const ir::Axis& axis);
     ir::Expr declare_count(ir::Block& block, std::string name, const ir::Expr& value) const;
 };
 

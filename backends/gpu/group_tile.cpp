@@ -12,15 +12,60 @@ namespace kgenc::gpu {
 
 using namespace ir;
 
+namespace {
+
+/// Whether each point takes the whole of a record of a few narrow elements, such as a pixel.
+bool has_small_records(const Footprint& footprint) {
+    constexpr int64_t word = 4;
+    const Variable& buffer = *footprint.buffer();
+    return buffer.layout == Layout::Aos && buffer.elements() > 1 && buffer.extents.size() == 1 &&
+           bytes_of(buffer.type) < word && bytes_of(buffer.type) * buffer.elements() < 2 * word && footprint.row() &&
+           footprint.row()->scale == 1 && !footprint.spans.back().axis && is_constant(footprint.spans.back().base, 0) &&
+           footprint.spans.back().low == 0 && footprint.spans.back().length(1) == buffer.elements();
+}
+
+} // namespace
+
 Var row_axis(const Footprint& footprint, const VarSet& wanted) {
+    const bool is_record = has_small_records(footprint);
     VarSet axes;
     for (const Span& span : footprint.spans) {
-        if (!span.inside || span.low != span.high || span.scale > 1) return {};
+        const bool is_extent = &span >= footprint.spans.data() + footprint.buffer()->dimensions.size();
+        if (!span.inside || (span.low != span.high && !(is_extent && is_record)) || span.scale > 1) return {};
         if (span.axis) axes.insert(span.axis);
     }
-    return footprint.has_plain_rows() && std::includes(axes.begin(), axes.end(), wanted.begin(), wanted.end())
+    return (footprint.has_plain_rows() || is_record) &&
+                   std::includes(axes.begin(), axes.end(), wanted.begin(), wanted.end())
                ? footprint.row()->axis
                : Var();
+}
+
+int64_t point_elements(const Variable& buffer) { return buffer.layout == Layout::Aos ? buffer.elements() : 1; }
+
+Block fill_point(const Var& tile, const Expr& row, const Expr& column, const Expr& place) {
+    if (tile->rank() == 2) return {Store{load(tile, {row, column}), place}};
+    Block block;
+    std::vector<Expr> indices = place->operands;
+    for (int64_t element = 0; element < tile->extents.back(); element++) {
+        indices.back() = index(element);
+        block.emplace_back(Store{load(tile, {row, column, indices.back()}), load(place->variable, indices)});
+    }
+    return block;
+}
+
+std::vector<Var> declare_tiles(Block& device, std::span<const Expr> places, const std::string& suffix, int64_t rows,
+                               Callback<int64_t(Type)> pitch) {
+    std::vector<Var> tiles;
+    for (const Expr& place : places) {
+        std::vector<int64_t> extents{rows, pitch(place->type)};
+        if (const int64_t elements = point_elements(*place->variable); elements > 1) extents.push_back(elements);
+        tiles.emplace_back(Variable{.name = place->variable->name + suffix,
+                                    .type = place->type,
+                                    .storage = Storage::Shared,
+                                    .extents = std::move(extents)});
+        device.emplace_back(Declare{tiles.back()});
+    }
+    return tiles;
 }
 
 Block cover(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, PointWriter point) {
@@ -46,7 +91,10 @@ Block with_tiles(Block body, const Footprints& footprints, std::span<const Expr>
         for (size_t k = 0; k < tiles.size(); k++) {
             if (expr->variable != places[k]->variable) continue;
             const auto own = footprints.locate(expr), held = footprints.locate(places[k]);
-            if (own && held && own->footprint == held->footprint) return load(tiles[k], at);
+            if (!own || !held || own->footprint != held->footprint) continue;
+            std::vector<Expr> indices = at;
+            if (tiles[k]->rank() > at.size()) indices.push_back(expr->indices().back());
+            return load(tiles[k], std::move(indices));
         }
         return expr;
     });

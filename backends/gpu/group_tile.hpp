@@ -5,8 +5,18 @@
 namespace kgenc::gpu {
 
 /// The axis along which the footprint's rows run, if it follows the `wanted` axes, and each point has one element of
-/// its own in a plain array.
+/// its own in a plain array, or one small record.
 ir::Var row_axis(const ir::Footprint& footprint, const ir::VarSet& wanted);
+
+/// Those that lie together in a row.
+int64_t point_elements(const ir::Variable& buffer);
+
+/// Copies a point's elements, from the first, which is `place`.
+ir::Block fill_point(const ir::Var& tile, const ir::Expr& row, const ir::Expr& column, const ir::Expr& place);
+
+/// Declares a tile for each of `places`, named after its buffer.
+std::vector<ir::Var> declare_tiles(ir::Block& device, std::span<const ir::Expr> places, const std::string& suffix,
+                                   int64_t rows, ir::Callback<int64_t(ir::Type)> pitch);
 
 using PointWriter = ir::Callback<ir::Block(const ir::Expr& row, const ir::Expr& column)>;
 

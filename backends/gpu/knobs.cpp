@@ -23,7 +23,9 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             offered["plan"].push_back(std::ssize(offered["plan"]));
         for (const Plan& plan : plans) {
             offered["vector"] = {1, 2, 4, 8, 16};
-            if (plan.schedule == Schedule::Staged || plan.schedule == Schedule::Swept) continue;
+            if (plan.schedule == Schedule::Staged || plan.schedule == Schedule::Banded ||
+                plan.schedule == Schedule::Swept)
+                continue;
             const auto& steps = plan.tiling.steps;
             const bool has_window = std::ranges::any_of(
                 plan.ranges, [](const auto& range) { return range.second.points() > range.second.steps.back().size; });
@@ -40,7 +42,7 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
             if (plan.schedule == Schedule::Split || plan.schedule == Schedule::Bins)
                 offered["waves"] = {1, 2, 3, 4, 6, 8, 16, 64};
             if (plan.schedule == Schedule::Bins) offered["group"] = {64, 128, 256, 512, 1024};
-            if (!plan.loops.empty()) offered["turns"] = {1, 4, 8, 16, 32};
+            if (!plan.loops.empty() || plan.tiling.turns > 1) offered["turns"] = {1, 4, 8, 16, 32};
             if (plan.tiling.registers != 0) offered["registers"] = {0, 64, 72, 80};
             if (plan.suits == Suits::LongRanges) offered["short"] = {0, 8, 16, 32};
         }

@@ -1,16 +1,17 @@
 #include "backends/gpu/launch.hpp"
 
 #include "backends/c/launcher.hpp"
+#include "backends/gpu/divisions.hpp"
 #include "backends/gpu/driver_faults.hpp"
 #include "backends/gpu/merge_lanes.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/ir/layout.hpp"
+
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
-#include "codegen/passes/routines.hpp"
+
 #include "codegen/passes/simplify.hpp"
 
 #include <algorithm>
@@ -27,39 +28,11 @@ constexpr int64_t overshoot = 1 << 16;
 /// With these, a launch has fewer than 2^32 threads, which is all that some devices can count.
 constexpr int64_t most_groups = 1 << 22;
 
-/// Devices divide slowly, so the launcher works out a multiplier for each divisor. Only the compiler's own divisions
-/// are exact with a size for a divisor, and their dividends are not negative.
-void divide_by_multiplying(Block& device, Substitution& arguments) {
-    std::map<Var, std::pair<Expr, Expr>> multipliers;
-    rewrite_exprs(device, {Op::Divide, Op::Remainder}, [&](const Expr& expr) {
-        const Var divisor = expr->exact ? scalar_of(expr->operands[1]) : Var();
-        if (!divisor || (!arguments.contains(divisor) && divisor->storage != Storage::Size)) return expr;
-        const Type bits = integer_type(bytes_of(expr->type), false);
-        const auto parameter = [&](const std::string& what, Type type) {
-            const Var variable({.name = divisor->name + "_" + what, .type = type, .storage = Storage::Value});
-            arguments[variable] = routine("division_" + what, bits, type, {substitute(load(divisor), arguments)});
-            return load(variable);
-        };
-        if (!multipliers.contains(divisor))
-            multipliers[divisor] = {parameter("magic", bits), parameter("shift", Type::U32)};
-        const auto& [magic, shift] = multipliers.at(divisor);
-        const Expr quotient = routine("quotient", bits, expr->type, {cast(bits, expr->operands[0]), magic, shift});
-        return expr->op == Op::Divide ? quotient : expr->operands[0] - quotient * divisor;
-    });
-}
-
 } // namespace
 
 Expr thread_word(Op op) { return cast(Type::I64, make({.op = op, .type = Type::U32})); }
 
 Expr known_small(const Expr& count) { return cast(Type::I64, cast(Type::U16, count)); }
-
-Expr elements_from(const Variable& buffer, size_t first) {
-    const std::vector<Expr> shape = shape_of(buffer);
-    Expr count = index(1);
-    for (const Expr& length : std::span(shape).subspan(first)) count = size_product(count, length);
-    return count;
-}
 
 Expr device_threads() { return c::handle_call("device_threads", Type::I64); }
 
@@ -158,9 +131,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     narrow(device);
     simplify(device);
     remove_dead_code(device);
-    hide_negations(device);
-    separate_scalings(device);
-    cut_chains(device);
+    avoid_driver_faults(device);
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);
     lower_shuffles(device, most_threads);

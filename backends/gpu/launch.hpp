@@ -53,8 +53,6 @@ private:
 ir::Expr thread_word(ir::Op op);
 /// Tells the range analysis that a count, which shared memory bounds, is below 2^16.
 ir::Expr known_small(const ir::Expr& count);
-/// The elements in a buffer's dimensions from `first` on, and in its extents.
-ir::Expr elements_from(const ir::Variable& buffer, size_t first);
 /// For the launcher: how many threads the device runs at once.
 ir::Expr device_threads();
 /// For the launcher: the points of an axis, however its bounds lie.

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/footprint.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
@@ -13,15 +14,25 @@ using namespace ir;
 
 namespace {
 
-/// Whether the first indices are the axes, each over the whole of its dimension.
-bool starts_with_axes(const Expr& access, std::span<const Axis> axes) {
+/// The first dimensions, if the axes index them in order, each over the whole of one; else 0. Those of length 1, which
+/// `join_axes` leaves, need no axis.
+size_t dimensions_under(const Expr& access, std::span<const Axis> axes) {
     const std::vector<Expr>& dimensions = access->variable->dimensions;
-    if (access->op != Op::Load || dimensions.size() < axes.size()) return false;
-    for (size_t k = 0; k < axes.size(); k++)
-        if (scalar_of(access->operands[k]) != axes[k].index || !is_constant(axes[k].begin, 0) ||
-            !same(axes[k].end, dimensions[k]))
-            return false;
-    return true;
+    size_t k = 0;
+    for (const Axis& axis : axes) {
+        while (access->op == Op::Load && k < dimensions.size() && is_constant(dimensions[k], 1) &&
+               is_constant(access->operands[k], 0))
+            k++;
+        if (access->op != Op::Load || k == dimensions.size() || scalar_of(access->operands[k]) != axis.index ||
+            !is_constant(axis.begin, 0) || !same(axis.end, dimensions[k]))
+            return 0;
+        k++;
+    }
+    return k;
+}
+
+bool is_at_point(const Expr& access, std::span<const Axis> axes) {
+    return dimensions_under(access, axes) == access->variable->dimensions.size();
 }
 
 /// Of the stage, and then of a loop in its body.
@@ -35,10 +46,9 @@ bool fills(const Foreach& stage, const Stmt& loop, const Var& buffer) {
     if (!loop.is<Foreach>() && !loop.is<For>()) return false;
     const Block& body = *blocks_of(loop)[0];
     const std::vector<Axis> axes = axes_within(stage, loop);
-    return axes.size() == buffer->dimensions.size() && !jumps_out(body) &&
-           std::ranges::any_of(Footprints(axes, body).all(), [&](const Footprint& each) {
-               return each.written && each.buffer() == buffer && starts_with_axes(each.sample, axes);
-           });
+    return !jumps_out(body) && std::ranges::any_of(Footprints(axes, body).all(), [&](const Footprint& each) {
+        return each.written && each.buffer() == buffer && is_at_point(each.sample, axes);
+    });
 }
 
 /// Given the loop that fills `output`.
@@ -50,20 +60,24 @@ bool can_replace(const Foreach& stage, const Stmt& loop, const Var& output, cons
            !free_variables(all.first(position)).contains(output) && body.back().is<Store>() &&
            !free_variables(body.first(body.size() - 1)).contains(output) &&
            !free_variables(all.subspan(position + 1)).contains(input) && free_variables(body).contains(input) &&
-           !contains_expr(body,
-                          [&](const Expr& expr) { return expr->variable == input && !starts_with_axes(expr, axes); });
+           !contains_expr(body, [&](const Expr& expr) { return expr->variable == input && !is_at_point(expr, axes); });
 }
 
 } // namespace
 
+Expr OwnRow::length() const { return elements_from(*buffer, leading); }
+
 std::vector<OwnRow> own_rows(const Foreach& stage) {
     VarSet own, others, read, written;
+    std::map<Var, size_t> leading;
     for (const auto& [buffer, combine] : reduce_buffers(stage.body)) others.insert(buffer);
     visit_accesses(stage.body, [&](const Expr& access, bool writes) {
         const Var& buffer = access->variable;
         if (!is_buffer(buffer)) return;
-        const bool is_own = buffer->layout == Layout::Aos && buffer->type != Type::Bool &&
-                            buffer->dimensions.size() > stage.axes.size() && starts_with_axes(access, stage.axes);
+        const size_t count = dimensions_under(access, stage.axes);
+        const bool is_own = buffer->layout == Layout::Aos && buffer->type != Type::Bool && count != 0 &&
+                            count < buffer->dimensions.size() &&
+                            leading.try_emplace(buffer, count).first->second == count;
         (is_own ? own : others).insert(buffer);
         (writes ? written : read).insert(buffer);
     });
@@ -71,10 +85,10 @@ std::vector<OwnRow> own_rows(const Foreach& stage) {
     std::erase_if(own, [&](const Var& buffer) { return others.contains(buffer); });
     VarSet inputs = own;
     std::erase_if(inputs, [&](const Var& buffer) { return written.contains(buffer); });
-    for (const Var& buffer : inputs) rows.push_back({buffer});
+    for (const Var& buffer : inputs) rows.push_back({buffer, leading.at(buffer)});
     for (const Var& buffer : own) {
         if (!written.contains(buffer)) continue;
-        OwnRow& row = rows.emplace_back(OwnRow{buffer});
+        OwnRow& row = rows.emplace_back(OwnRow{buffer, leading.at(buffer)});
         const auto loop =
             std::ranges::find_if(stage.body, [&](const Stmt& stmt) { return fills(stage, stmt, buffer); });
         row.is_filled = loop != stage.body.end() && !read.contains(buffer);

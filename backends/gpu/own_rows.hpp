@@ -6,8 +6,12 @@ namespace kgenc::gpu {
 
 struct OwnRow {
     ir::Var buffer;
+    size_t leading = 0;     ///< the dimensions that number its rows
     bool is_filled = false; ///< every element is written, and none is read
     ir::Var replaces; ///< if not null, a buffer whose every element is last read just before this one's is written
+
+    /// For a launcher: the elements of a row.
+    ir::Expr length() const;
 };
 
 /// One that replaces another comes after it.

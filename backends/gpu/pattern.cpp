@@ -61,6 +61,14 @@ bool Pattern::scatters() const {
     });
 }
 
+int64_t Pattern::word_points() const {
+    constexpr int64_t word = 4;
+    const auto written = std::ranges::find(footprints.all(), true, &Footprint::written);
+    if (written == footprints.all().end() || !written->row() || written->row()->axis != axes[fast].index) return 1;
+    const int64_t bytes = row_step(*written->buffer()) * written->row()->scale;
+    return bytes == 1 ? 2 * word : word / std::gcd(bytes, word);
+}
+
 int64_t Pattern::halo(size_t axis) const {
     int64_t most = 0;
     for (const Footprint& footprint : footprints.all())

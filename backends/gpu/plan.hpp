@@ -10,6 +10,9 @@ constexpr int64_t largest_group = 1024;
 /// The shared memory that every device has.
 constexpr int64_t shared_bytes = 32768;
 
+/// The points of a kept row that a thread has room for once they are widened.
+constexpr int64_t most_kept = 32;
+
 /// How some axes are dealt out to threads.
 struct Tiling {
     struct Step {
@@ -19,7 +22,12 @@ struct Tiling {
     };
     std::vector<Step> steps; ///< neighbouring threads differ in the last
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
+    int64_t lead = 0;        ///< the points by which the last step starts before its range
+    int64_t turns = 1;       ///< for Abreast, the turns for which a sliding window is fetched at once
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
+    /// The same for a range, given its row's first element. The address has no say, since it would change a sum's
+    /// order.
+    ir::Expr aligned_row;
 
     int64_t registers = 0;   ///< if not 0, the most that a thread should use
     bool is_busy = false;    ///< instructions run out before bandwidth does
@@ -37,8 +45,10 @@ enum class Schedule : uint8_t {
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
     Records, ///< a group gathers its points' wide records in shared memory, and writes them as one row
     Staged,  ///< a group holds its points' short rows in shared memory, and a thread takes a point
-    Swept,   ///< the same for long rows that a serial loop runs along, a stretch at a time
+    Banded,  ///< the same for small planes or the short side of a transposition, of which a thread takes a tile
+    Swept,   ///< a group holds long rows that a serial loop runs along, a stretch at a time
     Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
+    Abreast, ///< a thread takes a tile of points through their long loops together
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
     Kept,    ///< the same, with the rows that are used again held in registers
@@ -51,10 +61,12 @@ enum class Suits : uint8_t {
     Always,
     AwkwardRows,    ///< short, and no multiple of the threshold
     RaggedRows,     ///< no multiple of it
+    ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole words
     ManyPointsABin, ///< as many as it
     ShortRows,      ///< ragged ones, with a point for every so many of the device's threads
+    ManyTiles,      ///< one for every so many of the device's threads
     LongRanges,     ///< one is longer than it
     FewPoints,      ///< too few to fill the device, with a range as long as it
 };
@@ -81,8 +93,9 @@ struct Plan {
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 
     ir::VarSet buffers;       ///< those that Bins or Records holds in shared memory
-    std::vector<OwnRow> rows; ///< those that Staged does
-    size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest
+    std::vector<OwnRow> rows; ///< those that Staged or Banded does
+    size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest.
+                              ///< For Banded, the steps that number its rows
     ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
     int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes; Swept has one
 };

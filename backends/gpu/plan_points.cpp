@@ -1,4 +1,6 @@
+#include "backends/gpu/bands.hpp"
 #include "backends/gpu/bins.hpp"
+#include "backends/gpu/group_tile.hpp"
 #include "backends/gpu/pattern.hpp"
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/records.hpp"
@@ -11,6 +13,7 @@
 #include "codegen/passes/tile_loops.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace kgenc::gpu {
 
@@ -20,9 +23,9 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     constexpr int64_t word = 4;
     Plan& plan = add(Schedule::Turned, Suits::LongSides);
     int64_t bytes = 0, written = 1;
-    for (const Expr& read : turned.reads) bytes += bytes_of(read->type);
+    for (const Expr& read : turned.reads) bytes += bytes_of(read->type) * point_elements(*read->variable);
     for (const Var& buffer : buffers_among(written_variables(stage.body)))
-        written = std::max<int64_t>(written, bytes_of(buffer->type));
+        written = std::max(written, bytes_of(buffer->type) * point_elements(*buffer));
     // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
     int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
     int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
@@ -31,11 +34,11 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     plan.threshold = bytes == 1 ? 32 : 16;
     plan.narrow = true;
     plan.kept = turned.reads;
-    plan.runs[0] = knob(knobs, "vector", std::max<int64_t>(word / bytes, 1));
-    plan.runs[1] = knob(knobs, "vector", std::max<int64_t>(word / written, 1));
+    plan.runs[0] = knob(knobs, "vector", word / std::gcd(bytes, word));
+    plan.runs[1] = knob(knobs, "vector", word / std::gcd(written, word));
     plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
     Plan shifting = plan;
-    if (bytes >= word) plan.group = knob(knobs, "group", 2 * default_group);
+    if (bytes % word == 0) plan.group = knob(knobs, "group", 2 * default_group);
     if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
         bytes_of(turned.written->type) != written)
         return;
@@ -79,7 +82,7 @@ void Planning::plan_swept() {
     if (!sweep) return;
     const For& loop = *stage.body[sweep->loop].as<For>();
     const Pattern turn({&loop.axis, 1}, loop.body);
-    if (turn.is_heavy() || trip_count(turn.axes).value_or(largest_size) < least_side) return;
+    if (turn.is_heavy() || trip_count(turn.axes).value_or(largest_size) <= least_side * 2) return;
     int64_t widest = 1;
     for (const Expr& place : sweep->places) widest = std::max<int64_t>(widest, bytes_of(place->type));
     // Memory is quickest in long stretches, but only a thread a row computes, so more work a byte needs more rows.
@@ -95,9 +98,37 @@ void Planning::plan_swept() {
     plan.runs[0] = std::max<int64_t>(word / widest, 1);
 }
 
+void Planning::plan_abreast(const Tiling& usual) {
+    const auto tile = tile_abreast(stage, knobs);
+    if (tile && (contains_open_loop(stage.body) || !Pattern(stage.axes, stage.body).holds_all(usual)))
+        add_abreast(*tile);
+}
+
+void Planning::plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold) {
+    if (contains_open_loop(stage.body)) return;
+    std::vector<OwnRow> rows = banded_rows(stage, tiling, leading);
+    if (std::ranges::none_of(rows, [](const OwnRow& row) { return bytes_of(row.buffer->type) < 4; })) return;
+    Plan& plan = add(Schedule::Banded, suits, threshold);
+    plan.narrow = true;
+    plan.tiling = tiling;
+    plan.slices = leading;
+    if (suits == Suits::RaggedRows) plan.group = knob(knobs, "group", default_group / 2);
+    plan.rows = std::move(rows);
+}
+
+void Planning::plan_short_side(const Transposition& turned) {
+    constexpr int64_t short_side = 64;
+    const int64_t points = knob(knobs, "vector", Pattern(stage.axes, stage.body).vector_along(turned.read_axis));
+    if (trip_count({&stage.axes[turned.written_axis], 1}).value_or(0) < short_side)
+        plan_banded(tile_sides(stage.axes.size(), {turned.read_axis, points}, {turned.written_axis}),
+                    stage.axes.size() - 1, Suits::ShortSide, short_side);
+}
+
 void Planning::plan_slim(const Tiling& wide) {
     const auto slim = tile_slim(stage, wide);
     if (!slim) return;
+    if (stage.axes.size() > 2)
+        plan_banded(tile_planes(stage, knobs), stage.axes.size() - 2, Suits::RaggedRows, wide.steps.back().size);
     Plan& plan = add(Schedule::Points, Suits::AwkwardRows, wide.steps.back().size);
     plan.suffix = "_slim";
     plan.narrow = true;
@@ -135,7 +166,11 @@ void Planning::plan_points() {
     const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
     if (choice == Choice::All && !turned) plan_folded();
     if (choice == Choice::All && turned && join_axes(stage)) add(Schedule::Joined);
-    if (turned) plan_turned(*turned, plans.empty());
+    if (turned) {
+        const bool is_main = plans.empty();
+        if (is_main) plan_short_side(*turned);
+        plan_turned(*turned, is_main);
+    }
     const Tiling tiling = turned ? tile_short_sides(stage, turned->written_axis, turned->read_axis)
                                  : tile_points(stage.axes, stage.body, knobs);
     const bool narrow = choice == Choice::Fast ? stage.axes.size() > 1 || divides() || wraps()
@@ -152,6 +187,7 @@ void Planning::plan_points() {
         if (contains_open_loop(stage.body)) plan_staged();
         plan_swept();
     }
+    if (choice == Choice::All && plans.empty()) plan_abreast(tiling);
     if (choice == Choice::All && plans.empty()) plan_slim(tiling);
     Plan& plan = add(Schedule::Points);
     plan.narrow = narrow;

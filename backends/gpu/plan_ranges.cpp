@@ -13,7 +13,7 @@ namespace kgenc::gpu {
 
 using namespace ir;
 
-void Planning::plan_jammed() {
+bool Planning::plan_jammed() {
     constexpr int64_t word = 4, wide_access = 8;
     Plan& plan = add(Schedule::Jammed);
     const size_t fast = plan.tiling.steps.back().axis;
@@ -21,8 +21,10 @@ void Planning::plan_jammed() {
     for (const Stream& stream : streams_of(stage.axes, stage.body))
         if (stream.along == stage.axes[fast].index && !stream.written) bytes = std::min(bytes, stream.bytes());
     const int64_t points = plan.tiling.steps.back().size = wide_access / bytes;
-    if (bytes == word || !std::has_single_bit(static_cast<uint64_t>(bytes)) || !jam_points(stage, fast, points))
-        plans.pop_back();
+    const bool jams =
+        bytes < word && std::has_single_bit(static_cast<uint64_t>(bytes)) && jam_points(stage, fast, points);
+    if (!jams) plans.pop_back();
+    return jams;
 }
 
 Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int64_t threshold) {
@@ -31,10 +33,13 @@ Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int
     plan.along_ranges = along_ranges;
     plan.waves = knob(knobs, "waves", along_ranges ? 16 : 4);
     visit_stmts(stage.body, [&](const Stmt& stmt) {
-        if (is_range(stmt))
-            plan.ranges[axes_of(stmt)[0].index] =
-                tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
-                           choice == Choice::Merge ? few_totals : knobs);
+        if (!is_range(stmt)) return;
+        Tiling& tiling = plan.ranges[axes_of(stmt)[0].index] =
+            tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
+                       choice == Choice::Merge ? few_totals : knobs);
+        // Every range of a spread stage has code of its own, and it mostly computes much.
+        if (choice == Choice::Spread && tiling.points() * tiling.repeats > most_kept)
+            tiling.repeats = std::max<int64_t>(tiling.repeats / 2, 1);
     });
     return plan;
 }
@@ -70,11 +75,14 @@ bool Planning::plan_kept() {
     for (const bool is_long : {false, true}) {
         Plan& plan = add_teams(Schedule::Kept, true);
         plan.narrow = true;
-        plan.ranges[reads.axis.index] = tile_kept(reads.loads, is_long ? Row::Long : shorter, knobs);
+        const Tiling& tiling = plan.ranges[reads.axis.index] =
+            tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, knobs);
         plan.kept = reads.loads;
         plan.kept_axis = reads.axis;
         plan.group = knob(knobs, "group", default_group / 2);
-        plan.most_lanes = is_long ? largest_group : default_group;
+        // So many narrow elements fit the registers of the largest group, and twice as many only just do.
+        const bool is_full = !iterates && tiling.points() * tiling.repeats >= most_kept;
+        plan.most_lanes = is_long || is_full ? largest_group : default_group;
         if (is_long) plan.suffix = "_kept_long";
         plan.has_twin = !is_long && !iterates;
     }
@@ -88,12 +96,17 @@ void Planning::plan_ranges() {
         add_teams(Schedule::Teams, true).most_lanes = largest_group;
         return;
     }
-    if (choice == Choice::All && !along_ranges) plan_jammed();
+    std::optional<AbreastTile> abreast;
+    if (choice == Choice::All && !along_ranges) {
+        abreast = tile_abreast(stage, knobs);
+        if (!(abreast && abreast->shares) && plan_jammed()) abreast.reset();
+    }
     if (choice == Choice::Jammed) choice = Choice::All;
     plan_few_points(along_ranges);
     if (choice != Choice::All) return;
     if (!along_ranges) {
-        if (stage.axes.size() > 1) add(Schedule::Points).narrow = true;
+        if (abreast) add_abreast(*abreast);
+        if (stage.axes.size() > 1 && !(abreast && abreast->shares)) add(Schedule::Points).narrow = true;
         add_general();
         return;
     }

@@ -20,8 +20,10 @@ const char* suffix_of(Schedule schedule) {
     case Schedule::Packed: return "_packed";
     case Schedule::Turned: return "_turned";
     case Schedule::Staged: return "_short";
+    case Schedule::Banded: return "_band";
     case Schedule::Swept: return "_swept";
     case Schedule::Jammed: return "_wide";
+    case Schedule::Abreast: return "_abreast";
     case Schedule::Bins: return "_bins";
     case Schedule::Teams: return "_teams";
     case Schedule::Kept: return "_kept";
@@ -61,12 +63,19 @@ Plan& Planning::add_general() {
 
 void Planning::plan_staged() {
     std::vector<OwnRow> rows = own_rows(stage);
-    if (stage.axes.empty() || !may_be_short(rows, stage.axes.size()) || contains<While>(stage.body)) return;
+    if (stage.axes.empty() || !may_be_short(rows) || contains<While>(stage.body)) return;
     Plan& plan = add(Schedule::Staged, Suits::ShortRows, 8);
     plan.narrow = true;
     plan.group = knob(knobs, "group", default_group / 2);
     plan.tiling = ordered_tiling(stage.axes.size(), stage.axes.size() - 1);
     plan.rows = std::move(rows);
+}
+
+void Planning::add_abreast(const AbreastTile& tile) {
+    Plan& plan = add(Schedule::Abreast, Suits::ManyTiles, tile.shares ? 16 : 2);
+    plan.narrow = true;
+    plan.group = knob(knobs, "group", default_group / 2);
+    plan.tiling = tile.tiling;
 }
 
 StagePlans plan_stage(const Kernel& kernel, const Foreach& stage, const KnobValues& knobs, Choice choice) {

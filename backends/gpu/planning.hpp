@@ -1,5 +1,6 @@
 #pragma once
 // The work behind `plan_stage`.
+#include "backends/gpu/abreast_points.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "backends/gpu/transposes.hpp"
@@ -27,6 +28,7 @@ private:
     /// A thread a point, which is valid at any size.
     Plan& add_general();
     void plan_staged();
+    void add_abreast(const AbreastTile& tile);
 
     // In plan_points.cpp, for a stage with only serial loops.
     /// Unless it `is_main`, it serves only buffers that are not dense.
@@ -35,6 +37,11 @@ private:
     bool plan_bins(const Tiling& tiling, bool narrow);
     void plan_loops(Plan& plan) const;
     void plan_swept();
+    /// For loops whose footprints the `usual` tile cannot hold.
+    void plan_abreast(const Tiling& usual);
+    /// If a buffer of narrow elements has such rows.
+    void plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold);
+    void plan_short_side(const Transposition& turned);
     void plan_slim(const Tiling& wide);
     void plan_folded();
     bool divides() const;
@@ -43,7 +50,8 @@ private:
 
     // In plan_ranges.cpp, for any other.
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
-    void plan_jammed();
+    /// False if it does not.
+    bool plan_jammed();
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0);
     /// For the sizes at which the points alone would leave most of the device idle.
     void plan_few_points(bool along_ranges);

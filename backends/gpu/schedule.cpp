@@ -1,5 +1,7 @@
 #include "backends/gpu/schedule.hpp"
 
+#include "backends/gpu/abreast_points.hpp"
+#include "backends/gpu/bands.hpp"
 #include "backends/gpu/bins.hpp"
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/points.hpp"
@@ -68,14 +70,17 @@ private:
     }
 
     /// A row of `long_row` tiles or more wastes little at its ends.
-    static Expr is_awkward(const Expr& length, int64_t tile, int64_t long_row) {
-        return both(unequal(length % tile, 0), less(length, long_row * tile));
+    static Expr rows_suit(const Plan& plan, const Expr& length, int64_t long_row) {
+        if (plan.suits != Suits::AwkwardRows && plan.suits != Suits::RaggedRows) return boolean(true);
+        const Expr is_ragged = unequal(length % plan.threshold, 0);
+        return plan.suits == Suits::RaggedRows ? is_ragged : both(is_ragged, less(length, long_row * plan.threshold));
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
-        if (plan.suits == Suits::AwkwardRows && plan.schedule == Schedule::Points)
-            return is_awkward(length_of(stage.axes[plan.tiling.steps.back().axis]), plan.threshold, 48);
+        if (plan.schedule == Schedule::Folded) return boolean(true);
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
+        if (plan.suits == Suits::AwkwardRows || plan.suits == Suits::RaggedRows)
+            return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]), 48);
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
         const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);
@@ -87,9 +92,7 @@ private:
         FoldedStage folded = fold_axes(stage, plan.folds).value_or(FoldedStage{});
         buffers.alias(folded.buffers);
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
-        const Expr suits = plan.suits == Suits::AwkwardRows  ? is_awkward(folded.row_length, plan.threshold, 128)
-                           : plan.suits == Suits::RaggedRows ? unequal(folded.row_length % plan.threshold, 0)
-                                                             : boolean(true);
+        const Expr suits = rows_suit(plan, folded.row_length, 128);
         for (Attempt& attempt : attempts) {
             attempt.is_valid = both(folded.is_dense, attempt.is_valid);
             attempt.suits = both(attempt.suits, suits);
@@ -133,7 +136,9 @@ private:
         case Schedule::Turned: return run_turned(stage, launch);
         case Schedule::Records: return run_records(stage, launch);
         case Schedule::Staged: return run_staged(stage, launch);
+        case Schedule::Banded: return run_banded(stage, launch);
         case Schedule::Swept: return run_swept(stage, launch);
+        case Schedule::Abreast: return run_points_abreast(stage, launch);
         case Schedule::Bins: return run_bins(stage, launch);
         case Schedule::Teams:
         case Schedule::Kept: return run_teams(kernel, stage, launch);

@@ -1,6 +1,6 @@
 #include "backends/gpu/shape.hpp"
 
-#include "backends/gpu/pattern.hpp"
+#include "backends/gpu/own_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
@@ -16,8 +16,9 @@ using namespace ir;
 
 namespace {
 
-/// Constant ranges up to these lengths stay with one thread: any, and one that memory does not run along.
-constexpr int64_t short_range = 32, short_column = 256;
+/// Constant ranges up to these lengths stay with one thread: along a point's own row, any other, and one that memory
+/// does not run along.
+constexpr int64_t short_row = 8, short_range = 32, short_column = 256;
 
 bool is_within(std::span<const Axis> axes, int64_t length) { return trip_count(axes).value_or(largest_size) <= length; }
 
@@ -90,11 +91,21 @@ Foreach shape_stage(Foreach stage) {
     Foreach gathered = stage;
     gather_combines(gathered);
     if (!gathered.axes.empty() && !has_ranges(stage.body)) stage = std::move(gathered);
-    serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_range); });
+    // A thread alone would read its own row with a stride.
+    const bool has_rows = has_ranges(stage.body) && !stage.axes.empty() && !trip_count(stage.axes) &&
+                          !own_rows(stage).empty() && runs_along_ranges(stage.axes, stage.body);
+    serialise(stage.body, [&](const Stmt& stmt) {
+        return is_within(axes_of(stmt), has_rows && axes_of(stmt).size() == 1 ? short_row : short_range);
+    });
     serialise_minor_totals(stage);
-    if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
-        serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
+    const auto serialise_columns = [&] {
+        if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
+            serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
+    };
+    serialise_columns();
     shape_ranges(stage.body);
+    // Memory may have run only along the short axes that have just become loops.
+    serialise_columns();
     if (!has_ranges(stage.body)) sink_short_axes(stage);
     return stage;
 }

@@ -1,16 +1,14 @@
 #pragma once
 // Short rows that start anywhere: a group moves its points' rows through shared memory as one aligned run.
-#include "backends/gpu/launch.hpp"
+#include "backends/gpu/held_rows.hpp"
 
 namespace kgenc::gpu {
 
-/// Half of what every device has, so that a multiprocessor holds enough groups.
-constexpr int64_t short_rows_bytes = shared_bytes / 2;
 /// With fewer rows in a group, too few threads would be left to hide each other's waits.
 constexpr int64_t least_short_rows = 64;
 
 /// False if the rows are sure not to suit the plan.
-bool may_be_short(std::span<const OwnRow> rows, size_t axes);
+bool may_be_short(std::span<const OwnRow> rows);
 
 /// Carries out Schedule::Staged.
 Attempt run_staged(ir::Foreach stage, LaunchWriter& launch);

@@ -32,8 +32,8 @@ std::vector<Expr> swept_places(const Foreach& stage, size_t position, const VarS
     const Footprints footprints = loop_footprints(stage, loop);
     std::vector<Expr> places;
     for (const Footprint& each : footprints.all()) {
-        if (row_axis(each, {stage.axes.back().index}) == loop.axis.index && places.size() < most_rows &&
-            !(written.contains(each.buffer()) && elsewhere.contains(each.buffer())) &&
+        if (each.has_plain_rows() && row_axis(each, {stage.axes.back().index}) == loop.axis.index &&
+            places.size() < most_rows && !(written.contains(each.buffer()) && elsewhere.contains(each.buffer())) &&
             std::ranges::all_of(each.spans, [&](const Span& span) { return is_invariant(span.base, changing); }))
             places.push_back(each.first_element());
     }
@@ -64,15 +64,9 @@ Attempt run_swept(Foreach stage, LaunchWriter& launch) {
     const Expr thread = thread_word(Op::ThreadIndex);
 
     Block device;
-    std::vector<Var> tiles;
-    for (const Expr& each : plan.kept) {
-        // An odd pitch in words puts a column's elements in different banks.
-        tiles.emplace_back(Variable{.name = each->variable->name + "_stretch",
-                                    .type = each->type,
-                                    .storage = Storage::Shared,
-                                    .extents = {rows.size, turns + std::max(4 / bytes_of(each->type), 1)}});
-        device.emplace_back(Declare{tiles.back()});
-    }
+    // An odd pitch in words puts a column's elements in different banks.
+    const std::vector<Var> tiles = declare_tiles(device, plan.kept, "_stretch", rows.size,
+                                                 [&](Type type) { return turns + std::max(4 / bytes_of(type), 1); });
     append(device, place.repeats.prelude);
     for (const TileAxis& axis : place.tile)
         device.emplace_back(Declare{axis.axis.index, &axis == &rows ? axis.origin + thread : axis.origin});

@@ -1,6 +1,7 @@
 #include "backends/gpu/teams.hpp"
 
 #include "backends/c/launcher.hpp"
+#include "backends/gpu/driver_faults.hpp"
 #include "backends/gpu/grid.hpp"
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/merge_lanes.hpp"
@@ -23,6 +24,22 @@ namespace {
 Expr most_lanes(LaunchWriter& launch) {
     if (launch.plan.most_lanes == 0) return launch.group_size();
     return launch.size("most_lanes", c::handle_call("group_size", Type::I64, {index(launch.plan.most_lanes)}));
+}
+
+/// Hides the words that `fetched` declares before each range, or a compiler would keep what it widened from them.
+void keep_packed(Block& body, Statements fetched) {
+    Block out;
+    for (Stmt& stmt : body) {
+        for (const Stmt& each : has_ranges(out) && is_range(stmt) ? fetched : Statements()) {
+            if (!each.is<Declare>() || each.as<Declare>()->variable->type != Type::U32) continue;
+            const Var& words = each.as<Declare>()->variable;
+            append(out, for_each_element(words, [&](const std::vector<Expr>& at) {
+                       return Block{Store{load(words, at), cast(Type::U32, opaque(load(words, at)))}};
+                   }));
+        }
+        out.push_back(std::move(stmt));
+    }
+    body = std::move(out);
 }
 
 class TeamWriter {
@@ -99,7 +116,8 @@ private:
         Block reads;
         for (const Expr& read : plan.kept) reads.emplace_back(Evaluate{read});
         const StagedTile rows(place.tile, reads, place.repeats);
-        append(device, rows.fetch());
+        const Block fetched = rows.fetch();
+        append(device, fetched);
         const size_t lasting = unchanged_for(body, plan.kept);
         for (size_t k = 0; k < body.size(); k++) {
             Block one{std::move(body[k])};
@@ -113,6 +131,7 @@ private:
             });
             body[k] = std::move(one[0]);
         }
+        if (tiling.points() * tiling.repeats > most_kept) keep_packed(body, fetched);
         return at_most(grid.tiles(), most_lanes(launch) * tiling.repeats);
     }
 
@@ -179,10 +198,12 @@ Expr longest_range(const Foreach& stage, const Plan& plan) {
 
 Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
+    Expr tiles = divide_up(longest_range(stage, launch.plan), tiling.points());
+    if (!launch.plan.kept.empty() && tiling.aligned_row)
+        tiles = maximum(tiles, Grid({&launch.plan.kept_axis, 1}, tiling, launch).tiles());
     const Expr bits =
         c::handle_call("lane_bits", Type::I64,
-                       {points_of(stage.axes), divide_up(longest_range(stage, launch.plan), tiling.points()),
-                        index(tiling.repeats), launch.group_size(), most_lanes(launch)});
+                       {points_of(stage.axes), tiles, index(tiling.repeats), launch.group_size(), most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 

@@ -58,12 +58,20 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
     const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 &&
                          !pattern.has_border_value();
+    if (sides.size() > 1 && pattern.halo(pattern.fast) == 0) {
+        // The last axis is one of channels, and often short.
+        fast.size = knob(knobs, "vector", std::min<int64_t>(fast.size, pattern.has_narrow_rows() ? 4 : 2));
+        sides[0]->size = knob(knobs, "rows", 4);
+        sides[1]->size = knob(knobs, "planes", 4);
+        return true;
+    }
     // A box shares partial results between rows, which a star does not.
     const bool is_box = contains<For>(pattern.body) && pattern.halo(pattern.fast) <= 2;
     fast.size = knob(knobs, "vector",
-                     is_tall         ? longest_side / 2
-                     : fast.size > 4 ? longest_side
-                                     : std::max<int64_t>(fast.size / 2, 1));
+                     is_tall                     ? longest_side / 2
+                     : fast.size > 4             ? longest_side
+                     : pattern.has_narrow_rows() ? fast.size
+                                                 : std::max<int64_t>(fast.size / 2, 1));
     sides[0]->size = knob(knobs, "rows",
                           sides.size() > 1 ? (is_box ? 4 : 2)
                           : is_tall        ? longest_side * 2
@@ -112,26 +120,30 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
                      pattern.cost * vector > busy * pattern.staged(tiling);
     // A longer run would fill each sector in pieces that arrive far apart.
     if (pattern.longest_written(tiling) > 2 * widest_access && vector > 1 && pattern.has_narrow_rows()) vector /= 2;
+    const bool is_long = pattern.longest_written(tiling) > widest_access;
+    if (is_long && vector > 4) vector /= 2;
     vector = knob(knobs, "vector", is_heavy ? 1 : vector);
+    // Each point may read a block, of which registers hold only a few.
+    while (vector > 1 && !pattern.holds_all(tiling)) vector /= 2;
     shrink(tiling, pattern, map_budget);
     tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : repeats_for(tiling, pattern));
     // With no branches between them, the stores of a longer run would drift apart, and fill sectors in pieces.
-    tiling.wants_twin = pattern.has_narrow_rows() && pattern.longest_written(tiling) <= widest_access;
+    tiling.wants_twin = pattern.has_narrow_rows() && !is_long && pattern.longest_written(tiling) <= widest_access;
     tiling.is_slight = !is_heavy && pattern.fresh_bytes() * tiling.points() * tiling.repeats < 2 * least_moved;
 }
 
 /// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
 /// points go in blocks that do. A narrow block would have too many pages open at once.
 void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
-    constexpr int64_t large_record = 32, block = 16384, most_rows = 128;
+    constexpr int64_t large_record = 32, block_bytes = 3 << 20, most_rows = 128;
     for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
-        const bool is_shared = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
+        const auto shared = std::ranges::find_if(pattern.streams, [&](const Stream& stream) {
             return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&
                    !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
         });
-        if (!is_shared) continue;
-
-        tiling.steps.back().block = knob(knobs, "block", block);
+        if (shared == pattern.streams.end()) continue;
+        tiling.steps.back().block =
+            knob(knobs, "block", std::min<int64_t>(power_below(block_bytes / shared->bytes()), 1 << 15));
         if (tiling.steps.back().block > 1) tiling.steps[k].block = most_rows;
         return;
     }
@@ -139,10 +151,35 @@ void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& k
 
 Var buffer_to_align(const Pattern& pattern) {
     for (const Footprint& footprint : pattern.footprints.all()) {
-        if (footprint.written && footprint.plain_rows_along() == pattern.axes[pattern.fast].index)
+        const Span* row = footprint.row();
+        // Some whole number of odd records reaches an aligned place.
+        const bool has_odd_records = row && row->scale == 1 && !row->reversed &&
+                                     footprint.buffer()->layout == Layout::Aos &&
+                                     footprint.buffer()->elements() % 2 != 0;
+        if (footprint.written && (footprint.plain_rows_along() || has_odd_records) &&
+            row->axis == pattern.axes[pattern.fast].index)
             return footprint.buffer();
     }
     return {};
+}
+
+/// The points by which tiles must start early for what they write to be aligned, where the rows are.
+int64_t lead_of(const Pattern& pattern, int64_t points) {
+    const Axis& axis = pattern.axes[pattern.fast];
+    const auto written = std::ranges::find(pattern.footprints.all(), true, &Footprint::written);
+    const Span* row = written == pattern.footprints.all().end() ? nullptr : written->row();
+    if (!row || row->axis != axis.index || row->scale != 1 || row->reversed || row->low != 0) return 0;
+    return constant_value(row->start_at(axis.begin)).value_or(0) & (points - 1);
+}
+
+/// The start of the row that `element` runs along, if it is one of several rows of narrow elements; else null.
+Expr narrow_row(const Expr& element, const Axis& axis) {
+    const Variable& buffer = *element->variable;
+    const auto is_simple = [](const Expr& at) { return bool(scalar_of(at)); };
+    if (bytes_of(buffer.type) >= 4 || buffer.dimensions.size() < 2 || !buffer.extents.empty() ||
+        !is_constant(axis.begin, 0) || !std::ranges::all_of(element->indices(), is_simple))
+        return {};
+    return substitute(element, {{axis.index, index(0)}});
 }
 
 } // namespace
@@ -170,7 +207,9 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     const Pattern pattern(axes, body);
     Tiling tiling = ordered_tiling(axes.size(), pattern.fast);
     if (contains_open_serial_loop(body)) return tiling;
-    if (!pattern.scatters()) tiling.steps.back().size = pattern.vector_along(pattern.fast);
+    tiling.steps.back().size = pattern.vector_along(pattern.fast);
+    // Where reads scatter, a tile pays only by writing narrow elements in whole words.
+    if (pattern.scatters()) tiling.steps.back().size = pattern.word_points();
     if (const auto across = pattern.transposed_axis()) {
         tile_transpose(tiling, pattern, *across, knobs);
         shrink(tiling, pattern, window_budget);
@@ -181,6 +220,7 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))
             tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
+        tiling.lead = lead_of(pattern, tiling.steps.back().size);
         return tiling;
     }
     tile_map(tiling, pattern, knobs);
@@ -199,6 +239,14 @@ std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
     slim.steps.back().size = columns;
     slim.registers = 0;
     return slim;
+}
+
+Tiling tile_planes(const Foreach& stage, const KnobValues& knobs) {
+    constexpr int64_t side = 4;
+    const size_t count = stage.axes.size();
+    Tiling tiling = tile_sides(count, {count - 2, knob(knobs, "rows", side)}, {count - 1, knob(knobs, "vector", side)});
+    shrink(tiling, Pattern(stage.axes, stage.body), map_budget);
+    return tiling;
 }
 
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster) {
@@ -242,6 +290,10 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     }
     shrink(tiling, pattern, range_budget);
     tiling.wants_twin = pattern.has_narrow_rows();
+    if (pattern.axes.size() == 1 && tiling.points() > 1)
+        for (const Footprint& each : pattern.footprints.all())
+            if (!tiling.aligned_row && each.plain_rows_along() && each.row()->is_plain())
+                tiling.aligned_row = narrow_row(each.first_element(), pattern.axes[0]);
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
@@ -263,16 +315,18 @@ int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
     return tiling.points();
 }
 
-Tiling tile_kept(std::span<const Expr> reads, Row row, const KnobValues& knobs) {
-    constexpr int64_t most_points = 32;
+Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const KnobValues& knobs) {
     int64_t bytes = 0, widest = 1;
     for (const Expr& read : reads) {
         bytes += bytes_of(read->type);
         widest = std::max<int64_t>(widest, bytes_of(read->type));
     }
     const int64_t vector = knob(knobs, "vector", widest_access / widest);
-    const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes), most_points);
-    return {.steps = {{0, vector}}, .repeats = knob(knobs, "repeats", power_below(points / vector))};
+    const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes),
+                                    row == Row::Long ? 2 * most_kept : most_kept);
+    return {.steps = {{0, vector}},
+            .repeats = knob(knobs, "repeats", power_below(points / vector)),
+            .aligned_row = vector > 1 ? narrow_row(reads[0], axis) : Expr()};
 }
 
 } // namespace kgenc::gpu

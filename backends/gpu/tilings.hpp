@@ -16,6 +16,9 @@ Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const Kn
 /// narrow elements one by one. Nothing if those tiles lose little there.
 std::optional<Tiling> tile_slim(const ir::Foreach& stage, const Tiling& wide);
 
+/// For a window on planes in shared memory, whose elements each take a register.
+Tiling tile_planes(const ir::Foreach& stage, const KnobValues& knobs);
+
 /// With one point of every other axis.
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster);
 /// For a transposition with too short a side for shared memory.
@@ -30,6 +33,6 @@ int64_t turns_at_once(const ir::For& loop, const KnobValues& knobs);
 /// A long row takes more of each thread's registers. So does one that a loop goes over, for fewer threads to merge.
 enum class Row : uint8_t { Short, Searched, Long };
 /// For all the ranges over which `reads` are kept.
-Tiling tile_kept(std::span<const ir::Expr> reads, Row row, const KnobValues& knobs);
+Tiling tile_kept(std::span<const ir::Expr> reads, const ir::Axis& axis, Row row, const KnobValues& knobs);
 
 } // namespace kgenc::gpu

@@ -105,36 +105,29 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     const TileAxis& across = place.tile.back();
     const TileAxis along{stage.axes[written_axis], plan.tiling.steps.back().size,
                          place.tile.rbegin()[1].origin - overlap, overlap != 0};
-    Block device;
-    std::vector<Var> tiles;
-    for (const Expr& read : plan.kept) {
-        // An odd pitch puts a column's elements in different banks.
-        tiles.emplace_back(Variable{.name = read->variable->name + "_turned",
-                                    .type = read->type,
-                                    .storage = Storage::Shared,
-                                    .extents = {along.size, across.size + 1}});
-        device.emplace_back(Declare{tiles.back()});
-    }
+    Block device, work;
+    // An odd pitch puts a column's elements in different banks.
+    const std::vector<Var> tiles =
+        declare_tiles(device, plan.kept, "_turned", along.size, [&](Type) { return across.size + 1; });
     append(device, place.repeats.prelude);
     for (const TileAxis& axis : std::span(place.tile).first(place.tile.size() - 2))
         device.emplace_back(Declare{axis.axis.index, axis.origin});
 
     Block reads = cover(along, across, plan.runs[0], plan.group, [&](const Expr& row, const Expr& column) {
         Block copies;
-        for (size_t k = 0; k < tiles.size(); k++)
-            copies.emplace_back(Store{load(tiles[k], {row, column}), plan.kept[k]});
+        for (size_t k = 0; k < tiles.size(); k++) append(copies, fill_point(tiles[k], row, column, plan.kept[k]));
         return copies;
     });
     fetch_ahead(reads);
-    append(device, std::move(reads));
-    device.emplace_back(Barrier{});
+    append(work, std::move(reads));
+    work.emplace_back(Barrier{});
     const Footprints footprints(stage.axes, stage.body, Reversed::Held);
     const auto point = [&](const Expr& row, const Expr& column) {
         return with_tiles(stage.body, footprints, plan.kept, tiles, {column, row});
     };
-    append(device, plan.aligned_place
-                       ? cover_aligned(across, along, plan.runs[1], plan.group, plan.aligned_place, point)
-                       : cover(across, along, plan.runs[1], plan.group, point));
+    append(work, plan.aligned_place ? cover_aligned(across, along, plan.runs[1], plan.group, plan.aligned_place, point)
+                                    : cover(across, along, plan.runs[1], plan.group, point));
+    append_if(device, less(place.tile.rbegin()[1].origin, extended.end), std::move(work));
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
     attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));

@@ -117,4 +117,11 @@ void FlatBuffers::flatten(Block& block) {
     });
 }
 
+Expr elements_from(const Variable& buffer, size_t first) {
+    const std::vector<Expr> shape = shape_of(buffer);
+    Expr count = index(1);
+    for (const Expr& length : std::span(shape).subspan(first)) count = size_product(count, length);
+    return count;
+}
+
 } // namespace kgenc::ir

@@ -42,5 +42,7 @@ private:
 
 /// `a * b` for sizes, or a number above `largest_size` if it would overflow.
 Expr size_product(const Expr& a, const Expr& b);
+/// The same for a buffer's dimensions from `first` on, and its extents.
+Expr elements_from(const Variable& buffer, size_t first = 0);
 
 } // namespace kgenc::ir

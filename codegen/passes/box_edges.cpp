@@ -19,8 +19,12 @@ RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& positio
     const Border border = source.sample->access.border;
     const Index& entry = indices[k];
     const Expr size = shape_of(*source.buffer())[k], at = entry.anchor + position[k] + entry.span.low;
-    if (has_border(k) && border != Border::Value)
-        return {folded ? load(folded, {position[k]}) : bordered(border, at, size), less(0, size)};
+    if (has_border(k) && border != Border::Value) {
+        const bool has_points =
+            entry.axis && is_constant(entry.axis->axis.begin, 0) && same(entry.axis->axis.end, size);
+        return {folded ? load(folded, {position[k]}) : bordered(border, at, size),
+                has_points ? boolean(true) : less(0, size)};
+    }
     if (!entry.span.inside) return {at, binary(Op::Inside, at, size)};
     if (!entry.axis) return {at, boolean(true)};
     const Axis range = reach(entry);

@@ -4,6 +4,9 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/unroll.hpp"
+
+#include <utility>
 
 namespace kgenc::ir {
 namespace {
@@ -38,8 +41,21 @@ Expr exact_quotient(const Expr& length, int64_t divisor) {
     return {};
 }
 
+/// For `(axis + c) / divisor`, how far beyond `axis / divisor` it is when the remainder is `part`; else null.
+Expr shifted_quotient(const Expr& expr, const Var& axis, int64_t divisor, const Var& part) {
+    if (expr->op == Op::Load || expr->operands.size() != 2) return {};
+    const Expr& sum = expr->operands[0];
+    if (sum->op != Op::Add || scalar_of(sum->operands[0]) != axis) return {};
+    const int64_t shift = constant_value(sum->operands[1]).value_or(0);
+    if (shift < 1 || shift > most_turns ||
+        divisor_of(with_operands(expr, {load(axis), expr->operands[1]}), axis, false) != divisor)
+        return {};
+    return (part + shift) / divisor;
+}
+
 void split_axes(Foreach& stage) {
     std::vector<Axis> turns;
+    bool writes_out = false;
     for (Axis& axis : stage.axes) {
         int64_t divisor = 0;
         visit_exprs(stage.body,
@@ -53,12 +69,19 @@ void split_axes(Foreach& stage) {
             turns.emplace_back(Axis{local(axis.index->name + "_part", Type::I64), index(0), index(divisor)}).index;
         rewrite_exprs(stage.body, [&](const Expr& expr) {
             if (divisor_of(expr, axis.index, false) == divisor) return load(outer);
+            if (const Expr ahead = shifted_quotient(expr, axis.index, divisor, inner)) {
+                writes_out = true;
+                return outer + ahead;
+            }
             return divisor_of(expr, axis.index, true) == divisor ? load(inner) : expr;
         });
         substitute(stage.body, {{axis.index, outer * divisor + inner}});
         axis = {outer, index(0), end};
     }
-    stage.body = loop_over(turns, std::move(stage.body));
+    if (!writes_out) return void(stage.body = loop_over(turns, std::move(stage.body)));
+    // Only with a constant for each remainder are the shifted quotients sums.
+    for (const Axis& axis : turns)
+        for (Block& turn : turns_of({axis, std::exchange(stage.body, {})})) append(stage.body, std::move(turn));
 }
 
 } // namespace

@@ -12,6 +12,7 @@
 #include "codegen/passes/simplify.hpp"
 #include "codegen/passes/small_arrays.hpp"
 #include "codegen/passes/specialise_tables.hpp"
+#include "codegen/passes/spelt_borders.hpp"
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
@@ -47,6 +48,7 @@ constexpr Pass passes[] = {
     {"widen_reduce_buffers", widen_reduce_buffers},
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
+    {"find_spelt_borders", find_spelt_borders},
     {"split_divided_axes", split_divided_axes},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };

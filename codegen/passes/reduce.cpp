@@ -11,8 +11,7 @@ namespace {
 
 /// Terms that are added plainly before their sum joins the compensated total.
 constexpr int64_t block_terms = 64;
-/// A sum of no more terms than this needs no blocks.
-constexpr int64_t short_sum = 128;
+
 /// Loops that are unrolled whole, so that the arrays they index stay in registers.
 constexpr int64_t longest_unrolled = 16, costliest_unrolled = 1024;
 
@@ -163,8 +162,13 @@ Reduction nest_reduction(const Reduction& reduction, size_t outer_axes) {
 namespace {
 
 Block as_loops(const Reduction& reduction) {
-    if (reduction.axes.size() == 1)
-        return accumulate(reduction, {reduction.axes[0], index(1), 1, [](Block point) { return point; }});
+    const std::span<const Axis> axes = reduction.axes;
+    if (axes.size() == 1 || !trip_count(axes.last(1))) {
+        // The blocks of all the rows join one total.
+        Block out = accumulate(reduction, {axes.back(), index(1), 1, [](Block point) { return point; }});
+        out.back() = loop_over(axes.first(axes.size() - 1), {out.back()})[0];
+        return out;
+    }
     // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
     Reduction rows = nest_reduction(reduction, 1);
     rows.body = as_loops(*rows.body[0].as<Reduction>());

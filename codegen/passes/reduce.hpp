@@ -4,6 +4,9 @@
 
 namespace kgenc::ir {
 
+/// A sum of no more terms than this needs no blocks.
+constexpr int64_t short_sum = 128;
+
 /// The share of a reduction's range that one thread takes: items `begin`, `begin + step` and so on.
 struct Share {
     Axis items;

@@ -18,6 +18,14 @@ Expr unsigned_bits(const Expr& value) {
     return is_half(value->type) ? bitcast(bits, value) : cast(bits, value);
 }
 
+/// For a row that no axis of the tile moves along: its length, if such stretches lie end to end; else 1.
+int64_t own_stretch(const Variable& buffer, const Span& row) {
+    const int64_t length = row.length(1);
+    const bool is_whole = is_constant(buffer.dimensions.back(), length) && !constant_value(buffer.dimensions[0]);
+    const bool is_block = row.base->op == Op::Multiply && is_constant(row.base->operands[1], length);
+    return row.inside && row.low == 0 && (is_whole || is_block) ? length : 1;
+}
+
 } // namespace
 
 Expr TileAxis::has(const Expr& at) const {
@@ -55,7 +63,7 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     }
     reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
     links_lanes = repeats.links_lanes;
-    find_run();
+    if (!repeats.unpacked.contains(footprint.buffer())) find_run();
     std::vector<int64_t> extents;
     if (repeats.count > 1) {
         slot = repeats.slot;
@@ -74,7 +82,7 @@ void RegisterBox::find_run() {
     const int64_t element = bytes_of(buffer.type), inner = buffer.layout == Layout::Aos ? buffer.elements() : 1;
     const std::span<Index> extents = std::span(indices).subspan(buffer.dimensions.size());
     Index& row = indices[buffer.dimensions.size() - 1];
-    const int64_t points = row.axis ? row.span.scale * row.axis->size : 1;
+    const int64_t points = row.axis ? row.span.scale * row.axis->size : own_stretch(buffer, row.span);
     if (buffer.layout == Layout::Aosoa && !(row.axis && row.span.is_plain() && !row.axis->shifted &&
                                             is_constant(row.axis->axis.begin, 0) && buffer.block % points == 0))
         return;

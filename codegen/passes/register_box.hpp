@@ -36,6 +36,10 @@ struct Repeats {
     bool is_busy = false;     ///< instructions are scarcer than bandwidth, and worth more code
     bool links_lanes = false; ///< neighbouring threads mostly take neighbouring tiles, and may pass each other words
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
+    VarSet unheld;    ///< buffers that get no box
+    VarSet unpacked;  ///< buffers whose boxes are moved an element at a time
+    bool is_at_edge = false; ///< most warps hold a tile at an edge, so that a quicker path for the rest gains nothing
+    VarSet spread;           ///< arrays outside the body, of which each point has elements of its own
 };
 
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in

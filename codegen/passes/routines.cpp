@@ -50,6 +50,18 @@ Expr rounded_down(Draft& d, bool quotient) {
     return quotient ? d.in[0] / d.in[1] - cast(d.type(), too_high) : select(too_high, rest + d.in[1], rest);
 }
 
+/// The routine "quotient" takes no negative number, so it gets the complement of one.
+Expr floor_quotient(Draft& d) {
+    const Expr sign = d.let("sign", right(d.in[0], bits_of(d.type()) - 1));
+    const Expr size = cast(d.in[1]->type, exact(Op::BitXor, d.in[0], sign));
+    return exact(Op::BitXor, routine("quotient", size->type, d.type(), {size, d.in[1], d.in[2]}), sign);
+}
+
+Expr cut_quotient(Draft& d) {
+    const Expr below = d.let("below", floor_quotient(d));
+    return below + cast(d.type(), both(less(d.in[0], 0), unequal(binary(Op::Multiply, below, d.in[3]), d.in[0])));
+}
+
 Expr round_shift(Draft& d) {
     const Expr count = d.let("count", bit_and(d.in[1], bits_of(d.type()) - 1));
     return select(equal(count, 0), d.in[0], right(d.in[0], count) + bit_and(right(d.in[0], count - 1), 1));
@@ -167,7 +179,7 @@ Expr record_fault(Draft& d) {
 
 struct Family {
     std::string_view name;
-    std::string_view parameters[3];
+    std::string_view parameters[4];
     Expr (*write)(Draft&);
 };
 
@@ -219,6 +231,8 @@ constexpr Family families[] = {
      [](Draft& d) {
          return cast(Type::I32, right(cast(Type::U64, d.in[0]) * cast(Type::U64, d.in[1]), cast(Type::U64, d.in[2])));
      }},
+    {"floor_quotient", {"n", "magic", "shift"}, floor_quotient},
+    {"cut_quotient", {"n", "magic", "shift", "divisor"}, cut_quotient},
     {"checked", {"value", "fault", "site"}, checked},
     {"record", {"fault", "site"}, record_fault},
 };

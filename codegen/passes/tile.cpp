@@ -65,6 +65,7 @@ StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats 
                std::ranges::all_of(footprint.spans, &Span::inside) && divides_floats(body);
     };
     for (size_t k = 0; k < footprints.all().size(); k++) {
+        if (repeats.unheld.contains(footprints.all()[k].buffer())) continue;
         RegisterBox box(footprints.all()[k], tile, repeats);
         if (box.bytes() <= largest_box &&
             (!steps.empty() || repeats.count > 1 || box.alignment() != 0 || is_early(box)))
@@ -107,19 +108,19 @@ Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const 
 Block StagedTile::move_all(bool fetching) const {
     static constexpr Path all_paths[] = {Path::Aligned, Path::Inside, Path::Edge},
                           two_paths[] = {Path::Aligned, Path::Edge};
-    const bool aligns_itself = !fetching && !tile.empty() && tile.back().shifted;
+    const bool aligns_rows = !fetching && !tile.empty() && tile.back().shifted;
     Boxes plain;
     Block shifting;
     for (const auto& [number, box] : boxes) {
         if (!(fetching ? box.footprint().read : box.footprint().written)) continue;
-        const bool gains =
-            box.shifts(fetching) ? !aligns_itself : fetching && box.alignment() != 0 && !box.has_one_row();
+        const bool gains = box.shifts(fetching) ? !(aligns_rows && box.has_one_row())
+                                                : fetching && box.alignment() != 0 && !box.has_one_row();
         if (gains)
             append(shifting, move_group({&box}, fetching, all_paths));
         else
             plain.push_back(&box);
     }
-    Block out = move_group(plain, fetching, two_paths);
+    Block out = move_group(plain, fetching, std::span(two_paths).subspan(repeats.is_at_edge ? 1 : 0));
     append(out, std::move(shifting));
     return out;
 }
@@ -220,6 +221,7 @@ Block StagedTile::fetch() const {
 Block StagedTile::run(Block body) const {
     VarSet outside = written_variables(body);
     for (const Var& variable : declared_variables(body)) outside.erase(variable);
+    const bool spreads = std::erase_if(outside, [&](const Var& each) { return repeats.spread.contains(each); }) != 0;
     const bool is_cheap = cost_of(body) <= cheap_body;
     use_boxes(body);
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
@@ -230,7 +232,7 @@ Block StagedTile::run(Block body) const {
         append_if(work, is_plain, clone(run_points(without_borders(body), false, false)),
                   run_points(body, true, false));
     else
-        work = run_points(std::move(body), guarded, !guarded);
+        work = run_points(std::move(body), guarded, !guarded && !spreads);
     const auto is_updated = [](const auto& box) {
         return box.second.footprint().read && box.second.footprint().written;
     };

@@ -158,6 +158,12 @@ Text Generator::loose_index(const Text& length, bool has_border) {
                    {scope.result ? 0 : 2, from_table}});
 }
 
+Text Generator::spelt_border(const Text& position, const Text& size) {
+    const Text form = pick({"({0} + {1} + {2}) % {1}", "mod({0} + {2}, {1})", "clamp({0} + {2}, 0, {1} - 1)",
+                            "max({0} - 1, 0)", "min({0} + 2, {1} - 1)"});
+    return fmt::format(fmt::runtime(form), position, size, offset(-1, 2));
+}
+
 Text Generator::index_into(const Dimension& dimension, bool has_border) {
     if (!dimension.pin.empty()) return plus(dimension.pin, offset(0, dimension.scale - 1));
     std::vector<Text> matching;
@@ -168,6 +174,9 @@ Text Generator::index_into(const Dimension& dimension, bool has_border) {
     if (one_in(16)) position = one_in(4) ? position + " / 2" : fmt::format("{} - 1 - {}", dimension.size, position);
     if (position.find(' ') != Text::npos) position = "(" + position + ")";
     position = times(dimension.scale, position);
+    if (has_border && !dimension.slide.empty() && !one_in(8)) return position + dimension.slide;
+    if (!has_border && dimension.length() == dimension.size && one_in(20))
+        return spelt_border(position, dimension.size);
     if (has_border && one_in(20)) return plus(position, by_value({I32}));
     return plus(position, has_border ? offset(-2, 4) : offset(0, dimension.scale - 1 + dimension.halo));
 }

@@ -127,6 +127,37 @@ Text Generator::pixel_stage() {
     });
 }
 
+/// A window whose size is known only at launch, or is too large for registers.
+Text Generator::filter() {
+    Buffer& image = new_focus(one_in(4) ? any_form() : Form{stored_type()});
+    image.direction = "in";
+    image.has_border = true;
+    image.attributes += border(image.form.type);
+    return points_over(sizes, [&] {
+        const Text before = one_in(3) ? declaration() : "";
+        std::vector<Text> ranges;
+        Text weight;
+        for (Dimension& dimension : std::span(image.dimensions).last(between(1, 2))) {
+            if (!ranges.empty() && one_in(3)) continue;
+            const Text tap = fresh("tap"), size = random.one_of(sizes);
+            ranges.push_back(
+                fmt::format(fmt::runtime(pick({"{} : {} % 7", "{} : -2 .. {} % 11", "{} : -4 .. 5"})), tap, size));
+            dimension.slide = fmt::format(fmt::runtime(pick({" + {}", " - {}", " + {} - {} % 5"})), tap, size);
+            weight = "(" + tap + " + 2)";
+        }
+        const Form form{computing_type(image.form.type == Bool ? I32 : image.form.type)};
+        Text term = value(form, one_in(2) ? 1 : depth);
+        if (one_in(2)) term = fmt::format("{} * {}", fit(weight, {I64}, form), term);
+        for (Dimension& dimension : image.dimensions) dimension.slide = "";
+        const Text total = fresh("v"), over = join(ranges);
+        const Text sum = one_in(3) ? fmt::format("{};\nfor ({}) {} += {};\n", form.declare(total), over, total, term)
+                                   : fmt::format("{} = {}({}, {});\n", form.declare(total),
+                                                 pick({"sum", "sum", "min", "max"}), over, term);
+        scope.locals.push_back({total, form, true});
+        return before + sum + write();
+    });
+}
+
 Text Generator::pattern() {
     const std::vector<Text> all = sizes, outer(all.begin(), all.end() - 1), inner{all.back()};
     const auto plain = [&] { return Form{stored_type()}; };
@@ -169,6 +200,7 @@ Text Generator::pattern() {
     const Text text = choose({{3, window},
                               {3, [&] { return pixel_stage(); }},
                               {2, transposition},
+                              {3, [&] { return filter(); }},
                               {3, row_used_again},
                               {3, totals},
                               {2, histogram},

@@ -46,6 +46,7 @@ struct Dimension {
     int64_t scale = 1, halo = 0;
     /// While points write the buffer, each keeps to `scale` elements from `pin`, which depends on the index `owner`.
     Text owner, pin;
+    Text slide; ///< what a filter's loop adds to a read's index
 
     Text length() const;
 };
@@ -168,6 +169,7 @@ private:
     Text reduction_over(const Text& size);
     Text pixel_value(int levels);
     Text pixel_stage();
+    Text filter();
 
     // In generate_chains.cpp.
     Text whole_points(const std::vector<Text>& lengths, ir::Callback<Text(std::vector<Text>)> body);
@@ -187,6 +189,7 @@ private:
     void release(std::span<const Index> indices);
     Text offset(int64_t low, int64_t high);
     Text loose_index(const Text& length, bool has_border);
+    Text spelt_border(const Text& position, const Text& size);
     Text index_into(const Dimension& dimension, bool has_border);
     Text element(const Buffer& buffer, const std::vector<Text>& indices) const;
     Text element(const Buffer& buffer, bool writes);

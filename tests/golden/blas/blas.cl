@@ -682,9 +682,9 @@ kernel void run_row_sums_short(global const float* restrict x, long x_offset, gl
     long total_offset, int group_points, int rows, int n) {
     x += x_offset;
     total += total_offset;
-    local __attribute__((aligned(16))) float x_rows[4096];
     const int group_start = (int)(uint)get_group_id(0) * group_points;
     const int count = (ushort)kg_min_i32(kg_opaque_i32(rows - group_start), group_points);
+    local __attribute__((aligned(16))) float x_rows[4096];
     const long start = (long)group_start * n;
     const int elements = (ushort)((long)count * (ushort)n);
     const int runs = kg_opaque_i32(elements) >> 2;

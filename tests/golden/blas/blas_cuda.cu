@@ -105,9 +105,9 @@ static __device__ inline int32_t kg_min_i32(int32_t a, int32_t b) {
 
 static __global__ __launch_bounds__(128) void run_row_sums_short(const float* __restrict__ x,
     float* __restrict__ total, int32_t group_points, int32_t rows, int32_t n) {
-    __shared__ __align__(16) float x_rows[4096];
     const int32_t group_start = (int32_t)blockIdx.x * group_points;
     const int32_t count = (uint16_t)kg_min_i32(kg_opaque_i32(rows - group_start), group_points);
+    __shared__ __align__(16) float x_rows[4096];
     const int64_t start = (int64_t)group_start * n;
     const int32_t elements = (uint16_t)((int64_t)count * (uint16_t)n);
     const int32_t runs = kg_opaque_i32(elements) >> 2;
@@ -215,7 +215,7 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
     if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;
 }
 
-static __global__ __launch_bounds__(1024) void run_row_sums_merge_teams(float* __restrict__ total_parts,
+static __global__ __launch_bounds__(1024, 1) void run_row_sums_merge_teams(float* __restrict__ total_parts,
     float* __restrict__ total, int64_t lane_bits, int64_t first_group, int64_t rows, int64_t parts,
     int64_t total_parts_stride) {
     __shared__ __align__(16) uint32_t exchange[1024];
