@@ -115,6 +115,27 @@ def plan_calls():
             {"src": make("f2", h + 1, 65), "weights": make("f2", 2, 2)},
             dst=make("f4", h, 64),
         ),
+        *(
+            call(
+                "pixels",
+                {"h": 9, "w": 70, "c": c},
+                {"x": make("u1", 9, 70, c), "turned": make("u1", 70, 9, c)},
+                y=make("u1", 9, 70, c),
+            )
+            for c in (1, 3, 31)
+        ),
+        *(
+            call(
+                "resample",
+                {"n": n, "s": s},
+                {"x": make(kind, n).astype("i4"), "bias": make("i4", s)},
+                y=make("i4", n),
+                z=make("i4", n),
+            )
+            for s, kind in ((3, "i4"), (100, "u2"))
+        ),
+        *(call("powers", {"h": h, "w": b}, {"v": make("f4", h, b, 2)}, y=make("f4", h)) for b in (4, 21)),
+        call("tally", {"n": 20 * n}, {"x": np.full(20 * n, -32768, "i2")}, total=make("i8")),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -272,6 +293,8 @@ def test_each_pattern_gets_its_plan(kgenc):
         "softmax": "inside each point; each pass takes a few points",
         "sweeps": "a few elements of each row at a time",
         "float_bins": "notes of the places",
+        "pixels": "last two dimensions are one",
+        "powers": "keeps its rows, when w is at most 8",
         "bins": "a copy of each reduce buffer",
         "swap": "over i_a, i_b, i_c",
         "levels": "a count of each value of a byte",

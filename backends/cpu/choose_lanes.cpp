@@ -46,6 +46,7 @@ int64_t local_elements(Statements body) {
 /// What a node costs beyond its share of one vector operation.
 double surcharge(const Expr& expr, bool is_written, LaneSteps& steps) {
     if (!steps.divergence.varies(expr)) return 0;
+    if (is_division(expr->op) && !steps.divergence.varies(expr->operands[1])) return 0;
     if (expr->op != Op::Load) return has_vector_form(expr) ? 0 : static_cast<double>(cost_of(Block{Evaluate{expr}}));
     if (expr->variable->rank() == 0) return 0;
     const auto step = steps.step(expr);

@@ -68,7 +68,10 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         }
         const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
         // The processor follows a lone loop along plain rows by itself, and is only slowed by being asked.
-        if (fields == 1 && plan.lane_axes.size() == 1 && !plan.band_axis) continue;
+        const auto has_rows = [&](const Span& span) { return &span != footprint.row() && span.low != span.high; };
+        if (fields == 1 && plan.lane_axes.size() == 1 && !plan.band_axis &&
+            std::ranges::none_of(footprint.spans, has_rows))
+            continue;
         const Expr distance = plan.lane_axes.size() > 1
                                   ? minimum((whole.end - whole.begin) * (batch ? batch : index(1)), far_bytes / bytes)
                                   : index(plan.band_axis ? 0 : near_bytes / bytes);

@@ -28,6 +28,9 @@ std::optional<int64_t> LaneSteps::slope(const Expr& index) {
     if (const auto found = slopes.find(scalar_of(index)); found != slopes.end()) return found->second;
     const Operands& operands = index->operands;
     if (index->op == Op::Cast && is_integer(operands[0]->type)) return slope(operands[0]);
+    if (index->op == Op::Select && (!divergence.varies(operands[1]) || !divergence.varies(operands[2])) &&
+        !touches_buffers(index))
+        if (const auto moving = slope(operands[divergence.varies(operands[1]) ? 1 : 2]); moving != 0) return moving;
     if (operands.size() != 2 || index->op == Op::Load || index->op == Op::Call) return {};
     const auto left = slope(operands[0]), right = slope(operands[1]);
     if (!left || !right || std::abs(*left) + std::abs(*right) > steepest) return {};
@@ -64,6 +67,13 @@ bool has_records(const Variable& buffer) {
 bool uses_records(Statements body) {
     return contains_expr(body,
                          [](const Expr& expr) { return is_buffer(expr->variable) && has_records(*expr->variable); });
+}
+
+Expr place_in_row(const Expr& access, Expr column) {
+    const Variable& buffer = *access->variable;
+    for (size_t k = 0; k < buffer.extents.size(); k++)
+        column = column * buffer.extents[k] + access->operands[buffer.dimensions.size() + k];
+    return column;
 }
 
 Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {

@@ -31,6 +31,9 @@ bool uses_records(ir::Statements body);
 /// Of a record; 1 for any other buffer.
 inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer) ? buffer.elements() : 1; }
 
+/// In elements, of an access to a row of records, were it to that `column`.
+ir::Expr place_in_row(const ir::Expr& access, ir::Expr column);
+
 /// The reads, made at every point, that run along `band` in memory, either way, and across `lane`.
 std::vector<ir::Expr> crossed_reads(ir::Statements body, const ir::Var& band, const ir::Var& lane,
                                     const ir::VarSet& changing);

@@ -106,9 +106,49 @@ Block LoopWriter::lane_totals(Reduction loop) {
     return out;
 }
 
+/// Sums small terms into 64 bits through blocks whose sums fit 32, and so in twice the lanes. Null for other totals.
+std::optional<Block> LoopWriter::in_narrow_sums(const Reduction& loop) {
+    constexpr int64_t block_terms = 1 << 15;
+    constexpr Range small{-(1 << 16) + 1, (1 << 16) - 1};
+    const auto is_small = [&](const Accumulator& sum) {
+        return sum.kind == Combine::Sum && is_integer(sum.total->type) && bytes_of(sum.total->type) == 8 &&
+               values.of(load(sum.term, std::vector(sum.term->extents.size(), index(0)))).within(small);
+    };
+    const Axis& axis = loop.axes.back();
+    if (!std::ranges::all_of(loop.accumulators, is_small) ||
+        !values.of(axis.end).within({-largest_size, 4 * largest_size}) || trip_count({&axis, 1}))
+        return {};
+    const Var first = local("block", Type::I64);
+    ranges.try_emplace(axis.index, axis);
+    Reduction block{.axes = {{axis.index, load(first), minimum(first + block_terms, axis.end)}}, .body = loop.body};
+    Block each;
+    for (const Accumulator& sum : loop.accumulators) {
+        const Var total = local(sum.total->name + "_block", Type::I32, sum.total->extents);
+        const Var term = local(sum.term->name + "_narrow", Type::I32, sum.total->extents);
+        const auto add = [&](const Var& into, const Var& part) {
+            return for_each_element(into, [&](const std::vector<Expr>& at) {
+                return Block{
+                    Store{load(into, at), combined(Combine::Sum, load(into, at), cast(into->type, load(part, at)))}};
+            });
+        };
+        block.accumulators.push_back({total, term, Combine::Sum});
+        block.start.emplace_back(Declare{total});
+        append(block.body,
+               declare_from(term, [&](const std::vector<Expr>& at) { return cast(Type::I32, load(sum.term, at)); }));
+        append(block.combine, add(total, term));
+        append(each, add(sum.total, total));
+    }
+    Block sums = reduction(std::move(block), 0), out = loop.start;
+    append(sums, std::move(each));
+    append(out, loop_over(std::span(loop.axes).first(loop.axes.size() - 1),
+                          {For{{first, axis.begin, axis.end}, std::move(sums), index(block_terms)}}));
+    return out;
+}
+
 Block LoopWriter::reduction(Reduction loop, size_t lane) {
     std::rotate(loop.axes.begin() + static_cast<ptrdiff_t>(lane), loop.axes.begin() + static_cast<ptrdiff_t>(lane) + 1,
                 loop.axes.end());
+    if (auto narrow = in_narrow_sums(loop)) return std::move(*narrow);
     const std::vector<Accumulator> results = loop.accumulators;
     Renaming own;
     for (const Accumulator& result : results)

@@ -64,6 +64,7 @@ private:
 
     // fetches.cpp
     ir::Substitution rows_ahead() const;
+
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,
@@ -92,6 +93,7 @@ private:
     ir::Reduction in_runs(ir::Reduction loop, const ir::Axis& axis, const ir::Expr& start, const ir::Expr& last,
                           bool is_aligned);
     ir::Block lane_totals(ir::Reduction loop);
+    std::optional<ir::Block> in_narrow_sums(const ir::Reduction& loop);
     ir::Block reduction(ir::Reduction loop, size_t lane);
 };
 

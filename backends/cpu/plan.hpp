@@ -37,6 +37,8 @@ struct Plan {
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
+    /// The stage does little but read one buffer, which it then does half a vector at a time.
+    bool reads_halves = false;
     /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.
     ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.

@@ -13,6 +13,8 @@ using namespace ir;
 
 namespace {
 
+constexpr int64_t window_rows = 4;
+
 /// How often one point reads a buffer, at least.
 double reads_of(const Var& buffer, Statements block) {
     double reads = 0;
@@ -45,12 +47,17 @@ bool streams_in_bands(const Block& body) {
     return can_put_off_stores(body) && std::ranges::all_of(buffers_among(written_variables(body)), is_wide);
 }
 
+bool can_band(const Foreach& stage, const VarSet& changing) {
+    constexpr int64_t costliest_window = 400;
+    return cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
+}
+
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
-    constexpr int64_t window_rows = 4, costliest_window = 400, band_bytes = 1024;
+    constexpr int64_t band_bytes = 1024;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
-    const bool may_band = cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
+    const bool may_band = can_band(stage, changing);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
         if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
@@ -70,6 +77,27 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             if (fills_its_box(footprint, stage.body)) return;
         }
     }
+}
+
+/// Where a place in the row takes some working out, as when an image is resized, a band of rows shares that.
+void choose_sharing_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
+    const Var lane = lane_axis_of(stage, plan);
+    if (plan.band_axis || stage.axes.size() < 2 || lane != stage.axes.back().index || !can_band(stage, changing))
+        return;
+    const Axis& rows = stage.axes.end()[-2];
+    Divergence down(stage.body, {rows.index});
+    LaneSteps steps(lane, stage.body);
+    const auto is_shared = [&](const Expr& access) {
+        if (!is_buffer(access->variable) || access->op != Op::Load || access->variable->dimensions.empty())
+            return false;
+        const Expr& column = access->operands[access->variable->dimensions.size() - 1];
+        return !steps.slope(column) && !down.varies(column);
+    };
+    if (trip_count({&rows, 1}).value_or(largest_size) >= 2 * window_rows && contains_expr(stage.body, is_shared))
+        plan = {.lane_axes = plan.lane_axes,
+                .band_axis = rows.index,
+                .band_rows = window_rows,
+                .may_stream = streams_in_bands(stage.body)};
 }
 
 /// A processor fetches ahead by itself only while a loop is reading, and only along a few rows. So the costliest loop
@@ -142,6 +170,16 @@ void choose_scattered_strip(const Foreach& stage, Plan& plan) {
     });
 }
 
+bool only_reads(const Foreach& stage, const Plan& plan) {
+    constexpr int64_t costliest_term = 4;
+    const auto is_light = [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<Reduction>();
+        return loop && intersect(indices_of(loop->axes), plan.lane_axes) && cost_of(loop->body) <= costliest_term &&
+               buffers_among(free_variables(loop->body)).size() == 1;
+    };
+    return plan.lane_axes.size() == 1 && contains_stmt(stage.body, is_light);
+}
+
 bool is_irregular(const Foreach& stage) {
     const VarSet own = changed_variables(Block{stage});
     const auto may_run_long = [&](const Stmt& stmt) {
@@ -168,10 +206,12 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     if (plan.lane_axes.empty() && fits_the_stack(stage.body) && is_transpose(stage))
         plan.lane_axes = {stage.axes.back().index};
     choose_band(stage, changing, plan);
+    choose_sharing_band(stage, changing, plan);
     choose_fetches(stage, plan);
     choose_strip(stage, plan);
     choose_scattered_strip(stage, plan);
     if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
+    plan.reads_halves = only_reads(stage, plan);
     plan.irregular = is_irregular(stage);
     return plan;
 }

@@ -55,9 +55,8 @@ void stage_block(Block& block, const Axis& axis) {
         if (!place || !records.contains(place->footprint)) return access;
         const Variable& buffer = *access->variable;
         const Span& row = *footprints.all()[place->footprint].row();
-        Expr field = row.scale == 1 ? index(0) : place->offsets[buffer.dimensions.size() - 1] - row.low;
-        for (size_t k = 0; k < buffer.extents.size(); k++)
-            field = field * buffer.extents[k] + access->operands[buffer.dimensions.size() + k];
+        const Expr field =
+            place_in_row(access, row.scale == 1 ? index(0) : place->offsets[buffer.dimensions.size() - 1] - row.low);
         return cast(access->type, load(records.at(place->footprint), {field}));
     });
     for (Stmt& stmt : block)

@@ -45,7 +45,8 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     const auto in_each_row = [&](Block each) -> Block {
         if (!row.band.index || each.empty()) return each;
         each.insert(each.begin(), Declare{row.band.index, row.first_row + step});
-        return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}});
+        Renaming renaming{{row.band.index, bounded_index(ranges.at(row.band.index))}};
+        return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}}, renaming);
     };
     // A branch between a band's rows would keep the C compiler from sharing their work.
     Block out = in_each_row(fetch_ahead(row.axis, origin, body));

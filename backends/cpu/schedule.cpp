@@ -128,6 +128,7 @@ private:
         append(host, form.sizes);
         Block dense, strided;
         launch_densest(name + form.suffix, form.stage, forms.subspan(1), dense);
+        if (form.edges) launch({name + "_edges", *form.edges, Plan{}, total_work(*form.edges)}, dense);
         split_and_launch(name, stage, strided);
         append_if(host, form.condition, std::move(dense), std::move(strided));
     }
@@ -228,6 +229,7 @@ private:
 
     LaneSetting setting_for(const Job& job, const VarSet& results) {
         LaneSetting setting;
+        setting.reads_halves = job.plan.reads_halves;
         if (job.plan.may_stream) setting.streamed = flat(results);
         constexpr int64_t most_open_lines = 4;
         int64_t open_lines = 0;

@@ -1,6 +1,8 @@
 #include "backends/cpu/shapes.hpp"
 
+#include "backends/cpu/flat_channels.hpp"
 #include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/tallies.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
@@ -91,6 +93,8 @@ std::vector<DenseForm> dense_forms(const Foreach& stage) {
     if (auto joined = joined_stage(forms.empty() ? stage : forms.back().stage))
         forms.push_back({std::move(joined->stage), std::move(joined->sizes), joined->is_dense,
                          std::move(joined->buffers), "_dense", "dense buffers' rows are joined into one"});
+    if (forms.empty() && stage.axes.size() > 2 && with_short_rows(stage, written_variables(stage.body)).empty())
+        if (auto flat = with_flat_channels(stage)) forms.push_back(std::move(*flat));
     return forms;
 }
 

@@ -2,6 +2,8 @@
 // Other ways to see a stage, which have longer rows or fewer gathers.
 #include "codegen/ir/traverse.hpp"
 
+#include <optional>
+
 namespace kgenc::cpu {
 
 /// The stage with its short axes as serial loops, and what meets in a `reduce` buffer as a reduction where it can be.
@@ -15,6 +17,7 @@ struct DenseForm {
     ir::Renaming buffers; ///< from the new buffers to those whose memory they are
     std::string suffix;   ///< of its functions' names
     std::string description;
+    std::optional<ir::Foreach> edges; ///< the points that `stage` leaves out
 };
 
 /// Those that are worth a second copy of the stage. Each is made from the one before it.

@@ -21,13 +21,13 @@ bool spans(const Axis& axis, const Expr& length) { return is_constant(axis.begin
 
 /// The first element of the row that every access to the buffer stays in, where the stage's own axes pick that row.
 Expr only_row(const Var& buffer, const Foreach& stage) {
-    const size_t rank = buffer->rank();
+    const size_t rank = buffer->dimensions.size();
     if (!has_plain_rows(*buffer) || constant_value(buffer->dimensions.back())) return {};
     Expr first;
     const bool strays = contains_expr(stage.body, [&](const Expr& access) {
         if (access->variable != buffer) return false;
         if (access->op != Op::Load || access->access.unproved != 0) return true;
-        std::vector<Expr> indices(rank, index(0));
+        std::vector<Expr> indices(buffer->rank(), index(0));
         std::copy_n(access->operands.begin(), rank - 1, indices.begin());
         if (!first) first = load(buffer, indices);
         return !same(first, load(buffer, indices));
@@ -43,14 +43,17 @@ Expr only_row(const Var& buffer, const Foreach& stage) {
     return strays ? Expr() : first;
 }
 
-Var axis_across(const Expr& row) { return scalar_of(row->operands[row->operands.size() - 2]); }
+Var axis_across(const Expr& row) { return scalar_of(row->operands[row->variable->dimensions.size() - 2]); }
+
+const Expr& column_of(const Expr& access) { return access->operands[access->variable->dimensions.size() - 1]; }
 
 /// Whether the first use of a buffer is a loop that stores to all of the row, and reads none of it.
 bool is_overwritten(const Var& buffer, const Block& body) {
     const auto first =
         std::ranges::find_if(body, [&](const Stmt& stmt) { return free_variables(only(stmt)).contains(buffer); });
     const std::span<const Axis> axes = axes_of(*first);
-    if (axes.size() != 1 || !spans(axes[0], buffer->dimensions.back()) || read_variables(only(*first)).contains(buffer))
+    if (!buffer->extents.empty() || axes.size() != 1 || !spans(axes[0], buffer->dimensions.back()) ||
+        read_variables(only(*first)).contains(buffer))
         return false;
     return std::ranges::any_of(blocks_of(*first), [&](const Block* turn) {
         return !jumps_out(*turn) && std::ranges::any_of(*turn, [&](const Stmt& stmt) {
@@ -62,11 +65,11 @@ bool is_overwritten(const Var& buffer, const Block& body) {
 }
 
 /// Makes the open loops serial, with bounds that show how short they are.
-void shorten_loops(Block& body) {
+void shorten_loops(Block& body, int64_t longest) {
     constexpr int64_t costliest_unrolled = 4;
-    rewrite_stmts(body, [](Stmt stmt, Block& out) {
+    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
         if (trip_count(axes_of(stmt))) return out.push_back(std::move(stmt));
-        const Axis axis = axes_of(stmt)[0], all{axis.index, axis.begin, index(longest_kept_row)};
+        const Axis axis = axes_of(stmt)[0], all{axis.index, axis.begin, index(longest)};
         auto* reduction = stmt.as<Reduction>();
         Block& turn = reduction ? reduction->body : *blocks_of(stmt)[0];
         // Cheap turns are unrolled, so that the rows stay in registers.
@@ -87,7 +90,7 @@ Foreach with_rows_inside(Foreach stage, const VarSet& buffers) {
     std::vector<Axis> inner;
     std::erase_if(stage.axes, [&](const Axis& axis) {
         const bool is_along = contains_expr(stage.body, [&](const Expr& access) {
-            return buffers.contains(access->variable) && mentions(access->indices().back(), {axis.index});
+            return buffers.contains(access->variable) && mentions(column_of(access), {axis.index});
         });
         if (is_along) inner.push_back(axis);
         return is_along;
@@ -104,7 +107,9 @@ bool suits_lanes(const Foreach& stage, const Var& lane, const VarSet& buffers, c
         return stmt.is<While>() || (!trip_count(axes) && (axes.size() > 1 || !spans(axes[0], length)));
     };
     const auto gathers = [&](const Expr& access) {
-        if (buffers.contains(access->variable)) return steps.divergence.varies(access->indices().back());
+        if (buffers.contains(access->variable))
+            return std::any_of(&column_of(access), access->operands.data() + access->variable->rank(),
+                               [&](const Expr& at) { return steps.divergence.varies(at); });
         return is_buffer(access->variable) && steps.step(access) != 0 && steps.step(access) != 1;
     };
     return !contains_stmt(stage.body, is_long) && !contains_expr(stage.body, gathers);
@@ -115,7 +120,11 @@ std::optional<AcrossRows> across_rows(const Foreach& whole, std::span<const Expr
     const Var lane = axis_across(rows[0]);
     const Expr length = rows[0]->variable->dimensions.back();
     VarSet buffers;
-    for (const Expr& row : rows) buffers.insert(row->variable);
+    int64_t longest = longest_kept_row;
+    for (const Expr& row : rows) {
+        buffers.insert(row->variable);
+        longest = std::min(longest, longest_kept_row / row->variable->elements());
+    }
     Foreach stage = with_rows_inside(whole, buffers);
     const VarSet axes = indices_of(stage.axes);
     const auto points = std::ranges::find(stage.axes, lane, &Axis::index);
@@ -135,10 +144,10 @@ std::optional<AcrossRows> across_rows(const Foreach& whole, std::span<const Expr
             return {};
         plan.kept_rows.push_back({row, !stores || !is_overwritten(row->variable, stage.body), stores});
     }
-    shorten_loops(stage.body);
+    shorten_loops(stage.body, longest);
     // A plain map fills half a vector well enough.
     const bool is_map = whole.axes.size() > stage.axes.size() && !is_transpose(whole);
-    const int64_t longest = is_map ? longest_mapped_row : longest_kept_row;
+    if (is_map) longest = std::min(longest, longest_mapped_row);
     const Expr condition = both(both(less(0, length), at_most(length, longest)), at_least(points->end, least_points));
     return AcrossRows{stage, std::move(plan), condition, fmt::format("{} is at most {}", to_text(length), longest)};
 }
@@ -146,7 +155,8 @@ std::optional<AcrossRows> across_rows(const Foreach& whole, std::span<const Expr
 } // namespace
 
 bool has_plain_rows(const Variable& buffer) {
-    return buffer.layout == Layout::Aos && buffer.extents.empty() && buffer.rank() >= 2 && buffer.type != Type::Bool;
+    return buffer.layout == Layout::Aos && buffer.elements() <= longest_kept_row / 4 && buffer.dimensions.size() >= 2 &&
+           buffer.type != Type::Bool;
 }
 
 std::vector<AcrossRows> with_short_rows(const Foreach& stage, const VarSet& changing) {
@@ -175,9 +185,9 @@ void stage_rows(Block& body, std::span<const KeptRow> rows) {
         const Var& buffer = row.first->variable;
         const Var array = local(buffer->name + "_row", buffer->type, {longest_kept_row});
         rewrite_exprs(body, [&](const Expr& access) {
-            return access->variable == buffer ? load(array, {access->indices().back()}) : access;
+            return access->variable == buffer ? load(array, {place_in_row(access, column_of(access))}) : access;
         });
-        const Expr kept = load(array, {buffer->dimensions.back() - 1});
+        const Expr kept = load(array, {buffer->dimensions.back() * buffer->elements() - 1});
         if (row.loads) body.insert(body.begin(), Transfer{kept, row.first, longest_kept_row});
         body.insert(body.begin(), Declare{.variable = array, .zeroed = false});
         if (row.stores) body.emplace_back(Transfer{row.first, kept, longest_kept_row});

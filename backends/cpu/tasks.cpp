@@ -20,6 +20,9 @@ constexpr int64_t most_transposing_tasks = 16, transposed_row = 512;
 /// So does a window that goes down neighbouring rows, though less.
 constexpr int64_t most_window_tasks = 128;
 
+/// Planes of fewer points stay in the cache from one band to the next.
+constexpr int64_t small_plane = 4096;
+
 int64_t most_tasks_of(const Plan& plan) {
     if (plan.band_rows == 0) return most_transposing_tasks;
     return plan.band_axis && !plan.bands_planes() ? most_window_tasks : most_tasks;
@@ -63,7 +66,10 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
         Expr least = length / maximum(wanted, 1);
         // Two strips of a transpose stay in the cache.
         if (plan.band_rows == 0 && axis.index == plan.band_axis) least = minimum(least, plan.band_part);
-        if (plan.bands_planes() && axis.index == plan.band_axis) least = select(is_small, least, index(plan.band_rows));
+        if (plan.bands_planes() && axis.index == plan.band_axis) {
+            const Expr is_near = less(points_of(std::span(stage.axes).subspan(k + 1)), small_plane);
+            least = select(either(is_small, is_near), least, index(plan.band_rows));
+        }
         if (axis.index == plan.strip_axis)
             least = has_strips_of_rows ? select(is_small, least, index(plan.strip)) : minimum(least, plan.strip);
         lengths[k] =

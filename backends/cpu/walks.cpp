@@ -39,7 +39,8 @@ bool is_long_loop(const Stmt& stmt) {
 /// Null unless the access moves by one element at each turn, in the lane's own row.
 std::optional<Walk> walk_of(const Expr& access, const Var& turn, const Var& lane, const IndexForms& forms) {
     const Variable& buffer = *access->variable;
-    if (access->op != Op::Load || !has_plain_rows(buffer) || access->access.unproved != 0) return {};
+    if (access->op != Op::Load || !has_plain_rows(buffer) || !buffer.extents.empty() || access->access.unproved != 0)
+        return {};
     const std::span<const Expr> indices = access->indices();
     const auto column = forms.of(indices.back());
     if (!column || column->terms.size() != 1 || !column->terms.contains(turn) ||

@@ -36,6 +36,7 @@ struct LaneSetting {
     VarSet streamed;               ///< buffers whose stores go past the cache where...
     Expr streams;                  ///< ...this holds
     bool streams_narrow = true;    ///< false where vectors that are part of a line would go to too many lines at once
+    bool reads_halves = false;     ///< whole vectors are read half at a time
     RangeMap assumed;              ///< of variables from outside
     std::map<Var, int64_t> tables; ///< the lengths of the flat buffers that are small tables
 

@@ -55,6 +55,87 @@ KG_INLINE KG_GLOBAL void* kg_element_at(const KG_GLOBAL void* buffer, uint64_t o
     return (KG_GLOBAL void*)((uintptr_t)buffer + (uintptr_t)(offset * bytes_each));
 }
 
+//: kg_load_up_to_TAG; UNSIGNED
+/* No element after `last`, which may be out of the lanes' range. */
+KG_INLINE kg_TAG kg_load_up_to_TAG(const KG_GLOBAL void* from, int last) {
+    last = KG_LEAST(last, kg_lanes_WIDTH() - 1);
+#if KG_X86 == 512
+    const __typeof__(KG_MM_OF_TAG(set1_epi8)(0)) loaded =
+        KG_MM_OF_TAG(maskz_loadu_epiSMALL)(last < 0 ? 0 : (2ull << last) - 1, from);
+    return kg_load_TAG(&loaded);
+#else
+    return kg_load_some_TAG(from, (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() <= (intWIDTH_t)last));
+#endif
+}
+
+//: kg_groups_of_uWIDTHv; WIDTH=8|16|32|64
+/* Each lane's number and `skipped`, over `size`. Neither is more than the lanes. */
+KG_INLINE kg_uWIDTHv kg_groups_of_uWIDTHv(unsigned skipped, unsigned size) {
+    const kg_u16v twice = (kg_u16v)((kg_indices_uWIDTHv() + (uintWIDTH_t)skipped) * 2);
+    const uint16_t inverse = (uint16_t)(32767 / size + 1);
+    if (WIDTH > 8) return (kg_uWIDTHv)kg_high_product_u16v(twice, inverse);
+    return (kg_uWIDTHv)(kg_high_product_u16v(twice & 255, inverse) | kg_high_product_u16v(twice >> 8, inverse) << 8);
+}
+
+//: kg_load_far_groups_TAG; UNSIGNED
+static kg_TAG kg_load_far_groups_TAG(const KG_GLOBAL void* from, int skipped, int size, bool steps, uint64_t jump) {
+    enum { LANES = kg_lanes_WIDTH() };
+    uintSMALL_t elements[LANES];
+#if KG_X86 == 512
+    if (steps) {
+        __typeof__(KG_MM_OF_TAG(set1_epi8)(0)) x = {KG_ZEROS};
+        uint64_t group = ~0ull >> (64 - size + skipped);
+        for (int end = size - skipped;; end += size, from = kg_element_at(from, jump, SMALL / 8)) {
+            x = KG_MM_OF_TAG(mask_loadu_epiSMALL)(x, group & ~0ull >> (64 - LANES), from);
+            kg_prefetch(kg_element_at(from, end + 1024 / SMALL, SMALL / 8));
+            if (end >= LANES) return kg_load_TAG(&x);
+            group = ~0ull >> (64 - size) << end;
+        }
+    }
+#endif
+    for (int k = 0; k < LANES; k++) {
+        elements[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[steps ? k : 0];
+        if (++skipped < size) continue;
+        skipped = 0;
+        from = kg_element_at(from, jump, SMALL / 8);
+    }
+    return kg_join_TAG(elements);
+}
+
+//: kg_load_groups_TAG; PACKED
+/* The lanes fall into groups of `size`, of which the first lacks `skipped`. Each group lies `jump` further on, and with
+   `steps` each lane one further. */
+KG_INLINE kg_TAG kg_load_groups_TAG(const KG_GLOBAL void* from, int64_t skipped, int64_t size, bool steps,
+                                    int64_t jump) {
+    enum { LANES = kg_lanes_WIDTH(), REACH = 4 * LANES };
+    const int width = size < LANES ? (int)size : LANES, first = size - skipped < LANES ? (int)(size - skipped) : LANES;
+    if (steps && first == LANES) return kg_load_TAG(from);
+    if (jump <= -REACH || jump >= REACH)
+        return (kg_TAG)kg_load_far_groups_BITS(from, width - first, width, steps, jump);
+    /* The lowest element starts one of the outer groups or the second, and the highest ends one or the last but one. */
+    const int last = (int)((unsigned)(LANES - 1 + width - first) / (unsigned)width), gap = (int)jump;
+    const int second_start = last ? steps * first + gap : 0,
+              last_start = last ? second_start + (last - 1) * (steps * width + gap) : 0;
+    const int first_end = steps * (first - 1), last_end = steps * (LANES - 1) + last * gap;
+    const int other_end = last ? last_start - steps - gap : 0;
+    const int low = KG_LEAST(KG_LEAST(second_start, last_start), 0),
+              span = -KG_LEAST(KG_LEAST(-first_end, -last_end), -other_end) - low;
+    if (span >= REACH) return (kg_TAG)kg_load_far_groups_BITS(from, width - first, width, steps, jump);
+    const kg_BITS at = kg_to_BITS_uWIDTHv(kg_groups_of_uWIDTHv(width - first, width) * (uintWIDTH_t)gap +
+                                          kg_indices_uWIDTHv() * (uintWIDTH_t)steps - (uintWIDTH_t)low);
+    kg_BITS x = kg_load_up_to_BITS((const KG_GLOBAL kg_item_SMALL*)from + low, span);
+    x = kg_pick_BITS(x, x, at);
+    for (int start = LANES; start <= span; start += LANES) {
+        const kg_BITS part = kg_load_up_to_BITS((const KG_GLOBAL kg_item_SMALL*)from + (low + start), span - start);
+        const kg_BITS is_here = (kg_BITS)(at >= (uintSMALL_t)start);
+        x = (is_here & kg_pick_BITS(part, part, at)) ^ (~is_here & x);
+    }
+    return (kg_TAG)x;
+}
+
+//: KG_LEAST
+#define KG_LEAST(a, b) ((a) < (b) ? (a) : (b))
+
 //: kg_is_run_iWIDTHv; WIDTH=32|64
 /* Whether every lane is active, and their offsets follow one another. */
 KG_INLINE bool kg_is_run_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv active) {
@@ -84,10 +165,22 @@ KG_INLINE kg_runs_iWIDTHv kg_find_runs_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv ac
 // u32h,u32h,32,64|u64v,u64v,64,64|f32v,u32v,32,32|f32h,u32h,32,64|f64v,u64v,64,64
 
 //: kg_gather_TAG; GATHERED
-KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active) {
+KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active,
+                               bool may_read_between) {
     const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
+    (void)may_read_between;
     if (kg_is_run_iWIDTHv(offsets, active)) return kg_load_TAG(kg_element_at(from, offsets[0], SMALL / 8));
 #if KG_X86 == 512 || (KG_X86 == 256 && SMALL == WIDTH)
+    /* All may lie close together between the first and the last, as when an image is resized. */
+    const kg_uWIDTHv near = (kg_uWIDTHv)offsets - (uintWIDTH_t)offsets[0];
+    const uintWIDTH_t span = near[kg_lanes_WIDTH() - 1];
+    if (may_read_between && span < 2 * kg_lanes_WIDTH() && offsets[0] <= offsets[kg_lanes_WIDTH() - 1] &&
+        !kg_any_iWIDTHv((kg_iWIDTHv)(near > span)))
+        return (kg_TAG)kg_pick_BITS(
+            kg_load_up_to_BITS(kg_element_at(from, offsets[0], SMALL / 8), span),
+            kg_load_up_to_BITS(kg_element_at(from, (uint64_t)offsets[0] + kg_lanes_WIDTH(), SMALL / 8),
+                               (int)span - kg_lanes_WIDTH()),
+            kg_to_BITS_uWIDTHv(near));
     const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
     if (runs.is_all)
         return (kg_TAG)(kg_load_some_BITS(kg_element_at(from, runs.first_start, SMALL / 8), runs.first) |

@@ -141,6 +141,13 @@ KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, ITEM scale) {
     return (kg_whole_REAL){sum - large, (kg_BITS)sum - (kg_BITS)large};
 }
 
+//: kg_quotient_BITS; FLOATS
+/* Of integers, where it is so small that the nearest float is at most one too large. */
+KG_INLINE kg_BITS kg_quotient_BITS(kg_BITS x, uintWIDTH_t divisor) {
+    const kg_BITS near = kg_nearest_REAL(kg_to_REAL_MASK((kg_MASK)x), 1 / (ITEM)divisor).bits;
+    return near + (kg_BITS)((kg_MASK)(x - near * divisor) < 0);
+}
+
 //: kg_less_REAL; FLOATS
 /* x - n * part. The parts of a constant have so few digits that the product is exact. */
 KG_INLINE kg_REAL kg_less_REAL(kg_REAL x, kg_REAL n, ITEM part) { return kg_mad_REAL(n, kg_all_REAL(-part), x); }

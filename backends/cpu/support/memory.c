@@ -6,10 +6,25 @@
 // u32v,u32v,uint32_t,32,32|u32h,u32h,uint32_t,32,64|u64v,u64v,uint64_t,64,64|f32v,u32v,float,32,32|
 // f32h,u32h,float,32,64|f64v,u64v,double,64,64
 
+//: UNSIGNED: TAG,SMALL,WIDTH=u8v,8,8|u8h,8,16|u8q,8,32|u8e,8,64|u16v,16,16|u16h,16,32|u16q,16,64|u32v,32,32|u32h,32,64|
+// u64v,64,64
+
 //: kg_load_TAG kg_store_TAG kg_loose_TAG; PACKED
 typedef ITEM kg_loose_TAG __attribute__((vector_size(sizeof(kg_TAG)), aligned(1), may_alias));
 KG_INLINE kg_TAG kg_load_TAG(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_TAG*)from; }
 KG_INLINE void kg_store_TAG(KG_GLOBAL void* to, kg_TAG x) { *(KG_GLOBAL kg_loose_TAG*)to = x; }
+
+//: kg_load_halves_TAG; TAG=u8v|u16v|u32v|u64v|f32v|f64v
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. */
+KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
+#if KG_X86 == 512
+    const __m256i* const halves = (const __m256i*)from;
+    return (kg_TAG)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
+                                      _mm256_loadu_si256(halves + 1), 1);
+#else
+    return kg_load_TAG(from);
+#endif
+}
 
 //: kg_join_TAG; PACKED
 KG_INLINE kg_TAG kg_join_TAG(const ITEM* elements) { return *(const kg_loose_TAG*)elements; }
@@ -113,14 +128,6 @@ KG_INLINE kg_TAG kg_load_spaced_TAG(const KG_GLOBAL void* from, int gap) {
                          (is_new & (place + (uintSMALL_t)(lanes - start))) | (~is_new & old));
     }
     return (kg_TAG)x;
-}
-
-//: kg_load_repeated_TAG; PACKED
-/* Each element `times` over, but for the first `skipped` lanes of them. */
-KG_INLINE kg_TAG kg_load_repeated_TAG(const KG_GLOBAL void* from, int skipped, int times) {
-    const intWIDTH_t last = (intWIDTH_t)((kg_lanes_WIDTH() - 1 + skipped) / times);
-    const kg_BITS x = kg_load_some_BITS(from, (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() <= last));
-    return (kg_TAG)kg_pick_BITS(x, x, (kg_indices_BITS() + (uintSMALL_t)skipped) / (uintSMALL_t)times);
 }
 
 //: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3

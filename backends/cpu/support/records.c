@@ -1,8 +1,5 @@
 /* Records and short rows, to and from a vector for each field. */
 
-//: UNSIGNED: TAG,SMALL,WIDTH=u8v,8,8|u8h,8,16|u8q,8,32|u8e,8,64|u16v,16,16|u16h,16,32|u16q,16,64|u32v,32,32|u32h,32,64|
-// u64v,64,64
-
 //: kg_turn_TAG; UNSIGNED
 /* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
 KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
@@ -97,7 +94,25 @@ KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int
         kg_stream_BITS((KG_GLOBAL kg_item_SMALL*)to + k * kg_lanes_WIDTH(), records[k], streams);
 }
 
+//: kg_in_records_iWIDTHv; WIDTH=8|16|32|64
+/* The mask of the elements in one `part` of the lanes' records. */
+KG_INLINE kg_iWIDTHv kg_in_records_iWIDTHv(kg_iWIDTHv active, int part, int count) {
+    const int first = part * kg_lanes_WIDTH();
+    const kg_uWIDTHv owners = (kg_indices_uWIDTHv() + (uintWIDTH_t)(first % count)) / (uintWIDTH_t)count;
+    return (kg_iWIDTHv)kg_pick_uWIDTHv((kg_uWIDTHv)active, (kg_uWIDTHv)active, owners + (uintWIDTH_t)(first / count));
+}
+
 //: kg_load_some_fields_TAG; PACKED
+#if KG_X86 == 512
+KG_INLINE void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
+    kg_BITS records[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_some_BITS(kg_element_at(from, k * kg_lanes_WIDTH(), SMALL / 8),
+                                       kg_in_records_iWIDTHv(active, k, count));
+    kg_load_fields_TAG(records, fields, count);
+}
+#else
 static void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
     for (int field = 0; field < count; field++) {
         kg_BITS x = {KG_ZEROS};
@@ -106,13 +121,25 @@ static void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, 
         fields[field] = (kg_TAG)x;
     }
 }
+#endif
 
 //: kg_store_some_fields_TAG; PACKED
+#if KG_X86 == 512
+KG_INLINE void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, kg_iWIDTHv active) {
+    kg_TAG records[16];
+    kg_store_fields_TAG(records, fields, count, false);
+    KG_UNROLL
+    for (int k = 0; k < count; k++)
+        kg_store_some_TAG(kg_element_at(to, k * kg_lanes_WIDTH(), SMALL / 8), records[k],
+                          kg_in_records_iWIDTHv(active, k, count));
+}
+#else
 static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, kg_iWIDTHv active) {
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         for (int field = 0; active[k] && field < count; field++)
             ((KG_GLOBAL kg_item_SMALL*)to)[k * count + field] = ((kg_BITS)fields[field])[k];
 }
+#endif
 
 //: kg_word_uWIDTHv; WIDTH=8|16|32|64
 typedef kg_uWIDTHv kg_word_uWIDTHv __attribute__((may_alias));

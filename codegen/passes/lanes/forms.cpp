@@ -51,10 +51,22 @@ std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, 
     return Form{exact(expr->op, form.base, factor), is_within ? 1 : 0};
 }
 
+/// Of a choice, as between a neighbour and the far end of the row, where every lane takes the first side that moves.
+std::optional<Vectoriser::Form> Vectoriser::chosen_form(const Expr& choice, Expr& condition) {
+    const Expr& test = choice->operands[0];
+    if (touches_buffers(choice) || can_fault(choice) || !is_stable(choice)) return {};
+    const bool is_first = varies(choice->operands[1]);
+    const Form form = form_of(choice->operands[is_first ? 1 : 2], &condition);
+    if (form.rest) return {};
+    condition = both(condition, negation(scalar(any_lane(is_first ? negation(test) : test))));
+    return form;
+}
+
 std::optional<Vectoriser::Form> Vectoriser::piecewise_form(const Expr& expr, Expr& condition) {
     const Operands& operands = expr->operands;
     const bool is_choice =
         expr->op == Op::Select && operands[0]->op == Op::Inside && same(operands[0]->operands[0], operands[1]);
+    if (!is_choice && expr->op == Op::Select && !mask) return chosen_form(expr, condition);
     const bool wraps = expr->op == Op::Modulo || expr->op == Op::Remainder;
     if (!is_choice && !wraps && expr->op != Op::Min && expr->op != Op::Max) return {};
     Expr value = operands[is_choice ? 1 : 0], bound = is_choice ? operands[0]->operands[1] : operands[1];

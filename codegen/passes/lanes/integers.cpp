@@ -115,8 +115,32 @@ Expr Vectoriser::high_product(const Expr& product, int64_t places) {
     return places <= 16 ? high : apply(Op::ShiftRight, {high, word_constant(places - 16)});
 }
 
+bool Vectoriser::is_shared_division(const Expr& expr) {
+    return is_division(expr->op) && is_integer(expr->type) && varies(expr->operands[0]) && !varies(expr->operands[1]) &&
+           !constant_value(expr->operands[1]) && !expr->contents.call;
+}
+
+/// By a divisor that all lanes share, through floats wherever those have digits enough.
+Expr Vectoriser::shared_division(const Expr& expr) {
+    constexpr int64_t largest_dividend = int64_t{1} << 48, largest_quotient = 1 << 20;
+    if (bytes < 4 || !fits(expr->operands[0])) throw TooWide{};
+    const Expr dividend = name("dividend", vector(expr->operands[0]));
+    const Expr divisor = name("divisor", cast(Type::I64, scalar(expr->operands[1])));
+    const Expr bound = bytes == 8
+                           ? index(largest_dividend)
+                           : minimum(maximum(minimum(divisor, largest_quotient), 0) * largest_quotient, INT32_MAX);
+    const Expr is_small = both(both(less(0, divisor), at_most(divisor, INT32_MAX)),
+                               negation(any(meet(mask, compare(Op::GreaterEqual, dividend, splat(bound))))));
+    const Expr by = cast(word(false), divisor), quotient = routine("quotient", {dividend, by});
+    const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
+    return either_way(is_small,
+                      is_quotient ? quotient : apply(Op::Subtract, {dividend, apply(Op::Multiply, {quotient, by})}),
+                      [&] { return lane_by_lane(expr); });
+}
+
 Expr Vectoriser::division(const Expr& expr) {
     const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
+    if (is_shared_division(expr)) return shared_division(expr);
     if (constant_value(divisor).value_or(0) <= 0 || (!fits(dividend) && expr->type == Type::I64))
         return lane_by_lane(expr);
     const bool has_sign = needs_sign({dividend, divisor}) && ranges.of(dividend).low < 0;

@@ -63,4 +63,16 @@ Expr Vectoriser::lane_by_lane(const Expr& expr) {
     return unpack(stored, joined);
 }
 
+Expr Vectoriser::either_way(const Expr& condition, const Expr& value, Callback<Expr()> slower) {
+    if (is_constant(condition, 1)) return value;
+    const Expr place = load(local("either", value->type));
+    out->emplace_back(Declare{.variable = place->variable, .zeroed = false});
+    Block otherwise = collect(mask, [&] {
+        const Expr other = slower();
+        out->emplace_back(Store{place, other});
+    });
+    append_if(*out, condition, {Store{place, value}}, std::move(otherwise));
+    return place;
+}
+
 } // namespace kgenc::ir

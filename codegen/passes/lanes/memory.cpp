@@ -29,7 +29,9 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     const Type type = packed(access->type);
     if (form.rest) return {};
     if (form.stride == 1 && mask) return routine("load_some", type, type, {address_of(access, form.base), mask});
-    if (form.stride == 1) return routine("load", type, type, {address_of(access, form.base)});
+    if (form.stride == 1)
+        return routine(setting.reads_halves && bytes_of(access->type) == bytes ? "load_halves" : "load", type, type,
+                       {address_of(access, form.base)});
     if (mask) return {};
     if (form.stride == -1)
         return routine("reverse", {routine("load", type, type, {address_of(access, form.base - (lane_count() - 1))})});
@@ -38,57 +40,30 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     return routine("load_spaced", type, type, {address_of(access, form.base), number(Type::I32, form.stride)});
 }
 
-/// Null unless each element serves a few neighbouring lanes, as in upsampling.
-Expr Vectoriser::read_repeated(const Expr& access, const Form& form) {
-    constexpr int64_t most_repeats = 16;
-    if (mask || !form.rest || form.stride != 0) return {};
-    Expr quotient = form.rest;
-    while (quotient->op == Op::Cast && is_integer(quotient->operands[0]->type) &&
-           ranges.of(quotient->operands[0]).fits(quotient->type))
-        quotient = Expr(quotient->operands[0]);
-    if (quotient->op != Op::Divide && quotient->op != Op::FloorDivide && quotient->op != Op::ShiftRight) return {};
-    const int64_t by = std::clamp<int64_t>(constant_value(quotient->operands[1]).value_or(0), 0, most_repeats + 1);
-    const int64_t repeats = quotient->op == Op::ShiftRight ? int64_t{1} << by : by;
-    const Form dividend = form_of(quotient->operands[0]);
-    if (repeats < 2 || repeats > most_repeats || dividend.rest || dividend.stride != 1 ||
-        ranges.of(quotient->operands[0]).low < 0)
-        return {};
-    const Type type = packed(access->type);
-    return routine("load_repeated", type, type,
-                   {address_of(access, form.base + dividend.base / repeats), cast(Type::I32, dividend.base % repeats),
-                    number(Type::I32, repeats)});
-}
-
-/// The packed `value` where the condition holds, and otherwise what the lanes read one at a time.
-Expr Vectoriser::either_way(const Expr& access, const Expr& condition, const Expr& value) {
-    const Var place = local(access->variable->name + "_lanes", value->type);
-    out->emplace_back(Declare{.variable = place, .zeroed = false});
-    Block otherwise = collect(mask, [&] {
-        out->emplace_back(Store{load(place), pack(access->type, lane_by_lane(access))});
-    });
-    append_if(*out, condition, {Store{load(place), value}}, std::move(otherwise));
-    return load(place);
-}
-
 /// An element is looked up by the low bytes of its lane, whatever the rest hold.
 Expr Vectoriser::look_up(const Expr& access, const Expr& table, int64_t length) {
     const Type elements = VectorOps(bytes_of(access->type)).words(false);
     const Expr found = routine("look_up", elements, elements,
                                {table, number(Type::I32, length), as(elements, vector(access->operands[0]))});
-    return either_way(access, routine("looks_up", elements, Type::Bool),
-                      pack(access->type, as(held(access->type), found)));
+    return either_way(routine("looks_up", elements, Type::Bool), pack(access->type, as(held(access->type), found)),
+                      [&] { return pack(access->type, lane_by_lane(access)); });
 }
 
 Expr Vectoriser::read_scattered(const Expr& access, const Form& form) {
     if (const auto table = setting.tables.find(access->variable); table != setting.tables.end())
         return look_up(access, address_of(access, index(0)), table->second);
-    if (Expr repeated = read_repeated(access, form)) return repeated;
+    if (Expr groups = read_groups(access)) return groups;
     const Expr offsets = varying_part(form);
-    if (!form.rest || bytes < 4 || !ranges.of(offsets).fits(word(true)))
+    if (!form.rest || bytes < 4 || !ranges.of(offsets).fits(word(true))) {
+        // Wider lanes cost less than a division for each.
+        if (!mask && contains(offsets, [&](const Expr& part) { return is_shared_division(part); })) throw TooWide{};
         return pack(access->type, lane_by_lane(access));
+    }
     const Type type = packed(access->type);
+    const bool may_read_between = !mask && !setting.changing.contains(access->variable);
     return routine("gather", type, type,
-                   {address_of(access, index(0)), form.base, as(words(true), vector(offsets)), active()});
+                   {address_of(access, index(0)), form.base, as(words(true), vector(offsets)), active(),
+                    boolean(may_read_between)});
 }
 
 Expr Vectoriser::read_buffer(const Expr& access) {
@@ -98,7 +73,11 @@ Expr Vectoriser::read_buffer(const Expr& access) {
     Expr condition = boolean(true);
     const Form likely = form_of(access->operands[0], &condition);
     Expr value = read_run(access, likely);
-    if (value && !is_constant(condition, 1)) value = either_way(access, condition, value);
+    if (value)
+        value = either_way(condition, value, [&] {
+            const Expr groups = read_groups(access);
+            return groups ? groups : pack(access->type, lane_by_lane(access));
+        });
     if (!value) value = read_scattered(access, form_of(access->operands[0]));
     value = unpack(access->type, name(access->variable->name + "_lanes", value));
     if (is_stable(access)) loaded.emplace_back(access, value);

@@ -22,6 +22,16 @@ private:
         int64_t stride = 0;
         Expr rest;
     };
+    /// Runs of `size` lanes, counted from a place `first` before lane 0. Nothing may be worked out unless `is_valid`.
+    struct Groups {
+        Expr first, size, is_valid;
+    };
+    /// An integer as `base + step * lane + jump * group`, all I64 and the same in every lane.
+    struct Grouped {
+        Expr base, step, jump;
+
+        Grouped scaled(const Expr& factor) const;
+    };
     /// The masks of a loop that diverges: the lanes still in it, and those still in this turn.
     struct Loop {
         Expr live, running;
@@ -86,6 +96,8 @@ private:
     Expr integer_operation(const Expr& expr);
     Expr shift(const Expr& expr);
     Expr high_product(const Expr& product, int64_t places);
+    bool is_shared_division(const Expr& expr);
+    Expr shared_division(const Expr& expr);
     Expr division(const Expr& expr);
     Expr integer_comparison(const Expr& expr);
     Expr conversion(const Expr& expr);
@@ -96,6 +108,7 @@ private:
     Form form_of(const Expr& expr, Expr* condition = nullptr);
     std::optional<Form> form_of_operation(const Expr& expr, Expr* condition);
     std::optional<Form> piecewise_form(const Expr& expr, Expr& condition);
+    std::optional<Form> chosen_form(const Expr& choice, Expr& condition);
     bool is_stable(const Expr& expr) const;
     void remember_form(const Var& variable, const Expr& value);
     /// What a form adds to its base, as input code.
@@ -107,6 +120,8 @@ private:
     Expr operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain);
     void for_each_lane(Callback<Block(const Expr& lane)> action);
     Expr lane_by_lane(const Expr& expr);
+    /// `value` where the condition holds, and elsewhere what the slower way gives.
+    Expr either_way(const Expr& condition, const Expr& value, Callback<Expr()> slower);
 
     // memory.cpp
     static Expr address_of(const Expr& access, const Expr& offset);
@@ -114,13 +129,18 @@ private:
     Expr read(const Expr& access);
     Expr read_buffer(const Expr& access);
     Expr read_run(const Expr& access, const Form& form);
-    Expr read_repeated(const Expr& access, const Form& form);
+
     Expr look_up(const Expr& access, const Expr& table, int64_t length);
-    Expr either_way(const Expr& access, const Expr& condition, const Expr& value);
+
     Expr read_scattered(const Expr& access, const Form& form);
     bool streams(const Var& buffer);
     void write_buffer(const Store& stmt);
     void write_lanes(const Store& stmt);
+
+    // groups.cpp
+    std::optional<Grouped> grouped_quotient(const Expr& expr, Groups& groups);
+    std::optional<Grouped> grouped(const Expr& expr, Groups& groups);
+    Expr read_groups(const Expr& access);
 
     // transfers.cpp
     void transfer(const Transfer& stmt);

@@ -765,6 +765,16 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 
 #define KG_QUEUE_TASKS(handle, count, call) KG_RUN_TASKS(handle, count, dynamic, call)
 
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. */
+KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
+#if KG_X86 == 512
+    const __m256i* const halves = (const __m256i*)from;
+    return (kg_f32v)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)), _mm256_loadu_si256(halves + 1), 1);
+#else
+    return kg_load_f32v(from);
+#endif
+}
+
 /* With ^ and not |, gcc sees a blend. */
 KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {
     return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));
@@ -911,7 +921,7 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
                     KG_UNROLL
                     for (int64_t dk = 0; dk < 4; dk++) {
                         const int64_t k0_2 = k0 + dk * lanes;
-                        const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);
+                        const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
                         const kg_f32v term = x_lanes;
                         if (dk == 0) {
                             total_lanes_k = term;
@@ -989,7 +999,7 @@ KG_TASK void run_row_sums_stage1(KG_TASK_NUMBER, const float* restrict x, float*
                 KG_UNROLL
                 for (int64_t dk = 0; dk < 4; dk++) {
                     const int64_t k0_2 = k0 + dk * lanes;
-                    const kg_f32v x_lanes = kg_load_f32v(x + i * x_stride + k0_2);
+                    const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
                     const kg_f32v term = x_lanes;
                     if (dk == 0) {
                         total_lanes_k = term;

@@ -1,0 +1,144 @@
+#include "backends/cpu/flat_channels.hpp"
+
+#include "backends/cpu/interior.hpp"
+#include "codegen/analysis/affine.hpp"
+#include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
+#include "codegen/ir/build.hpp"
+#include "codegen/passes/address.hpp"
+#include "codegen/passes/reduce.hpp"
+#include "codegen/passes/unroll.hpp"
+#include "codegen/passes/widen_reduce.hpp"
+#include "parser/text.hpp"
+
+#include <algorithm>
+
+namespace kgenc::cpu {
+
+using namespace ir;
+
+namespace {
+
+/// The axis of the pixels that the body stores to, if every access has a channel only as its last index.
+Var pixel_axis(const Foreach& stage) {
+    const Axis& channels = stage.axes.back();
+    const IndexForms forms({channels.index}, stage.body);
+    Var pixel;
+    bool strays = false;
+    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+        if (!is_buffer(access->variable)) return;
+        const size_t rank = access->variable->dimensions.size();
+        for (size_t k = 0; k < access->operands.size(); k++)
+            strays |= !forms.axes_in(access->operands[k]).empty() &&
+                      (k + 1 != rank || scalar_of(access->operands[k]) != channels.index ||
+                       !same(access->variable->dimensions[k], channels.end));
+        if (written && rank >= 2 && access->op == Op::Load) pixel = scalar_of(access->operands[rank - 2]);
+    });
+    return strays ? Var() : pixel;
+}
+
+/// Sees the accesses that move with the points as ones to buffers whose last two dimensions are one.
+class Flattener {
+public:
+    Flattener(const Foreach& stage, const Var& pixel, Var element)
+        : pixel(pixel), channel(stage.axes.back().index), element(std::move(element)),
+          forms({pixel, channel}, stage.body) {}
+
+    Expr flattened(const Expr& access, DenseForm& form) {
+        const Var& buffer = access->variable;
+        const size_t rank = is_buffer(buffer) && access->op == Op::Load ? buffer->dimensions.size() : 0;
+        if (rank < 2 || buffer->layout != Layout::Aos || (access->access.unproved >> (rank - 2) & 3) != 0 ||
+            scalar_of(access->operands[rank - 1]) != channel)
+            return access;
+        const auto at = forms.of(access->operands[rank - 2]);
+        if (!at || at->terms != std::map<Var, int64_t>{{pixel, 1}}) return access;
+        ExprNode node = *access;
+        node.variable = alias_of(buffer, form);
+        node.operands[rank - 2] = index(0);
+        const Expr shift =
+            binary(Op::Multiply, binary(Op::Add, at->base, index(at->constant)), buffer->dimensions.back());
+        node.operands[rank - 1] = binary(Op::Add, load(element), shift);
+        return make(std::move(node));
+    }
+
+private:
+    Var pixel, channel, element;
+    IndexForms forms;
+    Renaming aliases;
+
+    Var alias_of(const Var& buffer, DenseForm& form) {
+        if (aliases.contains(buffer)) return aliases.at(buffer);
+        const size_t last = buffer->dimensions.size() - 1;
+        const Var length({.name = buffer->name + "_length", .type = Type::I64, .storage = Storage::Size});
+        form.sizes.emplace_back(Declare{length, size_product(buffer->dimensions[last - 1], buffer->dimensions[last])});
+        form.condition = both(form.condition, equal(offset_along(buffer, last - 1, index(1)),
+                                                    offset_along(buffer, last, buffer->dimensions[last])));
+        Variable flat = *buffer;
+        flat.dimensions[last - 1] = index(1);
+        flat.dimensions[last] = load(length);
+        const Var alias(std::move(flat));
+        form.buffers[alias] = buffer;
+        return aliases[buffer] = alias;
+    }
+};
+
+/// The stage's points that lie outside `inner`.
+Foreach edges_of(Foreach stage, const Axis& inner) {
+    Axis& pixels = *std::ranges::find(stage.axes, inner.index, &Axis::index);
+    const Var edge = local("edge", Type::I64);
+    stage.body.insert(stage.body.begin(), Declare{inner.index, select(less(edge, inner.begin), load(edge),
+                                                                      edge + (inner.end - inner.begin))});
+    pixels = {edge, index(0), pixels.end - (inner.end - inner.begin)};
+    return *clone({std::move(stage)})[0].as<Foreach>();
+}
+
+} // namespace
+
+std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
+    constexpr int64_t costliest_point = 400, widest_window = 7, most_channels = 32, most_shuffled_bytes = 48;
+    if (stage.axes.size() < 3 || contains_open_loop(stage.body) || cost_of(stage.body) > costliest_point ||
+        !reduce_buffers(stage.body).empty() || !is_known(stage.axes, indices_of(stage.axes)))
+        return {};
+    const Axis& channels = stage.axes.back();
+    const auto pixels = std::ranges::find(stage.axes, pixel_axis(stage), &Axis::index);
+    if (pixels >= stage.axes.end() - 1 || !is_constant(pixels->begin, 0) || !is_constant(channels.begin, 0) ||
+        !scalar_of(channels.end))
+        return {};
+
+    DenseForm form{.stage = stage, .condition = less(0, channels.end), .suffix = "_flat"};
+    Block& body = form.stage.body;
+    const Interior interior = find_interior(body, pixels->index, {}, index(0), index(1));
+    const Axis inner = interior.part_of({pixels->index, index(0), maximum(pixels->end, 0)}, form.sizes);
+    if (interior.begin) form.edges = edges_of(stage, inner);
+    body = interior.body;
+    serialise(body);
+    unroll_short_loops(body, widest_window);
+
+    const Var element = local("element", Type::I64);
+    Flattener flattener(form.stage, pixels->index, element);
+    rewrite_exprs(body, [&](const Expr& expr) { return flattener.flattened(expr, form); });
+    int64_t longest = most_channels;
+    bool is_suited = true;
+    visit_accesses(body, [&](const Expr& access, bool written) {
+        if (!is_buffer(access->variable) || form.buffers.contains(access->variable)) return;
+        is_suited = is_suited && !written && access->variable->extents.empty() && access->access.unproved == 0;
+        longest = std::min<int64_t>(longest, most_shuffled_bytes / bytes_of(access->type));
+    });
+    if (!is_suited || form.buffers.empty()) return {};
+    substitute(body, {{pixels->index, element / channels.end}, {channels.index, element % channels.end}});
+
+    const auto bound = [&](std::string name, const Expr& pixel) {
+        if (is_constant(pixel, 0)) return pixel;
+        const Var size({.name = std::move(name), .type = Type::I64, .storage = Storage::Size});
+        form.sizes.emplace_back(Declare{size, size_product(pixel, channels.end)});
+        return load(size);
+    };
+    form.stage.axes.back() = {element, bound("first_element", inner.begin), bound("elements", inner.end)};
+    form.stage.axes.erase(form.stage.axes.begin() + (pixels - stage.axes.begin()));
+    form.condition = both(form.condition, at_most(channels.end, longest));
+    form.description = fmt::format("dense buffers' last two dimensions are one, when {} is at most {}",
+                                   scalar_of(channels.end)->name, longest);
+    return form;
+}
+
+} // namespace kgenc::cpu
