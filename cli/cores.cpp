@@ -13,10 +13,7 @@ void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
     const auto take_tasks = [&] {
         for (size_t k = 0; (k = next++) < count;) task(k);
     };
-    cpu_set_t allowed{};
-    sched_getaffinity(0, sizeof allowed, &allowed);
     std::function<void()> help = [&] {
-        sched_setaffinity(0, sizeof allowed, &allowed);
         try {
             on_large_stack(take_tasks);
         } catch (const std::exception&) {
@@ -25,6 +22,8 @@ void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
     };
 
     // A new thread may wait on its parent's core for longer than a small module takes, so each starts on another.
+    cpu_set_t allowed{};
+    sched_getaffinity(0, sizeof allowed, &allowed);
     cpu_set_t others = allowed;
     CPU_CLR(sched_getcpu(), &others);
     pthread_attr_t elsewhere;
@@ -38,6 +37,7 @@ void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
     for (size_t k = 1; k < count && k <= static_cast<size_t>(CPU_COUNT(&others)); k++)
         if (pthread_t helper; pthread_create(&helper, &elsewhere, run, &help) == 0) helpers.push_back(helper);
     pthread_attr_destroy(&elsewhere);
+    for (const pthread_t helper : helpers) pthread_setaffinity_np(helper, sizeof allowed, &allowed);
 
     take_tasks();
     for (const pthread_t helper : helpers) pthread_join(helper, nullptr);
