@@ -46,6 +46,18 @@ def test_a_group_may_be_narrower_than_its_tile(gpu):
     gpu.kgenc("test", PLANS, "rotate", "rows=200", "n=200", "--knob", knobs)
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_channels_that_are_counted_at_launch(gpu, channels):
+    gpu.kgenc("test", PLANS, "mirror_pixels", "rows=18", f"n={channels}", "--knob", "group=64")
+
+
+@pytest.mark.parametrize("name", ["cuda", "opencl"])
+def test_long_odd_rows_start_their_tiles_early(gpu):
+    for plan in [2, 3]:
+        gpu.kgenc("test", PLANS, "centre_bytes", "row_totals", "rows=3", "n=8231", "--knob", f"plan={plan},group=64")
+
+
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:
@@ -68,6 +80,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "slim",
         "band",
         "abreast",
+        "apart",
         "bins",
         "teams",
         "kept",

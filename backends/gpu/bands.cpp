@@ -39,7 +39,11 @@ Attempt run_banded(Foreach stage, LaunchWriter& launch) {
     const HeldRows held(plan.rows, true, launch);
     // A group takes all that fits only once the device is full.
     const Expr threads = launch.group_size(), share = divide_up(units * threads, device_threads());
-    const Expr group_units = launch.size("group_units", maximum(minimum(held.fit / unit, share), 1));
+    const Expr most = launch.size("most_units", maximum(minimum(held.fit / unit, share), 1));
+    // A last turn of a few tiles would take as long as a whole one.
+    const Expr turns = maximum(most * unit_tiles / threads, 1);
+    const Expr group_units =
+        launch.size("group_units", maximum(minimum(most, turns * threads / maximum(unit_tiles, 1)), 1));
 
     Block device;
     const Expr begin = launch.counted(device, "first_unit", launch.group_number() * group_units);

@@ -31,6 +31,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     };
     VarSet kept;
     for (const Expr& read : plan.kept) kept.insert(read->variable);
+    for (const Sweep& sweep : plan.sweeps)
+        for (const Expr& place : sweep.places) kept.insert(place->variable);
     for (const OwnRow& row : plan.rows) kept.insert(row.buffer);
     switch (plan.schedule) {
     case Schedule::Points:
@@ -61,8 +63,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            tile_text(plan.tiling, stage.axes));
     case Schedule::Swept:
         return fmt::format("a group moves {} rows of {} through shared memory, {} turns of {} at a time",
-                           plan.tiling.points(), names(kept), plan.loops.begin()->second,
-                           plan.loops.begin()->first->name);
+                           plan.tiling.points(), names(kept), plan.tiling.turns,
+                           axes_of(stage.body[plan.sweeps[0].loop])[0].index->name);
     case Schedule::Jammed:
         return fmt::format("a thread takes {} neighbouring points, and any that are left over go as below",
                            plan.tiling.points());
@@ -77,6 +79,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
     case Schedule::Kept:
         return fmt::format("a team of 1 to {} threads keeps its row of {} in registers",
                            std::max(plan.group, plan.most_lanes), names(kept));
+    case Schedule::Parted: return "each buffer is reduced by a stage of its own, along its own axes";
     case Schedule::Split: return "many teams share each point's range, and any totals are merged afterwards";
     default: return "each range becomes a stage of its own, spread over the device";
     }
@@ -86,6 +89,7 @@ std::string condition_text(const Plan& plan) {
     std::vector<std::string> parts;
     if (plan.schedule == Schedule::Folded || plan.schedule == Schedule::Joined)
         parts.emplace_back("the buffers are dense");
+    if (plan.channels) parts.push_back(fmt::format("{} is {}", plan.channels->name, plan.threshold));
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
     if (plan.schedule == Schedule::Banded) parts.emplace_back("a dense band fits in shared memory");
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in shared memory");
@@ -98,6 +102,7 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::AlignedRows)
         parts.push_back(fmt::format("both sides have {} points or more, the written one a multiple of {}",
                                     plan.threshold, plan.runs[1]));
+
     if (plan.suits == Suits::ShortSide) parts.push_back(fmt::format("its rows have under {} points", plan.threshold));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));

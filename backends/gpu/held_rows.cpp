@@ -11,13 +11,27 @@ namespace kgenc::gpu {
 
 using namespace ir;
 
+namespace {
+
+/// How many elements a row has for each of another's, as far as the shapes say.
+int64_t weight_of(const OwnRow& row) {
+    constexpr int64_t most = 16;
+    int64_t scale = 1;
+    for (const Expr& size : std::span(row.buffer->dimensions).subspan(row.leading))
+        for (const Expr& factor : size->op == Op::Multiply ? size->operands : Operands())
+            scale = std::min(scale * std::clamp<int64_t>(constant_value(factor).value_or(1), 1, most), most);
+    return scale * row.buffer->elements();
+}
+
+} // namespace
+
 HeldRows::HeldRows(std::span<const OwnRow> rows, bool anywhere, LaunchWriter& launch)
     : is_dense(boolean(true)), anywhere(anywhere) {
     int64_t all_bytes = 0;
-    for (const OwnRow& row : rows) all_bytes += row.replaces ? 0 : bytes_of(row.buffer->type) * row.buffer->elements();
+    for (const OwnRow& row : rows) all_bytes += row.replaces ? 0 : bytes_of(row.buffer->type) * weight_of(row);
     for (const OwnRow& row : rows) {
         const Var& buffer = row.buffer;
-        const int64_t run = widest_access / bytes_of(buffer->type), room = held_bytes / all_bytes * buffer->elements();
+        const int64_t run = widest_access / bytes_of(buffer->type), room = held_bytes / all_bytes * weight_of(row);
         const auto replaced = std::ranges::find(held, row.replaces, [](const Held& each) { return each.row.buffer; });
         const Var shared = row.replaces ? replaced->shared
                                         : Var({.name = buffer->name + "_rows",
@@ -26,7 +40,7 @@ HeldRows::HeldRows(std::span<const OwnRow> rows, bool anywhere, LaunchWriter& la
                                                .extents = {anywhere ? room + run : room}});
         const Held& each = held.emplace_back(
             Held{row, launch.size(buffer->name + "_row", row.length()), launch.as_one_row(buffer), shared, run});
-        const Expr own = room / maximum(each.length, 1);
+        const Expr own = (shared->extents[0] - (anywhere ? run : 0)) / maximum(each.length, 1);
         fit = fit ? minimum(fit, own) : own;
         is_dense = both(is_dense, equal(unary(Op::Misalignment, load(each.flat, {index(0)})), 0));
         for (size_t k = 0; k + 1 < buffer->dimensions.size(); k++)

@@ -23,7 +23,7 @@ struct Tiling {
     std::vector<Step> steps; ///< neighbouring threads differ in the last
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
     int64_t lead = 0;        ///< the points by which the last step starts before its range
-    int64_t turns = 1;       ///< for Abreast, the turns for which a sliding window is fetched at once
+    int64_t turns = 1;       ///< of a loop, for which Abreast fetches a sliding window at once, or Swept its rows
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
     /// The same for a range, given its row's first element. The address has no say, since it would change a sum's
     /// order.
@@ -53,14 +53,16 @@ enum class Schedule : uint8_t {
     Teams,   ///< a team of threads takes a point, and shares out its ranges
     Kept,    ///< the same, with the rows that are used again held in registers
     Split,   ///< many teams share one point's range, and a further stage merges their totals
+    Parted,  ///< each `reduce` buffer gets a stage
     Fission, ///< each range becomes a stage
 };
 
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
 enum class Suits : uint8_t {
     Always,
-    AwkwardRows,    ///< short, and no multiple of the threshold
-    RaggedRows,     ///< no multiple of it
+    AwkwardRows, ///< short, and no multiple of the threshold
+    RaggedRows,  ///< no multiple of it
+
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole words
@@ -71,12 +73,19 @@ enum class Suits : uint8_t {
     FewPoints,      ///< too few to fill the device, with a range as long as it
 };
 
+/// A serial loop that runs along each point's own rows.
+struct Sweep {
+    size_t loop;                  ///< its position in the stage's body
+    std::vector<ir::Expr> places; ///< the one access to each row
+};
+
 struct Plan {
     Schedule schedule = Schedule::Points;
     std::string suffix; ///< of its function's name
     Suits suits = Suits::Always;
-    int64_t threshold = 0; ///< the length that `suits` compares with
-    bool narrow = false;   ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
+    int64_t threshold = 0;  ///< the length that `suits` compares with
+    int64_t long_row = 128; ///< for AwkwardRows: a row of so many tiles wastes little at its ends
+    bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
     /// Has a lean twin, for sizes that are whole numbers of tiles and rows that are aligned.
     bool has_twin = false;
     int64_t group = 1;      ///< the most threads in a group
@@ -84,11 +93,12 @@ struct Plan {
     Tiling tiling;
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
+    ir::Var channels;                 ///< if not null, a size that Packed takes to be `threshold`
     ir::Folds folds = ir::Folds::Rows;
-    std::vector<ir::Expr> kept;       ///< the accesses that Kept, Turned or Swept holds
+    std::vector<ir::Expr> kept;       ///< the accesses that Kept or Turned holds
     ir::Axis kept_axis;               ///< their range
     std::map<ir::Var, int64_t> loops; ///< the turns that a serial loop takes at once, by its index
-    size_t swept_loop = 0;            ///< for Swept, its position in the body
+    std::vector<Sweep> sweeps;        ///< for Swept
     bool along_ranges = true;         ///< memory runs along the ranges, and not across the points
     int64_t waves = 1;                ///< how many times over Split and Bins fill the device, in quarters
 

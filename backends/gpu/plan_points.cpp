@@ -8,6 +8,7 @@
 #include "backends/gpu/swept_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
+#include "codegen/ir/build.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/tile_loops.hpp"
@@ -78,23 +79,26 @@ void Planning::plan_loops(Plan& plan) const {
 
 void Planning::plan_swept() {
     constexpr int64_t word = 4, stretch_bytes = 8192, cheap_turn = 8, least_side = 32, threads = 128;
-    const auto sweep = find_sweep(stage);
-    if (!sweep) return;
-    const For& loop = *stage.body[sweep->loop].as<For>();
-    const Pattern turn({&loop.axis, 1}, loop.body);
-    if (turn.is_heavy() || trip_count(turn.axes).value_or(largest_size) <= least_side * 2) return;
-    int64_t widest = 1;
-    for (const Expr& place : sweep->places) widest = std::max<int64_t>(widest, bytes_of(place->type));
+    std::vector<Sweep> sweeps = find_sweeps(stage);
+    if (sweeps.empty()) return;
+    int64_t widest = 1, cost = 0, places = 0;
+    for (const Sweep& sweep : sweeps) {
+        const For& loop = *stage.body[sweep.loop].as<For>();
+        const Pattern turn({&loop.axis, 1}, loop.body);
+        if (turn.is_heavy()) return;
+        cost = std::max(cost, turn.cost);
+        places += std::ssize(sweep.places);
+        for (const Expr& place : sweep.places) widest = std::max<int64_t>(widest, bytes_of(place->type));
+    }
     // Memory is quickest in long stretches, but only a thread a row computes, so more work a byte needs more rows.
-    const int64_t rows = std::clamp<int64_t>((turn.cost <= cheap_turn ? 64 : 128) / widest, 16, 64);
+    const int64_t rows = std::clamp<int64_t>((cost <= cheap_turn ? 64 : 128) / widest, 16, 64);
     Plan& plan = add(Schedule::Swept, Suits::LongSides, least_side);
     plan.narrow = true;
     plan.group = knob(knobs, "group", threads);
     plan.tiling = ordered_tiling(stage.axes.size(), stage.axes.size() - 1);
     plan.tiling.steps.back().size = rows;
-    plan.kept = sweep->places;
-    plan.swept_loop = sweep->loop;
-    plan.loops[loop.axis.index] = stretch_bytes / rows / widest;
+    plan.tiling.turns = (places > 3 ? stretch_bytes / 2 : stretch_bytes) / rows / widest;
+    plan.sweeps = std::move(sweeps);
     plan.runs[0] = std::max<int64_t>(word / widest, 1);
 }
 
@@ -127,9 +131,11 @@ void Planning::plan_short_side(const Transposition& turned) {
 void Planning::plan_slim(const Tiling& wide) {
     const auto slim = tile_slim(stage, wide);
     if (!slim) return;
-    if (stage.axes.size() > 2)
-        plan_banded(tile_planes(stage, knobs), stage.axes.size() - 2, Suits::RaggedRows, wide.steps.back().size);
-    Plan& plan = add(Schedule::Points, Suits::AwkwardRows, wide.steps.back().size);
+    const int64_t width = wide.steps.back().size;
+    if (stage.axes.size() > 2 && plans.empty())
+        plan_banded(tile_planes(stage), stage.axes.size() - 2, Suits::RaggedRows, width);
+    Plan& plan = add(Schedule::Points, Suits::AwkwardRows, width);
+    plan.long_row = wide.points() == width ? 16 : 48;
     plan.suffix = "_slim";
     plan.narrow = true;
     plan.group = knob(knobs, "group", default_group / 2);
@@ -151,6 +157,24 @@ void Planning::plan_folded() {
     Plan& plan = add(Schedule::Folded, Suits::RaggedRows, vector);
     plan.folds = Folds::Wrapped;
     plan.suffix = "_wrapped";
+}
+
+void Planning::plan_channels() {
+    if (stage.axes.size() < 3 || contains_open_loop(stage.body)) return;
+    const Pattern pattern(stage.axes, stage.body);
+    const Axis& axis = stage.axes[pattern.fast];
+    const Var size = scalar_of(axis.end);
+    if (!size || size->storage != Storage::Size || pattern.vector_along(pattern.fast) != widest_access) return;
+    const auto has_other_rows = [&](const Footprint& each) {
+        return each.row() && each.row()->axis == axis.index && !each.row()->is_plain();
+    };
+    if (std::ranges::any_of(pattern.footprints.all(), has_other_rows)) return;
+    for (const int64_t count : {3, 4}) {
+        if (!pack_records(shape_stage(fix_size(stage, size, count).stage))) return;
+        Plan& plan = add(Schedule::Packed, Suits::Always, count);
+        plan.channels = size;
+        plan.suffix += std::to_string(count);
+    }
 }
 
 bool Planning::divides() const {
@@ -188,14 +212,19 @@ void Planning::plan_points() {
         plan_swept();
     }
     if (choice == Choice::All && plans.empty()) plan_abreast(tiling);
-    if (choice == Choice::All && plans.empty()) plan_slim(tiling);
+    const bool dense_is_served =
+        !plans.empty() && plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
+    if (choice == Choice::All && plans.empty()) {
+        plan_channels();
+        plan_slim(tiling);
+    }
     Plan& plan = add(Schedule::Points);
     plan.narrow = narrow;
     plan.tiling = tiling;
     // A group's registers are freed only when its slowest thread ends, which at an edge is late.
     if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
     if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
-    const bool dense_is_served = plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
+
     plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread &&
                     (choice != Choice::Fast || !divides());
     if (narrow && choice != Choice::Fast) add_general();

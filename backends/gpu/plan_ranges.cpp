@@ -1,5 +1,6 @@
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/planning.hpp"
+#include "backends/gpu/shape.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/jam_points.hpp"
@@ -35,7 +36,7 @@ Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         if (!is_range(stmt)) return;
         Tiling& tiling = plan.ranges[axes_of(stmt)[0].index] =
-            tile_range(stmt, stage.axes.empty() || is_known(axes_of(stmt), changing),
+            tile_range(stmt, stage.axes.empty() || most_points(stage, axes_of(stmt), changing),
                        choice == Choice::Merge ? few_totals : knobs);
         // Every range of a spread stage has code of its own, and it mostly computes much.
         if (choice == Choice::Spread && tiling.points() * tiling.repeats > most_kept)

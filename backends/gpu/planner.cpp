@@ -4,6 +4,7 @@
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/short_rows.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/passes/gather_combines.hpp"
 
 namespace kgenc::gpu {
 
@@ -27,6 +28,7 @@ const char* suffix_of(Schedule schedule) {
     case Schedule::Bins: return "_bins";
     case Schedule::Teams: return "_teams";
     case Schedule::Kept: return "_kept";
+    case Schedule::Parted: return "_apart";
     case Schedule::Split: return "_parts";
     default: return "_spread";
     }
@@ -39,7 +41,9 @@ Planning::Planning(const Kernel& kernel, const Foreach& original, const KnobValu
       changing(changing_in(stage)) {}
 
 StagePlans Planning::run() {
-    if (has_ranges(stage.body))
+    if (choice == Choice::All && !part_combines(original).empty())
+        add(Schedule::Parted);
+    else if (has_ranges(stage.body))
         plan_ranges();
     else
         plan_points();

@@ -44,6 +44,8 @@ private:
     void plan_short_side(const Transposition& turned);
     void plan_slim(const Tiling& wide);
     void plan_folded();
+    /// For images of bytes whose channels are counted only at launch.
+    void plan_channels();
     bool divides() const;
     bool wraps() const;
     void plan_points();

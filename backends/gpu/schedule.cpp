@@ -6,6 +6,7 @@
 #include "backends/gpu/planner.hpp"
 #include "backends/gpu/points.hpp"
 #include "backends/gpu/records.hpp"
+#include "backends/gpu/shape.hpp"
 #include "backends/gpu/short_rows.hpp"
 #include "backends/gpu/swept_rows.hpp"
 #include "backends/gpu/teams.hpp"
@@ -15,6 +16,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
@@ -69,18 +71,18 @@ private:
         return rest;
     }
 
-    /// A row of `long_row` tiles or more wastes little at its ends.
-    static Expr rows_suit(const Plan& plan, const Expr& length, int64_t long_row) {
+    static Expr rows_suit(const Plan& plan, const Expr& length) {
         if (plan.suits != Suits::AwkwardRows && plan.suits != Suits::RaggedRows) return boolean(true);
         const Expr is_ragged = unequal(length % plan.threshold, 0);
-        return plan.suits == Suits::RaggedRows ? is_ragged : both(is_ragged, less(length, long_row * plan.threshold));
+        return plan.suits == Suits::RaggedRows ? is_ragged
+                                               : both(is_ragged, less(length, plan.long_row * plan.threshold));
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
         if (plan.schedule == Schedule::Folded) return boolean(true);
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (plan.suits == Suits::AwkwardRows || plan.suits == Suits::RaggedRows)
-            return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]), 48);
+            return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
         const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);
@@ -92,7 +94,7 @@ private:
         FoldedStage folded = fold_axes(stage, plan.folds).value_or(FoldedStage{});
         buffers.alias(folded.buffers);
         std::vector<Attempt> attempts = attempts_at(folded.stage, name + plan.suffix, Choice::Fast);
-        const Expr suits = rows_suit(plan, folded.row_length, 128);
+        const Expr suits = rows_suit(plan, folded.row_length);
         for (Attempt& attempt : attempts) {
             attempt.is_valid = both(folded.is_dense, attempt.is_valid);
             attempt.suits = both(attempt.suits, suits);
@@ -113,10 +115,15 @@ private:
     }
 
     std::vector<Attempt> pack(const Plan& plan, const Foreach& stage, const std::string& name) {
-        const PackedStage packed = pack_records(stage).value_or(PackedStage{});
+        const PackedStage fixed =
+            plan.channels ? fix_size(stage, plan.channels, plan.threshold) : PackedStage{stage, boolean(true)};
+        buffers.alias(fixed.buffers);
+        const PackedStage packed =
+            pack_records(plan.channels ? shape_stage(fixed.stage) : stage).value_or(PackedStage{});
         buffers.alias(packed.buffers);
         std::vector<Attempt> attempts = attempts_at(packed.stage, name + plan.suffix, Choice::Fast);
-        for (Attempt& attempt : attempts) attempt.is_valid = both(packed.is_dense, attempt.is_valid);
+        for (Attempt& attempt : attempts)
+            attempt.is_valid = both(both(fixed.is_dense, packed.is_dense), attempt.is_valid);
         return attempts;
     }
 
@@ -178,6 +185,9 @@ private:
                 for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
             else if (plan.schedule == Schedule::Joined)
                 for (Attempt& attempt : join(plan, shaped, name)) attempts.push_back(std::move(attempt));
+            else if (plan.schedule == Schedule::Parted)
+                attempts.push_back(
+                    {{}, boolean(true), boolean(true), run(part_combines(stage), name + plan.suffix, Choice::All)});
             else if (plan.schedule == Schedule::Packed)
                 for (Attempt& attempt : pack(plan, shaped, name)) attempts.push_back(std::move(attempt));
             else

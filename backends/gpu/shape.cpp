@@ -1,12 +1,15 @@
 #include "backends/gpu/shape.hpp"
 
+#include "backends/gpu/launch.hpp"
 #include "backends/gpu/own_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
+#include "codegen/ir/build.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/short_axes.hpp"
+#include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
 
@@ -78,12 +81,60 @@ void serialise_minor_totals(Foreach& stage) {
     });
 }
 
+/// The length of the points' own rows, if the range runs along some; else null.
+Expr row_length(const Foreach& stage, std::span<const Axis> range) {
+    Expr length;
+    visit_accesses(stage.body, [&](const Expr& access, bool) {
+        const size_t rank = access->op == Op::Load ? access->variable->dimensions.size() : 0;
+        if (rank > 1 && range.size() == 1 && scalar_of(access->operands[rank - 1]) == range[0].index &&
+            indices_of(stage.axes).contains(scalar_of(access->operands[rank - 2])))
+            length = access->variable->dimensions.back();
+    });
+    return length;
+}
+
+/// Narrow elements are quicker to write back in whole words than to change one by one.
+void rewrite_own_elements(Foreach& stage) {
+    if (!contains<If>(stage.body) || contains_open_loop(stage.body)) return;
+    const VarSet read = read_variables(stage.body);
+    for (const Var& buffer : buffers_among(written_variables(stage.body))) {
+        if (bytes_of(buffer->type) >= 4 || buffer->type == Type::Bool || !read.contains(buffer) ||
+            buffer->rank() != stage.axes.size() || !buffer->extents.empty())
+            continue;
+        std::vector<Expr> point;
+        for (const Axis& axis : stage.axes)
+            if (is_constant(axis.begin, 0) && same(axis.end, buffer->dimensions[point.size()]))
+                point.push_back(load(axis.index));
+        if (point.size() != buffer->rank()) continue;
+        const Expr own = load(buffer, point);
+        const auto is_other = [&](const Expr& expr) { return expr->variable == buffer && !same(expr, own); };
+        const auto stores = [&](const Stmt& stmt) { return stmt.is<Store>() && same(stmt.as<Store>()->target, own); };
+        if (!contains_expr(stage.body, is_other) && std::ranges::none_of(stage.body, stores) &&
+            reduce_buffers(stage.body).empty())
+            stage.body.insert(stage.body.begin(), Store{own, own});
+    }
+}
+
 } // namespace
 
 VarSet changing_in(const Foreach& stage) {
     VarSet changing = changed_variables(stage.body);
     changing.merge(indices_of(stage.axes));
     return changing;
+}
+
+Expr most_points(const Foreach& stage, std::span<const Axis> range, const VarSet& changing) {
+    if (is_known(range, changing)) return points_of(range);
+    Expr most = index(0);
+    for (const bool at_end : {false, true}) {
+        Substitution corner;
+        for (const Axis& axis : stage.axes) corner[axis.index] = at_end ? axis.end : axis.begin;
+        std::vector<Axis> axes(range.begin(), range.end());
+        for (Axis& axis : axes) axis = {axis.index, substitute(axis.begin, corner), substitute(axis.end, corner)};
+        if (!is_known(axes, changing)) return row_length(stage, range);
+        most = maximum(most, points_of(axes));
+    }
+    return most;
 }
 
 Foreach shape_stage(Foreach stage) {
@@ -106,7 +157,9 @@ Foreach shape_stage(Foreach stage) {
     shape_ranges(stage.body);
     // Memory may have run only along the short axes that have just become loops.
     serialise_columns();
-    if (!has_ranges(stage.body)) sink_short_axes(stage);
+    if (has_ranges(stage.body)) return stage;
+    sink_short_axes(stage);
+    rewrite_own_elements(stage);
     return stage;
 }
 

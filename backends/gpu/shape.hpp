@@ -7,6 +7,10 @@ namespace kgenc::gpu {
 /// thread. The rest become loops.
 ir::Foreach shape_stage(ir::Foreach stage);
 
+/// For a launcher: the points of a range, or about the most that it has, if its bounds follow the stage's axes or it
+/// runs along a row. Else null.
+ir::Expr most_points(const ir::Foreach& stage, std::span<const ir::Axis> range, const ir::VarSet& changing);
+
 /// The variables whose values a launcher cannot know.
 ir::VarSet changing_in(const ir::Foreach& stage);
 

@@ -187,7 +187,7 @@ Expr longest_range(const Foreach& stage, const Plan& plan) {
     std::vector<Expr> lengths;
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         if (!is_range(stmt)) return;
-        const Expr length = is_known(axes_of(stmt), changing) ? points_of(axes_of(stmt)) : index(guess);
+        const Expr most = most_points(stage, axes_of(stmt), changing), length = most ? most : index(guess);
         if (std::none_of(lengths.begin(), lengths.end(), [&](const Expr& other) { return same(other, length); }))
             lengths.push_back(length);
     });

@@ -231,9 +231,15 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
 
 std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
     constexpr int64_t columns = 2, rows = 4;
-    if (wide.steps.empty() || wide.steps.back().size <= columns || wide.points() == wide.steps.back().size) return {};
+    if (wide.steps.size() < 2 || wide.steps.back().size <= columns) return {};
     const Pattern pattern(stage.axes, stage.body);
-    if (!pattern.has_narrow_rows() || pattern.halo(pattern.fast) == 0) return {};
+    const bool is_map = wide.points() == wide.steps.back().size;
+    if (!pattern.has_narrow_rows() || (!is_map && pattern.halo(pattern.fast) == 0)) return {};
+    if (is_map) {
+        Tiling single = ordered_tiling(stage.axes.size(), pattern.fast);
+        single.repeats = rows;
+        return single;
+    }
     Tiling slim = wide;
     for (Tiling::Step& step : slim.steps) step = {step.axis, std::min(step.size, rows)};
     slim.steps.back().size = columns;
@@ -241,11 +247,18 @@ std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
     return slim;
 }
 
-Tiling tile_planes(const Foreach& stage, const KnobValues& knobs) {
+Tiling tile_planes(const Foreach& stage) {
     constexpr int64_t side = 4;
     const size_t count = stage.axes.size();
-    Tiling tiling = tile_sides(count, {count - 2, knob(knobs, "rows", side)}, {count - 1, knob(knobs, "vector", side)});
-    shrink(tiling, Pattern(stage.axes, stage.body), map_budget);
+    const Pattern pattern(stage.axes, stage.body);
+    Tiling tiling = tile_sides(count, {count - 2, side}, {count - 1, side});
+    // Its sides are counted in elements written.
+    for (const Footprint& each : pattern.footprints.all())
+        for (Tiling::Step& step : tiling.steps)
+            if (const auto span = std::ranges::find(each.spans, stage.axes[step.axis].index, &Span::axis);
+                each.written && span != each.spans.end())
+                step.size = std::min(step.size, power_below(side / span->scale));
+    shrink(tiling, pattern, map_budget);
     return tiling;
 }
 

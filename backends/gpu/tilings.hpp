@@ -12,19 +12,19 @@ Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
 /// For a stage whose body has only serial loops.
 Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const KnobValues& knobs);
 
-/// For short rows that are not whole `wide` tiles of a window, so that most warps would hold a tile that moves its
+/// For short rows that are not whole `wide` tiles, so that most warps would hold a tile that moves its
 /// narrow elements one by one. Nothing if those tiles lose little there.
 std::optional<Tiling> tile_slim(const ir::Foreach& stage, const Tiling& wide);
 
-/// For a window on planes in shared memory, whose elements each take a register.
-Tiling tile_planes(const ir::Foreach& stage, const KnobValues& knobs);
+/// For planes in shared memory, whose elements each take a register.
+Tiling tile_planes(const ir::Foreach& stage);
 
 /// With one point of every other axis.
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster);
 /// For a transposition with too short a side for shared memory.
 Tiling tile_short_sides(const ir::Foreach& stage, size_t written_axis, size_t read_axis);
 
-/// For a range that a team shares. `is_known` says that the launcher knows its length.
+/// For a range that a team shares. `is_known` says that the launcher knows about how long it is.
 Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
 
 /// For a loop that `can_tile_loop`.

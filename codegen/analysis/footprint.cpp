@@ -84,6 +84,30 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
     return true;
 }
 
+/// The positions in `box` that every point is sure to write. Nothing if they are too many to list.
+std::optional<std::set<int64_t>> written_positions(Statements block, const Footprint& box, const IndexForms& forms,
+                                                   bool in_loop) {
+    std::set<int64_t> positions;
+    for (const Stmt& stmt : block) {
+        if (const auto* store = stmt.as<Store>(); store && store->target->variable == box.buffer()) {
+            std::vector<Affine> indices;
+            for (const Expr& index : store->target->indices()) indices.push_back(forms.of(index).value_or(Affine{}));
+            if (!list_positions(indices, box, forms, positions)) return {};
+        } else if (const auto* branch = stmt.as<If>(); branch && !in_loop && !branch->otherwise.empty()) {
+            const auto then = written_positions(branch->then, box, forms, false);
+            const auto otherwise = written_positions(branch->otherwise, box, forms, false);
+            if (!then || !otherwise) return {};
+            std::ranges::set_intersection(*then, *otherwise, std::inserter(positions, positions.end()));
+        } else if (!axes_of(stmt).empty() && trip_count(axes_of(stmt)).value_or(0) > 0 && !stmt.is<Reduction>() &&
+                   !jumps_out(*blocks_of(stmt)[0])) {
+            auto inner = written_positions(*blocks_of(stmt)[0], box, forms, true);
+            if (!inner) return {};
+            positions.merge(*inner);
+        }
+    }
+    return positions;
+}
+
 } // namespace
 
 Expr Span::start_at(const Expr& value) const { return reversed ? base - value * scale : value * scale + base; }
@@ -163,7 +187,7 @@ void Footprints::collect(Statements block, bool certain, std::vector<Use>& uses)
     }
 }
 
-bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>& uses) const {
+bool Footprints::writes_whole(const Footprint& footprint, Statements body, const std::vector<Use>& uses) const {
     int64_t elements = 1;
     VarSet axes;
     for (size_t k = 0; k < footprint.spans.size(); k++) {
@@ -174,16 +198,12 @@ bool Footprints::writes_whole(const Footprint& footprint, const std::vector<Use>
         elements *= span.length(1);
         if (elements > largest_written_box) return false;
     }
-    std::set<int64_t> positions;
     for (const Use& use : uses) {
         if (use.access->variable != footprint.buffer()) continue;
         if (use.combines || use.access->access.unproved != 0 || !holder_of(use.access)) return false;
-        if (!use.written || !use.certain) continue;
-        std::vector<Affine> indices;
-        for (const Expr& index : use.access->indices()) indices.push_back(index_forms.of(index).value_or(Affine{}));
-        if (!list_positions(indices, footprint, index_forms, positions)) return false;
     }
-    return std::ssize(positions) == elements;
+    const auto positions = written_positions(body, footprint, index_forms, false);
+    return positions && std::ssize(*positions) == elements;
 }
 
 Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed reversed)
@@ -217,7 +237,7 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed rev
         const bool alone =
             count(footprints, [&](const Footprint& other) { return other.buffer() == footprint.buffer(); }) == 1;
         const bool apart = count(footprint.spans, [](const Span& span) { return bool(span.axis); }) == std::ssize(axes);
-        if (!alone || !apart || !writes_whole(footprint, uses)) direct.insert(footprint.buffer());
+        if (!alone || !apart || !writes_whole(footprint, body, uses)) direct.insert(footprint.buffer());
     }
     std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });
     for (const Use& use : uses)

@@ -76,7 +76,7 @@ private:
     std::optional<Footprint> footprint_of(const Expr& access) const;
     std::optional<size_t> holder_of(const Expr& access) const;
     void collect(Statements block, bool certain, std::vector<Use>& uses) const;
-    bool writes_whole(const Footprint& footprint, const std::vector<Use>& uses) const;
+    bool writes_whole(const Footprint& footprint, Statements body, const std::vector<Use>& uses) const;
 };
 
 } // namespace kgenc::ir

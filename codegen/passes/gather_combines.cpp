@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/dead_code.hpp"
 
 #include <algorithm>
 
@@ -79,6 +80,33 @@ void gather_combines(Foreach& stage) {
     outer.body = {std::move(reduction)};
     append(outer.body, std::move(after));
     stage = std::move(outer);
+}
+
+Block part_combines(const Foreach& stage) {
+    constexpr size_t most_parts = 3;
+    const auto gathers = [](Foreach own) {
+        const size_t axes = own.axes.size();
+        gather_combines(own);
+        return own.axes.size() < axes;
+    };
+    const VarSet buffers = buffers_among(written_variables(stage.body));
+    if (buffers.size() < 2 || buffers.size() > most_parts || combining_stores(stage.body).empty() || gathers(stage))
+        return {};
+    Block parts;
+    for (const Var& buffer : buffers) {
+        Foreach part = stage;
+        rewrite_stmts(part.body, [&](Stmt stmt, Block& out) {
+            const auto* store = stmt.as<Store>();
+            // Its value may change a local, through a call.
+            if (store && store->combine != Combine::None && store->target->variable != buffer)
+                stmt.node = Evaluate{store->value};
+            out.push_back(std::move(stmt));
+        });
+        remove_dead_code(part.body);
+        if (!gathers(part)) return {};
+        append(parts, clone({std::move(part)}));
+    }
+    return parts;
 }
 
 } // namespace kgenc::ir

@@ -7,4 +7,7 @@ namespace kgenc::ir {
 /// Reduction, whose total one plain store folds in. Any other stage is left as it is.
 void gather_combines(Foreach& stage);
 
+/// For a stage whose buffers gather along different axes, a stage for each; else none.
+Block part_combines(const Foreach& stage);
+
 } // namespace kgenc::ir

@@ -6,6 +6,7 @@
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 
 #include <algorithm>
@@ -16,6 +17,8 @@ namespace {
 
 /// The operations that a point may spend on elements of the temp.
 constexpr int64_t costliest_recomputation = 400;
+/// As many as a flux has directions.
+constexpr size_t most_temps = 3;
 
 /// A stage that gives one point of a temp, in the local `result`.
 class Producer {
@@ -53,7 +56,7 @@ public:
                 if ((read->access.unproved >> axis & 1) == 0) continue;
                 others += expr->variable == stage.axes[axis].index ? 1 : 0;
                 const bool shares_rule = expr->access.unproved == 0 || expr->access.border == read->access.border;
-                if (shares_rule) others -= std::popcount(indexed_by(expr, axis));
+                if (shares_rule) others -= std::popcount(indexed_by(expr, axis, read->access.border));
             }
         });
         return others == 0;
@@ -70,7 +73,8 @@ public:
             if ((read->access.unproved >> axis & 1) == 0) continue;
             inside = both(inside,
                           both(at_least(read->operands[axis], 0), less(read->operands[axis], temp->dimensions[axis])));
-            rewrite_exprs(body, [&](const Expr& expr) { return with_border(expr, indexed_by(expr, axis), border); });
+            rewrite_exprs(body,
+                          [&](const Expr& expr) { return with_border(expr, indexed_by(expr, axis, border), border); });
         }
         substitute(body, place);
         Renaming copies;
@@ -85,13 +89,18 @@ private:
     Var temp, result;
     Footprints footprints;
 
-    /// A bit for each dimension of an access that is as long as the axis, and has just that for its index.
-    uint32_t indexed_by(const Expr& access, size_t axis) const {
+    /// A bit for each dimension of an access that is as long as the axis, and has just that for its index. Where both
+    /// wrap, the index may be a constant away from it.
+    uint32_t indexed_by(const Expr& access, size_t axis, Border border) const {
         uint32_t bits = 0;
-        for (size_t k = 0; is_buffer(access->variable) && k < access->variable->dimensions.size(); k++)
-            if (scalar_of(access->operands[k]) == stage.axes[axis].index &&
+        for (size_t k = 0; is_buffer(access->variable) && k < access->variable->dimensions.size(); k++) {
+            const Expr& at = access->operands[k];
+            const bool is_near = border == Border::Wrap && access->access.border == border &&
+                                 (at->op == Op::Add || at->op == Op::Subtract) && constant_value(at->operands[1]);
+            if (scalar_of(is_near ? at->operands[0] : at) == stage.axes[axis].index &&
                 same(access->variable->dimensions[k], stage.axes[axis].end))
                 bits |= 1U << k;
+        }
         return bits;
     }
 
@@ -123,7 +132,7 @@ public:
     bool gains() const {
         if (!is_possible || first.empty()) return false;
         for (size_t axis = 0; axis < first.size(); axis++)
-            if (windows.contains(axis) && producer.has_window_along(axis)) return false;
+            if (reads > 2 && windows.contains(axis) && producer.has_window_along(axis)) return false;
         return reads * producer.cost() <= costliest_recomputation;
     }
 
@@ -177,11 +186,11 @@ private:
     }
 };
 
-bool try_inline(const Foreach& first, Foreach& second, const Var& temp) {
-    if (first.axes.empty() || can_fault(first.body) || contains_open_loop(first.body) ||
-        contains<Foreach>(first.body) || intersect(written_variables(second.body), free_variables(first.body)))
-        return false;
-    Foreach stage = first;
+/// The stage may fill the other `temps` too.
+bool inline_one(Foreach stage, Foreach& second, const Var& temp, const VarSet& temps) {
+    for (const Var& other : temps)
+        if (other != temp && !localise(stage, other)) return false;
+    remove_dead_code(stage.body);
     const Var result = localise(stage, temp);
     if (!result) return false;
     const Producer producer(std::move(stage), temp, result);
@@ -192,6 +201,17 @@ bool try_inline(const Foreach& first, Foreach& second, const Var& temp) {
                 *root, [&](const Expr& expr) { return expr->variable == temp ? producer.serve(expr, out) : expr; });
         out.push_back(std::move(stmt));
     });
+    return true;
+}
+
+bool try_inline(const Foreach& first, Foreach& second, const VarSet& temps) {
+    if (first.axes.empty() || can_fault(first.body) || contains_open_loop(first.body) ||
+        contains<Foreach>(first.body) || intersect(written_variables(second.body), free_variables(first.body)))
+        return false;
+    Foreach joined = second;
+    if (!std::ranges::all_of(temps, [&](const Var& temp) { return inline_one(first, joined, temp, temps); }))
+        return false;
+    second = std::move(joined);
     return true;
 }
 
@@ -207,10 +227,13 @@ VarSet inline_all(Kernel& kernel) {
             std::find_if(out.rbegin(), out.rend(), [](const Stmt& each) { return !each.is<Require>(); });
         const Foreach* first = before != out.rend() && stmt.is<Foreach>() ? before->as<Foreach>() : nullptr;
         const VarSet written = first ? buffers_among(written_variables(first->body)) : VarSet();
-        const auto temp = written.size() == 1 ? std::ranges::find(kernel.temps, *written.begin()) : kernel.temps.end();
-        if (temp != kernel.temps.end() && users[*temp] == 2 && try_inline(*first, *stmt.as<Foreach>(), *temp)) {
-            gone.insert(*temp);
-            kernel.temps.erase(temp);
+        const auto passes_on = [&](const Var& buffer) {
+            return users[buffer] == 2 && std::ranges::count(kernel.temps, buffer) != 0;
+        };
+        if (!written.empty() && written.size() <= most_temps && std::ranges::all_of(written, passes_on) &&
+            try_inline(*first, *stmt.as<Foreach>(), written)) {
+            gone.insert(written.begin(), written.end());
+            std::erase_if(kernel.temps, [&](const Var& temp) { return written.contains(temp); });
             out.erase(std::next(before).base());
         }
         out.push_back(std::move(stmt));

@@ -3,9 +3,9 @@
 
 namespace kgenc::ir {
 
-/// Where a cheap stage fills a temp that only the next stage reads, that one works out each element where it needs it,
-/// and the temp never exists. It trades operations for traffic, so a window is taken only across the producer's own,
-/// as in a separable filter, where neighbouring points share the work. It follows `fuse_stages`.
+/// Where a cheap stage fills temps that only the next stage reads, that one works out each element where it needs it,
+/// and the temps never exist. It trades operations for traffic, so a window of more than two is taken only across the
+/// producer's own, as in a separable filter, where neighbouring points share the work. It follows `fuse_stages`.
 ///
 /// If two arguments may be the same memory, the stages stay too, and the launcher's `may_be_in_place` and
 /// `may_be_apart` choose. Both hold while it measures its scratch.

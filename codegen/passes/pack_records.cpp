@@ -33,4 +33,19 @@ std::optional<PackedStage> pack_records(const Foreach& stage) {
     return packed;
 }
 
+PackedStage fix_size(const Foreach& stage, const Var& size, int64_t value) {
+    const Substitution fixed{{size, index(value)}};
+    Block whole{stage};
+    substitute(whole, fixed);
+    PackedStage result{std::move(*whole[0].as<Foreach>()), equal(size, value)};
+    for (const Var& buffer : buffers_among(free_variables(stage.body))) {
+        Variable copy = *buffer;
+        for (Expr& dimension : copy.dimensions) dimension = substitute(dimension, fixed);
+        const Var alias(std::move(copy));
+        result.buffers[alias] = buffer;
+        rename(result.stage.body, {{buffer, alias}});
+    }
+    return result;
+}
+
 } // namespace kgenc::ir

@@ -15,4 +15,7 @@ struct PackedStage {
 /// Nothing if no buffer has a short, constant last dimension that each point goes over by itself.
 std::optional<PackedStage> pack_records(const Foreach& stage);
 
+/// The stage as it is when `size` has this value.
+PackedStage fix_size(const Foreach& stage, const Var& size, int64_t value);
+
 } // namespace kgenc::ir

@@ -14,6 +14,7 @@
 #include "codegen/passes/specialise_tables.hpp"
 #include "codegen/passes/spelt_borders.hpp"
 #include "codegen/passes/split_stages.hpp"
+#include "codegen/passes/store_terms.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
 namespace kgenc::ir {
@@ -44,6 +45,7 @@ constexpr Pass passes[] = {
     {"lower_views", [](Kernel& kernel) { lower_views(kernel.body); }},
     {"tidy", tidy},
     {"merge_loops", merge_loops},
+    {"store_long_terms", store_long_terms, true},
     {"split_stages", split_stages},
     {"widen_reduce_buffers", widen_reduce_buffers},
     {"fuse_stages", fuse_stages},
