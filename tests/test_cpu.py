@@ -70,6 +70,7 @@ def plan_calls():
         call("turn_pairs", turned, {"a": make("f4", w, h, 2)}, b=make("f4", h, w, 2)),
         call("rotate", turned, {"a": make("f4", w, h)}, b=make("f4", h, w)),
         call("peaks", plane, {"x": make("i4", h, w)}, top=make("i4", w)),
+        call("tally", {"h": 20 * n, "w": 3}, {"x": make("i2", 20 * n, 3)}, totals=make("i8", 3), all=make("i8")),
         call("add_turned", turned, {"a": make("f8", w, h)}, b=make("f8", h, w)),
         call(
             "records",
@@ -135,7 +136,7 @@ def plan_calls():
             for s, kind in ((3, "i4"), (100, "u2"))
         ),
         *(call("powers", {"h": h, "w": b}, {"v": make("f4", h, b, 2)}, y=make("f4", h)) for b in (4, 21)),
-        call("tally", {"n": 20 * n}, {"x": np.full(20 * n, -32768, "i2")}, total=make("i8")),
+        call("tally", {"h": 20, "w": n}, {"x": np.full((20, n), -32768, "i2")}, totals=make("i8", n), all=make("i8")),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -293,6 +294,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "softmax": "inside each point; each pass takes a few points",
         "sweeps": "a few elements of each row at a time",
         "float_bins": "notes of the places",
+        "tally": "64 rows of dense buffers are one",
         "pixels": "last two dimensions are one",
         "powers": "keeps its rows, when w is at most 8",
         "bins": "a copy of each reduce buffer",

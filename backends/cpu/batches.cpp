@@ -49,7 +49,7 @@ Expr batch_size(const Foreach& stage, const VarSet& lane_axes) {
 void LoopWriter::batch_points(Block& task) {
     Foreach points = std::move(*task.back().as<Foreach>());
     task.pop_back();
-    batch = named(task, "batch", plan.batch);
+
     const Axis rows = points.axes.back();
     const Var first = local(rows.index->name + "0", Type::I64), pass = local("pass", Type::I64);
     const Var place({.name = "d" + rows.index->name, .type = Type::I64, .limit = most_batched - 1});
@@ -75,10 +75,10 @@ void LoopWriter::batch_points(Block& task) {
         statements.insert(statements.begin(), copies.begin(), copies.end());
     }
     for (int64_t k = 0; k < std::ssize(passes); k++) each_row.emplace_back(If{equal(pass, k), std::move(passes[k])});
-    const For down{{place, index(0), minimum(rows.end - first, batch)}, std::move(each_row)};
+    const For down{{place, index(0), minimum(rows.end - first, plan.batch)}, std::move(each_row)};
     each_batch.emplace_back(For{.axis = {pass, index(0), index(std::ssize(passes))}, .body = {down}, .unroll = true});
     points.axes.pop_back();
-    points.body = {For{{first, rows.begin, rows.end}, std::move(each_batch), batch}};
+    points.body = {For{{first, rows.begin, rows.end}, std::move(each_batch), plan.batch}};
     task.emplace_back(std::move(points));
 }
 

@@ -68,7 +68,8 @@ Block fold_copies(const Copies& copies, const Expr& count, const std::vector<Exp
             If{unequal(total, identity), {Store{place, combined(copies.combine, place, load(total))}}}};
 }
 
-/// Neighbouring points take turns among the ways, so that one need not wait for the last one's store.
+/// Neighbouring points take turns among the ways, so that one need not wait for the last one's store. So many
+/// `turns` are unrolled.
 Block take_turns(const Axis& row, const Var& way, int64_t ways, int64_t turns, Block body) {
     unroll_short_loops(body, ways);
     Block block;
@@ -146,11 +147,14 @@ SplitStages use_copies(const Foreach& stage, const Split& split) {
     std::vector<Axis> axes = stage.axes;
     axes[0] = part_of(first, load(copy), part, parts.body);
     const std::span<const Axis> outer = std::span(axes).first(axes.size() - 1);
-    append(parts.body, split.byte ? tally_points({axes, body}, split.byte, parts.axes[0], result.host)
-                       : split.notes
-                           ? loop_over(outer, in_noted_runs(axes.back(), way, ways, body, parts.axes[0], result.host))
-                       : ways > 1 ? loop_over(outer, take_turns(axes.back(), way, ways, ways, body))
-                                  : Block{Foreach{axes, body}});
+    if (split.byte)
+        append(parts.body, tally_points({axes, body}, split.byte, parts.axes[0], result.host));
+    else if (split.notes)
+        append(parts.body, loop_over(outer, in_noted_runs(axes.back(), way, ways, body, parts.axes[0], result.host)));
+    else if (ways > 1)
+        append(parts.body, loop_over(outer, take_turns(axes.back(), way, ways, ways, body)));
+    else
+        parts.body.emplace_back(Foreach{axes, body});
     result.parts = with_own_variables(std::move(parts));
     return result;
 }

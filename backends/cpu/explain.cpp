@@ -38,10 +38,11 @@ std::string describe(const Split& split) {
                                           "strips of columns, a few rows at a time",
                                           "a stage for each loop down the columns",
                                           "a copy of each reduce buffer a task, then their totals"};
-    return std::string(split.byte    ? "a count of each value of a byte, "
-                       : split.notes ? "notes of the places, "
-                                     : "") +
-           std::string(kinds[static_cast<int>(split.kind)]) + (split.reason.empty() ? "" : ", when " + split.reason);
+    const std::string_view first = split.byte    ? "a count of each value of a byte, "
+                                   : split.notes ? "notes of the places, "
+                                                 : "";
+    return std::string(first) + std::string(kinds[static_cast<int>(split.kind)]) +
+           (split.reason.empty() ? "" : ", when " + split.reason);
 }
 
 } // namespace

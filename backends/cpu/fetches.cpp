@@ -67,14 +67,15 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             continue;
         }
         const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
-        // The processor follows a lone loop along plain rows by itself, and is only slowed by being asked.
         const auto has_rows = [&](const Span& span) { return &span != footprint.row() && span.low != span.high; };
+        // The processor follows a lone loop along one plain row by itself, and is only slowed by being asked.
         if (fields == 1 && plan.lane_axes.size() == 1 && !plan.band_axis &&
             std::ranges::none_of(footprint.spans, has_rows))
             continue;
-        const Expr distance = plan.lane_axes.size() > 1
-                                  ? minimum((whole.end - whole.begin) * (batch ? batch : index(1)), far_bytes / bytes)
-                                  : index(plan.band_axis ? 0 : near_bytes / bytes);
+        const Expr distance =
+            plan.lane_axes.size() > 1
+                ? minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes)
+                : index(plan.band_axis ? 0 : near_bytes / bytes);
         const Var part = local("part", Type::I64);
         std::vector<Expr> indices;
         for (const Span& span : footprint.spans) {
@@ -100,21 +101,17 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
     unknown.insert(changing.begin(), changing.end());
     LaneSteps steps(axis, body);
     Block out;
-    const auto fetch = [&](const Expr& access) {
-        if (!is_buffer(access->variable) || access->op != Op::Load || !mentions(access, {rows.index})) return false;
+    for (const Expr& access : certain_accesses(body)) {
+        if (!mentions(access, {rows.index})) continue;
         const std::span<const Expr> indices = access->indices();
         const bool is_picked = std::ranges::any_of(indices, [](const Expr& at) { return touches_buffers(at); });
         if (steps.step(access) != (is_picked ? 1 : -1) ||
             !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
-            return false;
+            continue;
         const Expr row = minimum(rows.index + (is_picked ? picked_ahead : 1), rows.end - 1);
         const Expr place = load(access->variable, {indices.begin(), indices.end()});
         out.push_back(prefetch(substitute(place, {{axis, origin}, {rows.index, row}})));
-        return false;
-    };
-    for (const Stmt& stmt : body)
-        if (stmt.is<Declare>() || stmt.is<Store>())
-            for (const Expr* expr : expressions_of(stmt)) find_certain(*expr, fetch);
+    }
     return out;
 }
 

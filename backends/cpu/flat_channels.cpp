@@ -1,6 +1,7 @@
 #include "backends/cpu/flat_channels.hpp"
 
 #include "backends/cpu/interior.hpp"
+#include "backends/cpu/split.hpp"
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
@@ -89,7 +90,7 @@ Foreach edges_of(Foreach stage, const Axis& inner) {
     stage.body.insert(stage.body.begin(), Declare{inner.index, select(less(edge, inner.begin), load(edge),
                                                                       edge + (inner.end - inner.begin))});
     pixels = {edge, index(0), pixels.end - (inner.end - inner.begin)};
-    return *clone({std::move(stage)})[0].as<Foreach>();
+    return with_own_variables(std::move(stage));
 }
 
 } // namespace
@@ -109,7 +110,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     Block& body = form.stage.body;
     const Interior interior = find_interior(body, pixels->index, {}, index(0), index(1));
     const Axis inner = interior.part_of({pixels->index, index(0), maximum(pixels->end, 0)}, form.sizes);
-    if (interior.begin) form.edges = edges_of(stage, inner);
+    if (interior.begin) form.rest = edges_of(stage, inner);
     body = interior.body;
     serialise(body);
     unroll_short_loops(body, widest_window);

@@ -12,6 +12,25 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
+namespace {
+
+void add_certain_accesses(const Expr& root, std::vector<Expr>& accesses) {
+    find_certain(root, [&](const Expr& expr) {
+        if (is_buffer(expr->variable) && expr->op == Op::Load) accesses.push_back(expr);
+        if (expr->op != Op::Select || !touches_buffers(expr->operands[1]) || !touches_buffers(expr->operands[2]))
+            return false;
+        std::vector<Expr> then, otherwise;
+        add_certain_accesses(expr->operands[1], then);
+        add_certain_accesses(expr->operands[2], otherwise);
+        std::ranges::copy_if(then, std::back_inserter(accesses), [&](const Expr& access) {
+            return std::ranges::any_of(otherwise, [&](const Expr& other) { return same(access, other); });
+        });
+        return false;
+    });
+}
+
+} // namespace
+
 LaneSteps::LaneSteps(const Var& axis, Statements body) : divergence(body, {axis}), slopes{{axis, 1}} {
     const VarSet assigned = written_variables(body);
     visit_stmts(body, [&](const Stmt& stmt) {
@@ -59,7 +78,6 @@ std::optional<int64_t> LaneSteps::step(const Expr& access) {
 }
 
 bool has_records(const Variable& buffer) {
-
     return buffer.layout == Layout::Aos && !buffer.dimensions.empty() && buffer.type != Type::Bool &&
            buffer.elements() > 1 && buffer.elements() <= most_fields;
 }
@@ -84,25 +102,26 @@ Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {
     return {};
 }
 
+std::vector<Expr> certain_accesses(Statements body) {
+    std::vector<Expr> accesses;
+    for (const Stmt& stmt : body)
+        for (const Expr* root : expressions_of(stmt)) add_certain_accesses(*root, accesses);
+    return accesses;
+}
+
 std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lane, const VarSet& changing) {
     constexpr size_t most_squares = 4;
     const VarSet own = changed_variables(body);
     LaneSteps along(band, body), across(lane, body);
     const auto is_close = [](int64_t step) { return step == -1 || (step > 0 && step <= widest_spacing); };
     std::vector<Expr> reads;
-    const auto collect = [&](const Expr& access) {
-        const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
-        if (is_buffer(access->variable) && access->variable->layout != Layout::Aosoa &&
-            !changing.contains(access->variable) && access->access.unproved == 0 &&
-            std::ranges::all_of(access->indices(), is_known) && is_close(along.step(access).value_or(0)) &&
-            !across.step(access) && reads.size() < most_squares &&
+    const auto is_known = [&](const Expr& at) { return is_invariant(at, own); };
+    for (const Expr& access : certain_accesses(body))
+        if (access->variable->layout != Layout::Aosoa && !changing.contains(access->variable) &&
+            access->access.unproved == 0 && std::ranges::all_of(access->indices(), is_known) &&
+            is_close(along.step(access).value_or(0)) && !across.step(access) && reads.size() < most_squares &&
             std::ranges::none_of(reads, [&](const Expr& other) { return same(other, access); }))
             reads.push_back(access);
-        return false;
-    };
-    for (const Stmt& stmt : body)
-        if (stmt.is<Declare>() || stmt.is<Store>() || stmt.is<If>())
-            for (const Expr* expr : expressions_of(stmt)) find_certain(*expr, collect);
     return reads;
 }
 

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/positions.hpp"
+#include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/divergence.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -20,6 +21,24 @@ namespace {
 /// A costlier term gains nothing from more than one running total.
 constexpr int64_t costliest_interleaved = 48;
 constexpr int64_t interleaved_totals = 4;
+
+/// The masked vectors take a window's edges afterwards, and add them plainly. That is too late for a position, and too
+/// rough for a float sum whose range may reach far outside the buffer.
+Interior interior_of(const Reduction& loop) {
+    const Axis& axis = loop.axes[0];
+    Interior interior = find_interior(loop.body, axis.index, {}, index(0), index(1));
+    if (!interior.begin) return interior;
+    const IndexForms forms({}, {});
+    const auto end = forms.of(axis.end), inner_end = forms.of(interior.end);
+    const bool stays_near =
+        is_constant(axis.begin, 0) && end && inner_end && same(end->base, inner_end->base) && end->constant <= 0;
+    const auto is_float_sum = [](const Accumulator& sum) {
+        return sum.kind == Combine::Sum && is_float(sum.total->type);
+    };
+    if (positions_in(loop).empty() && (stays_near || std::ranges::none_of(loop.accumulators, is_float_sum)))
+        return interior;
+    return {.body = loop.body};
+}
 
 } // namespace
 
@@ -71,10 +90,7 @@ Block LoopWriter::lane_totals(Reduction loop) {
     const bool is_aligned = keeps_blocks(loop.axes[0], loop.body);
     const Axis all = with_named_bounds(loop.axes[0], out);
     const std::vector<size_t> positions = positions_in(loop);
-    // The masked vectors take a window's edges afterwards, which is too late for a position.
-    const Interior interior = is_aligned || !positions.empty()
-                                  ? Interior{.body = loop.body}
-                                  : find_interior(loop.body, all.index, {}, index(0), index(1));
+    const Interior interior = is_aligned ? Interior{.body = loop.body} : interior_of(loop);
     ranges.try_emplace(all.index, all);
     const Axis axis = interior.part_of(all, out);
     Reduction ragged = loop;

@@ -16,7 +16,7 @@ public:
     /// `whole` are the stage's axes, of which the task has parts.
     void run(ir::Block& task, std::span<const ir::Axis> whole);
 
-    /// The lanes may be no narrower, or a vector would span two blocks of an `aosoa` buffer.
+    /// The lanes may be no narrower, or a vector would span two blocks of an `aosoa` buffer, or too many walked rows.
     int least_bytes = 1;
 
 private:
@@ -41,7 +41,6 @@ private:
     ir::LaneSetting& setting;
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
-    ir::Expr batch; ///< the plan's, once it is declared
 
     // loops.cpp
     ir::Expr lanes() const;
@@ -64,7 +63,6 @@ private:
 
     // fetches.cpp
     ir::Substitution rows_ahead() const;
-
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,

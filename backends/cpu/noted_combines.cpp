@@ -21,7 +21,7 @@ bool can_note_combines(const Block& body) {
     int64_t count = 0;
     visit_stmts(body, [&](const Stmt& stmt) { count += combines(stmt) ? 1 : 0; });
     return count <= most_combines && cost_of(body) <= costliest_point && !contains_stmt(body, [](const Stmt& stmt) {
-               return !stmt.is<If>() && !combines(stmt) && contains_stmt(only(stmt), combines);
+               return !stmt.is<If>() && !combines(stmt) && contains_stmt(only(stmt), &combines);
            });
 }
 

@@ -128,7 +128,7 @@ private:
         append(host, form.sizes);
         Block dense, strided;
         launch_densest(name + form.suffix, form.stage, forms.subspan(1), dense);
-        if (form.edges) launch({name + "_edges", *form.edges, Plan{}, total_work(*form.edges)}, dense);
+        if (form.rest) launch({name + "_rest", *form.rest, Plan{}, total_work(*form.rest)}, dense);
         split_and_launch(name, stage, strided);
         append_if(host, form.condition, std::move(dense), std::move(strided));
     }
@@ -244,7 +244,8 @@ private:
         return setting;
     }
 
-    void launch(const Job& job, Block& host) {
+    void launch(Job job, Block& host) {
+        if (job.plan.batch) job.plan.batch = declare_size(host, "batch", job.plan.batch);
         const Tasks tasks = cut_into_tasks(job.stage, job.plan, job.work, host);
         const VarSet results = results_of(job.stage);
         const Expr is_large = results.empty() ? boolean(false) : declare(host, "is_large", outgrows_cache(job.stage));

@@ -4,6 +4,7 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/tallies.hpp"
+#include "backends/cpu/wide_columns.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
@@ -93,8 +94,11 @@ std::vector<DenseForm> dense_forms(const Foreach& stage) {
     if (auto joined = joined_stage(forms.empty() ? stage : forms.back().stage))
         forms.push_back({std::move(joined->stage), std::move(joined->sizes), joined->is_dense,
                          std::move(joined->buffers), "_dense", "dense buffers' rows are joined into one"});
-    if (forms.empty() && stage.axes.size() > 2 && with_short_rows(stage, written_variables(stage.body)).empty())
-        if (auto flat = with_flat_channels(stage)) forms.push_back(std::move(*flat));
+    if (!forms.empty()) return forms;
+    std::optional<DenseForm> narrow = with_flat_channels(stage);
+    if (narrow && !with_short_rows(stage, written_variables(stage.body)).empty()) return forms;
+    if (!narrow) narrow = with_wide_columns(stage);
+    if (narrow) forms.push_back(std::move(*narrow));
     return forms;
 }
 

@@ -17,7 +17,7 @@ struct DenseForm {
     ir::Renaming buffers; ///< from the new buffers to those whose memory they are
     std::string suffix;   ///< of its functions' names
     std::string description;
-    std::optional<ir::Foreach> edges; ///< the points that `stage` leaves out
+    std::optional<ir::Foreach> rest; ///< the little that `stage` leaves to be done after it
 };
 
 /// Those that are worth a second copy of the stage. Each is made from the one before it.

@@ -1,5 +1,6 @@
 #include "backends/cpu/tasks.hpp"
 
+#include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
@@ -32,7 +33,7 @@ int64_t most_tasks_of(const Plan& plan) {
 int64_t granule_of(const Axis& axis, const Plan& plan) {
     if (axis.index == plan.band_axis) return plan.band_rows == 0 ? plan.band_part : plan.band_rows;
     if (!plan.lane_axes.contains(axis.index)) return 1;
-    if (!plan.walked.empty()) return widest_register / 4;
+    if (!plan.walked.empty()) return longest_kept_row;
     return plan.band_rows == 0 ? transposed_row : widest_register;
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/walks.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/last_turns.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
@@ -39,8 +40,7 @@ bool is_long_loop(const Stmt& stmt) {
 /// Null unless the access moves by one element at each turn, in the lane's own row.
 std::optional<Walk> walk_of(const Expr& access, const Var& turn, const Var& lane, const IndexForms& forms) {
     const Variable& buffer = *access->variable;
-    if (access->op != Op::Load || !has_plain_rows(buffer) || !buffer.extents.empty() || access->access.unproved != 0)
-        return {};
+    if (!has_plain_rows(buffer) || !buffer.extents.empty() || access->access.unproved != 0) return {};
     const std::span<const Expr> indices = access->indices();
     const auto column = forms.of(indices.back());
     if (!column || column->terms.size() != 1 || !column->terms.contains(turn) ||
@@ -56,34 +56,34 @@ std::vector<Walk> walks_in(const Stmt& stmt, const Var& lane, const Block& point
     VarSet own = changed_variables(point);
     own.insert(lane);
     if (!loop || !is_long_loop(stmt) || loop->step || loop->axis.index->type != Type::I64 || jumps_out(loop->body) ||
-        !is_known(axes_of(stmt), own) || contains_stmt(loop->body, is_long_loop))
+        !is_known(axes_of(stmt), own) || contains_stmt(loop->body, &is_long_loop))
         return {};
     const IndexForms forms({loop->axis.index, lane}, point);
     std::vector<Walk> walks;
-    for (const Stmt& inner : loop->body)
-        for (const Expr* root : expressions_of(inner))
-            find_certain(*root, [&](const Expr& access) {
-                const auto is_alike = [&](const Walk& walk) { return walk.access->variable == access->variable; };
-                if (is_buffer(access->variable) && std::ranges::none_of(walks, is_alike))
-                    if (auto walk = walk_of(access, loop->axis.index, lane, forms)) walks.push_back(std::move(*walk));
-                return false;
-            });
+    const auto walk_in = [&](const Var& buffer) {
+        return std::ranges::find(walks, buffer, [](const Walk& walk) { return walk.access->variable; });
+    };
+    for (const Expr& access : certain_accesses(loop->body))
+        if (auto walk = walk_of(access, loop->axis.index, lane, forms);
+            walk && walk_in(access->variable) == walks.end())
+            walks.push_back(std::move(*walk));
     LaneSteps steps(lane, point);
     bool strays = false;
     visit_accesses(loop->body, [&](const Expr& access, bool) {
-        const auto walk =
-            std::ranges::find(walks, access->variable, [](const Walk& it) { return it.access->variable; });
+        const auto walk = walk_in(access->variable);
         if (walk != walks.end())
             strays |=
                 access->access.unproved != 0 || !std::ranges::equal(access->operands, walk->access->operands, same);
         else if (is_buffer(access->variable))
             strays |= access->op != Op::Load || (steps.step(access) != 0 && steps.step(access) != 1);
     });
-    const VarSet read = read_variables(loop->body), written = written_variables(loop->body);
+    const VarSet written = written_variables(loop->body);
     for (Walk& walk : walks) {
-        // What no statement reads is sure to be stored to.
-        walk.loads = read.contains(walk.access->variable);
-        walk.stores = written.contains(walk.access->variable);
+        const Var& buffer = walk.access->variable;
+        const Stmt& first = *std::ranges::find_if(
+            loop->body, [&](const Stmt& it) { return free_variables(only(it)).contains(buffer); });
+        walk.loads = !first.is<Store>() || read_variables(only(first)).contains(buffer);
+        walk.stores = written.contains(buffer);
     }
     return strays ? std::vector<Walk>{} : walks;
 }
@@ -103,13 +103,18 @@ Stmt fetch_walk(const Walk& walk, const Expr& origin, const Expr& lanes, const E
 
 } // namespace
 
-std::optional<AcrossRows> across_walks(const Foreach& stage) {
-    constexpr int64_t least_points = 32, least_length = 32, most_walks = 6;
-    if (stage.axes.empty() || !reduce_buffers(stage.body).empty() || !fits_the_stack(stage.body)) return {};
-    const Axis& points = stage.axes.back();
-    AcrossRows across{stage, {.lane_axes = {points.index}}, at_least(length_of(points), least_points)};
+std::optional<AcrossRows> across_walks(const Foreach& whole) {
+    constexpr int64_t least_points = 32, least_length = 24, most_walks = 6;
+    const auto is_serial = [](const Stmt& stmt) { return stmt.is<For>() && is_long_loop(stmt); };
+    if (whole.axes.empty() || std::ranges::none_of(whole.body, is_serial) || !reduce_buffers(whole.body).empty() ||
+        !fits_the_stack(whole.body))
+        return {};
+    const Axis& points = whole.axes.back();
+    AcrossRows across{whole, {.lane_axes = {points.index}}, at_least(length_of(points), least_points)};
+    Foreach& stage = across.stage;
+    carry_from_last_turns(stage.body);
     for (const Stmt& stmt : stage.body) {
-        if (!contains_stmt(only(stmt), is_long_loop)) continue;
+        if (!contains_stmt(only(stmt), &is_long_loop)) continue;
         const std::vector<Walk> walks = walks_in(stmt, points.index, stage.body);
         if (walks.empty() || std::ssize(walks) > most_walks) return {};
         for (const Walk& walk : walks) across.plan.walked.insert(walk.access->variable);

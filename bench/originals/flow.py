@@ -33,6 +33,16 @@ CONSTANTS |= {"rho": 1.1, "u": 1.3, "v": -0.4, "w": 0.2, "p": 0.9, "cpTw": 3.0} 
 WEIGHTS = {"a": 0.3, "b": 0.2, "e": 0.1}
 ERROR_TOLERANCE = {"absolute": 0.01, "relative": 0.1}
 
+# The kernels that only stream, and the arrays that each both reads and writes.
+UPDATED = {
+    "rate_of_change": ["stage"],
+    "rk_stage": ["u", "stage"],
+    "rk_last_stage": ["u"],
+    "rk_first_adaptive_stage": ["u", "stage"],
+    "rk_adaptive_stage": ["u", "stage", "error"],
+    "error_norm": [],
+}
+
 # The views, each as its pool and its side of the faces.
 VIEWS = {"left": ("faces", 0), "right": ("faces", 1), "left_common": ("common", 0), "right_common": ("common", 1)}
 VIEWS |= {"left_gradient": ("face_gradients", 0), "right_gradient": ("face_gradients", 1)}
@@ -103,6 +113,12 @@ class Case:
     @property
     def arrays(self) -> list[str]:
         return list(dict.fromkeys(VIEWS[data][0] if data in VIEWS else data for _, _, data in self.buffers))
+
+    def streamed_bytes(self, arrays: dict[str, Any]) -> int:
+        """What the kernel reads and writes, if it only streams; else 0."""
+        if self.kernel not in UPDATED:
+            return 0
+        return sum(array.nbytes * (2 if name in UPDATED[self.kernel] else 1) for name, array in arrays.items())
 
     def name(self, mesh: Mesh) -> str:
         return f"{self.kernel}{' ' + self.riemann if self.kernel == 'face_flux' else ''} {mesh.ndims}-D {mesh.real}"
@@ -365,7 +381,7 @@ def main() -> int:
 
     queue = cl.CommandQueue(cl.Context([harness.device()]))
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
-    report = harness.Report(f"PyFR {backend}", options.targets)
+    report, rate = harness.Report(f"PyFR {backend}", options.targets), harness.copy_rate(queue, 1 << 27)
     for case, mesh in rows:
         # PyFR's HLL estimates the left wave with the right side's speed of sound. They agree where the two are equal.
         arrays = {name: mesh.array(name, same_sound=case.riemann == "hll") for name in case.arrays}
@@ -373,6 +389,7 @@ def main() -> int:
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
         seconds, *ours = (queued_times if harness.is_gpu() else best_times)([original.call(), *calls])
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
+        row.floor = case.streamed_bytes(arrays) / rate or None
         for target, difference in zip(targets, differences):
             if not (error := difference(expected)) <= TOLERANCES[mesh.real]:
                 row.wrong.append(f"{target.name} is off by {error:.1e}")

@@ -54,7 +54,7 @@ std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, 
 /// Of a choice, as between a neighbour and the far end of the row, where every lane takes the first side that moves.
 std::optional<Vectoriser::Form> Vectoriser::chosen_form(const Expr& choice, Expr& condition) {
     const Expr& test = choice->operands[0];
-    if (touches_buffers(choice) || can_fault(choice) || !is_stable(choice)) return {};
+    if (touches_buffers(choice) || can_fault(choice) || !is_harmless(choice) || !is_stable(choice)) return {};
     const bool is_first = varies(choice->operands[1]);
     const Form form = form_of(choice->operands[is_first ? 1 : 2], &condition);
     if (form.rest) return {};

@@ -769,7 +769,8 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
 #if KG_X86 == 512
     const __m256i* const halves = (const __m256i*)from;
-    return (kg_f32v)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)), _mm256_loadu_si256(halves + 1), 1);
+    return (kg_f32v)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
+                                      _mm256_loadu_si256(halves + 1), 1);
 #else
     return kg_load_f32v(from);
 #endif
