@@ -128,3 +128,13 @@ def test_a_written_buffer_is_never_read_through_the_read_only_cache(kgenc, tmp_p
     run("nvcc", "-ptx", "m_cuda.cu", cwd=tmp_path)
     after_the_write = (tmp_path / "m_cuda.ptx").read_text().split("st.global.f64", 1)[1]
     assert "ld.global.nc.f64" not in after_the_write
+
+
+@pytest.mark.parametrize(
+    "index", ["(j + 1) % w", "(j - 1 + w) % w", "mod(j - 2, w)", "min(j + 1, w - 1)", "clamp(j - 1, 0, w - 1)"]
+)
+def test_a_border_that_is_spelt_out_gets_the_plan_of_a_window(kgenc, tmp_path, index):
+    body = f"foreach (i : h, j : w) y = max(x(i, j), x(i + 1, j)) > 7 ? z(i, {index}) : 0;"
+    (tmp_path / "m.kg").write_text(f"kernel k(in u8 x(h + 1, w), in u8 z(h, w), out u8 y(h, w)) {{ {body} }}")
+    kgenc("m.kg", "-t", "cuda", cwd=tmp_path)
+    assert "z_tile" in (tmp_path / "m_cuda.cu").read_text()

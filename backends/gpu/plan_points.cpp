@@ -29,7 +29,7 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
         written = std::max(written, bytes_of(buffer->type) * point_elements(*buffer));
     // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
     int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
-    int64_t written_side = knob(knobs, "written_side", bytes == 1 ? 128 : 64);
+    int64_t written_side = knob(knobs, "written_side", bytes == 1 && written == 1 ? 128 : 64);
     while ((read_side + 1) * written_side * bytes > shared_bytes)
         (read_side > written_side ? read_side : written_side) /= 2;
     plan.threshold = bytes == 1 ? 32 : 16;

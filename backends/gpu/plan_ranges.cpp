@@ -73,16 +73,22 @@ bool Planning::plan_kept() {
     const bool iterates = contains_stmt(
         stage.body, [](const Stmt& stmt) { return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt)); });
     const Row shorter = iterates ? Row::Searched : Row::Short;
+    VarSet rows_read;
+    for (const Stream& each : streams_of(stage.axes, stage.body))
+        if (!each.written && each.along && !indices_of(stage.axes).contains(each.along)) rows_read.insert(each.buffer);
     for (const bool is_long : {false, true}) {
+        const Tiling tiling = tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, knobs);
+        // With so many points, registers have no room for a row that is only passing through.
+        if (is_long && tiling.points() * tiling.repeats > most_kept && rows_read.size() > reads.loads.size()) break;
         Plan& plan = add_teams(Schedule::Kept, true);
         plan.narrow = true;
-        const Tiling& tiling = plan.ranges[reads.axis.index] =
-            tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, knobs);
+        plan.ranges[reads.axis.index] = tiling;
         plan.kept = reads.loads;
         plan.kept_axis = reads.axis;
         plan.group = knob(knobs, "group", default_group / 2);
-        // So many narrow elements fit the registers of the largest group, and twice as many only just do.
-        const bool is_full = !iterates && tiling.points() * tiling.repeats >= most_kept;
+        // A thread that is this full already leaves longer rows to more threads.
+        const bool is_full =
+            (!iterates || rows_read.size() > reads.loads.size()) && tiling.points() * tiling.repeats >= most_kept;
         plan.most_lanes = is_long || is_full ? largest_group : default_group;
         if (is_long) plan.suffix = "_kept_long";
         plan.has_twin = !is_long && !iterates;
