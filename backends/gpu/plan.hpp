@@ -65,7 +65,7 @@ enum class Suits : uint8_t {
 
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
-    AlignedRows,    ///< so too, and the written one is whole words
+    AlignedRows,    ///< so too, and the written one is whole runs
     ManyPointsABin, ///< as many as it
     ShortRows,      ///< ragged ones, with a point for every so many of the device's threads
     ManyTiles,      ///< one for every so many of the device's threads

@@ -27,27 +27,28 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     for (const Expr& read : turned.reads) bytes += bytes_of(read->type) * point_elements(*read->variable);
     for (const Var& buffer : buffers_among(written_variables(stage.body)))
         written = std::max(written, bytes_of(buffer->type) * point_elements(*buffer));
-    // A tile's rows are 128 or 256 bytes, and it fits in the shared memory that every device has.
-    int64_t read_side = knob(knobs, "read_side", bytes == 1 ? 128 : bytes <= word ? 64 : 32);
+    // A tile's rows are 64 to 256 bytes, and it fits in the shared memory that every device has.
+    int64_t read_side = knob(knobs, "read_side", bytes <= word ? 64 : 32);
     int64_t written_side = knob(knobs, "written_side", bytes == 1 && written == 1 ? 128 : 64);
     while ((read_side + 1) * written_side * bytes > shared_bytes)
         (read_side > written_side ? read_side : written_side) /= 2;
     plan.threshold = bytes == 1 ? 32 : 16;
     plan.narrow = true;
     plan.kept = turned.reads;
-    plan.runs[0] = knob(knobs, "vector", word / std::gcd(bytes, word));
-    plan.runs[1] = knob(knobs, "vector", word / std::gcd(written, word));
+    // Narrow elements are moved in words, and words in the widest accesses.
+    const bool has_words = bytes == word && written == word && bytes_of(turned.reads[0]->type) == word;
+    const int64_t access = has_words ? widest_access : word;
+    plan.runs[0] = knob(knobs, "vector", access / std::gcd(bytes, access));
+    plan.runs[1] = knob(knobs, "vector", access / std::gcd(written, access));
     plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
     Plan shifting = plan;
     if (bytes % word == 0) plan.group = knob(knobs, "group", 2 * default_group);
     if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
         bytes_of(turned.written->type) != written)
         return;
-    // Narrow elements are written in whole words only from aligned places.
+    // A run is written at once only from an aligned place.
     shifting.suffix = "_turned_odd";
     shifting.aligned_place = turned.written;
-    // Its threads need more registers for each row.
-    shifting.tiling.steps.rbegin()[1].size = std::min<int64_t>(read_side, 64);
     plan.suits = Suits::AlignedRows;
     plans.push_back(std::move(shifting));
 }

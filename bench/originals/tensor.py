@@ -43,12 +43,22 @@ class Case:
         return harness.Module(f"tensor/{self.source}.kg", (f"T={element}", *self.defines))
 
 
+VIEWS: dict[tuple[int, tuple[int, ...]], Any] = {}
+
+
+def view(x: Any, *shape: int) -> Any:
+    """Made once for each comparison, since PyOpenCL takes as long to reshape as a quick kernel takes to run."""
+    if (id(x), shape) not in VIEWS:
+        VIEWS[id(x), shape] = x, x.reshape(*shape)
+    return VIEWS[id(x), shape][1]
+
+
 def planes(x: Any) -> Any:
-    return x.reshape(-1, *x.shape[-2:])
+    return view(x, -1, *x.shape[-2:])
 
 
 def rows(x: Any) -> Any:
-    return x.reshape(-1, x.shape[-1])
+    return view(x, -1, x.shape[-1])
 
 
 def on_planes(kernel: str, *values: Any) -> Callable[..., Any]:
@@ -56,7 +66,7 @@ def on_planes(kernel: str, *values: Any) -> Callable[..., Any]:
 
 
 def colour_conversion(kernel: str) -> Callable[..., Any]:
-    return lambda module, x, y: getattr(module, kernel)(x.reshape(3, -1, W), y.reshape(3, -1, W))
+    return lambda module, x, y: getattr(module, kernel)(view(x, 3, -1, W), view(y, 3, -1, W))
 
 
 def warp(kind: str, types: str, *defines: str) -> Case:
@@ -76,12 +86,12 @@ CASES = {
         lambda m, x, gain, bias, y: m.normalise(x, gain.reshape(3), bias.reshape(3), y), 1e-6, "f32"),
     "cast to f16": Case(
         "elementwise", "x", lambda lib, x: x.cast(np.float16),
-        lambda m, x, y: m.cast_to_f16(x.reshape(-1), y.reshape(-1))),
+        lambda m, x, y: m.cast_to_f16(x.reshape(-1), view(y, -1))),
     "concat": Case(
         "layout", "x x2", lambda lib, a, b: lib.concat([a, b], 2), on_planes("concat")),
     "tile": Case(
         "layout", "x", lambda lib, x: lib.tile(x, (1, 1, 2, 1)),
-        lambda m, x, y: m.tile(planes(x), y.reshape(-1, 2, H, W))),
+        lambda m, x, y: m.tile(planes(x), view(y, -1, 2, H, W))),
     "pad": Case("layout", "x", lambda lib, x: lib.pad(x, [(0, 0), (0, 0), (5, 3), (7, 9)]), on_planes("pad", 5, 7)),
     "slice": Case("layout", "x", lambda lib, x: x[:, :, 10::2, 7:], on_planes("slice", [10, 7], [2, 1])),
     "transpose": Case("layout", "x", lambda lib, x: x.transpose((0, 1, 3, 2)), on_planes("transpose")),
@@ -89,10 +99,10 @@ CASES = {
     "to planes": Case("layout", "pixels", lambda lib, x: x.transpose((0, 3, 1, 2)), lambda m, *a: m.to_planes(*a)),
     "sum of columns": Case(
         "reductions", "x", lambda lib, x: x.sum(2), lambda m, x, y: m.reduce_sum(planes(x), rows(y)), 1e-5, "f32"),
-    "max of rows": Case("reductions", "x", lambda lib, x: x.max(3), lambda m, x, y: m.row_max(rows(x), y.reshape(-1))),
+    "max of rows": Case("reductions", "x", lambda lib, x: x.max(3), lambda m, x, y: m.row_max(rows(x), view(y, -1))),
     "max of planes": Case(
         "reductions", "x", lambda lib, x: x.max((2, 3)),
-        lambda m, x, y: m.row_max(x.reshape(-1, H * W), y.reshape(-1))),
+        lambda m, x, y: m.row_max(view(x, -1, H * W), view(y, -1))),
     "depthwise convolution": Case(
         "filters", "x filter", lambda lib, x, weights: lib.depthwise_conv2D(x, weights),
         lambda m, *a: m.depthwise_conv(*a), 1e-6, defines=("reach=3",)),
@@ -154,6 +164,7 @@ def error_of(case: Case, actual: Any, expected: Any) -> float:
 
 
 def compare(name: str, element: str, lib: Any, targets: list[harness.Target], rate: float) -> harness.Row:
+    VIEWS.clear()
     case = CASES[name]
     inputs = [data(key, element) for key in case.inputs.split()]
     original = functools.partial(case.original, lib, *map(lib.Tensor.from_value, inputs))
