@@ -80,6 +80,16 @@ def laplacian(u: Array) -> Array:
     return total(faces) - 6 * u[inner, inner, inner]
 
 
+def convolve(x: Array, taps: Array) -> Array:
+    windows = shifts(functional.pad(x, (len(taps) // 2,) * 4), len(taps))
+    return total(tap * window for tap, window in zip(taps.flatten(), windows, strict=True))
+
+
+def burgers(u: Array) -> Array:
+    fluxes = [u * u.roll(-1, axis) for axis in (0, 1)]
+    return u - 0.125 * total(flux - flux.roll(1, axis) for axis, flux in enumerate(fluxes))
+
+
 def euler_flux(library: Any, u: Array, metric: Array) -> Array:
     speed = [u[1 + i] / u[0] for i in range(3)]
     pressure = 0.4 * (u[4] - 0.5 * total(u[1 + i] * speed[i] for i in range(3)))
@@ -337,6 +347,33 @@ GENERAL = [
         )
         for n in (128, 4096)
     ),
+    *(Workload(f"softmax_bf16 {n}", (given(bfloat16, 2**28 // n, n),), lambda x: x.softmax(1)) for n in (32001, 50257)),
+    Workload("row_norm_f32", (given(float32, 16000, 16001),), lambda x: x.abs().sum(1).max()),
+    *(Workload(f"convolve_f32 {n}", (given(float32, 12000, 12000), given(float32, n, n)), convolve) for n in (3, 5)),
+    Workload(
+        "fir_f32 17",
+        (given(float32, 2**27), given(float32, 17)),
+        lambda x, taps: total(tap * functional.pad(x, (k, -k)) for k, tap in enumerate(taps)),
+    ),
+    Workload(
+        "periodic_f32",
+        (given(float32, 12000, 12000),),
+        lambda u: total(u.roll(step, axis) for axis in (0, 1) for step in (1, -1)),
+    ),
+    Workload("burgers_f64", (given(float64, 8000, 8000),), burgers),
+    Workload("shrink8_u8", (given(uint8, 32000, 32000),), lambda x: x.view(4000, 8, 4000, 8).amax((1, 3))),
+    *(
+        Workload(
+            f"erode_planes_u8 {n}",
+            (given(uint8, 2**28 // n**2, n, n),),
+            lambda x: functools.reduce(torch.minimum, shifts(functional.pad(x, (1, 1, 1, 1), value=255), 3)),
+        )
+        for n in (28, 299)
+    ),
+    Workload("mirror_u8 3", (given(uint8, 12000, 12001, 3),), lambda x: x.flip(1)),
+    Workload("transpose_rgb", (given(uint8, 12000, 12000, 3),), lambda x: x.transpose(0, 1)),
+    Workload("transpose_u8 3", (given(uint8, 3, 2**27),), lambda x: x.T),
+    Workload("transpose_f32 odd", (given(float32, 12001, 12003),), lambda x: x.T),
     histogram("histogram_u8 constant", 1),
     Workload(
         "histogram_rows_u8",

@@ -83,10 +83,10 @@ CASES = {
     "maximum": Case("elementwise", "x x2", lambda lib, a, b: lib.max_(a, b), lambda m, *a: m.maximum(*a)),
     "normalise": Case(
         "elementwise", "x gain gain", lambda lib, *a: lib.any_wise("O=I1*I0+I2", *a),
-        lambda m, x, gain, bias, y: m.normalise(x, gain.reshape(3), bias.reshape(3), y), 1e-6, "f32"),
+        lambda m, x, gain, bias, y: m.normalise(x, view(gain, 3), view(bias, 3), y), 1e-6, "f32"),
     "cast to f16": Case(
         "elementwise", "x", lambda lib, x: x.cast(np.float16),
-        lambda m, x, y: m.cast_to_f16(x.reshape(-1), view(y, -1))),
+        lambda m, x, y: m.cast_to_f16(view(x, -1), view(y, -1))),
     "concat": Case(
         "layout", "x x2", lambda lib, a, b: lib.concat([a, b], 2), on_planes("concat")),
     "tile": Case(
