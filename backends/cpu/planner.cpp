@@ -41,10 +41,13 @@ bool fills_its_box(const Footprint& footprint, Statements body) {
     return 3 * reads_of(footprint.buffer(), body) > 2 * box;
 }
 
-/// Windows of narrower elements wait for their arithmetic, and not for memory.
+/// A large window of narrow elements waits for its arithmetic, and not for memory.
 bool streams_in_bands(const Block& body) {
-    const auto is_wide = [](const Var& buffer) { return bytes_of(buffer->type) >= 4; };
-    return can_put_off_stores(body) && std::ranges::all_of(buffers_among(written_variables(body)), is_wide);
+    constexpr double most_narrow_reads = 16;
+    const auto suits = [&](const Var& buffer) {
+        return bytes_of(buffer->type) >= 4 || reads_of(buffer, body) <= most_narrow_reads;
+    };
+    return can_put_off_stores(body) && std::ranges::all_of(buffers_among(read_variables(body)), suits);
 }
 
 bool can_band(const Foreach& stage, const VarSet& changing) {

@@ -22,8 +22,8 @@ namespace {
 constexpr int64_t largest_copied_body = 1500;
 /// A costlier point, or a row of fewer vectors, gains nothing from aligned stores.
 constexpr int64_t costliest_aligned = 400, least_aligned_vectors = 8;
-/// A row's ragged end waits for memory, which only a long row makes up for by streaming.
-constexpr int64_t long_row_bytes = 8192;
+/// A row's ragged end waits for memory, which only a long row makes up for by streaming. A band's ends wait together.
+constexpr int64_t long_row_bytes = 8192, long_band_bytes = 4096;
 constexpr int64_t line_bytes = 64;
 
 int64_t nodes_in(Statements body) {
@@ -53,9 +53,9 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     const Expr further = row.band.index ? origin : origin + stores_ahead;
     const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, further}, rows_ahead(), body);
     if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
-    if (const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt)
-        append(out, carry_rows(row, *window, origin, step, body, before));
-    const bool puts_off = row.band.index && setting.streams && can_put_off_stores(body);
+    const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt;
+    if (window) append(out, carry_rows(row, *window, origin, step, body, before));
+    const bool puts_off = row.band.index && !window && setting.streams && can_put_off_stores(body);
     const Block stores = puts_off ? put_off_stores(body, step, plan.band_rows, out) : Block{};
     append(out, in_each_row(at_lanes(row.axis, origin, {}, body)));
     if (puts_off) append(out, in_each_row(at_lanes(row.axis, origin, {}, stores)));
@@ -80,7 +80,8 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
         const Expr is_even =
             equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
-        Expr suits = either(at_least(end - begin, long_row_bytes / bytes), is_even);
+        Expr suits =
+            either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) / bytes), is_even);
         if (row.band.index) {
             const Expr below = first_store(axis, {{row.band.index, start.at(row.band.index) + 1}}, body);
             suits = both(suits, equal(lead_in(below, index(line)), lead_in(store, index(line))));
