@@ -112,7 +112,9 @@ void Planning::plan_abreast(const Tiling& usual) {
 void Planning::plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold) {
     if (contains_open_loop(stage.body)) return;
     std::vector<OwnRow> rows = banded_rows(stage, tiling, leading);
-    if (std::ranges::none_of(rows, [](const OwnRow& row) { return bytes_of(row.buffer->type) < 4; })) return;
+    if (std::ranges::none_of(
+            rows, [&](const OwnRow& row) { return bytes_of(row.buffer->type) <= (suits == Suits::ShortSide ? 4 : 2); }))
+        return;
     Plan& plan = add(Schedule::Banded, suits, threshold);
     plan.narrow = true;
     plan.tiling = tiling;
@@ -122,7 +124,7 @@ void Planning::plan_banded(const Tiling& tiling, size_t leading, Suits suits, in
 }
 
 void Planning::plan_short_side(const Transposition& turned) {
-    constexpr int64_t short_side = 64;
+    const int64_t short_side = bytes_of(turned.reads[0]->type) < 4 ? 64 : 32;
     const int64_t points = knob(knobs, "vector", Pattern(stage.axes, stage.body).vector_along(turned.read_axis));
     if (trip_count({&stage.axes[turned.written_axis], 1}).value_or(0) < short_side)
         plan_banded(tile_sides(stage.axes.size(), {turned.read_axis, points}, {turned.written_axis}),

@@ -32,7 +32,8 @@ Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int
     Plan& plan = add(schedule, suits, threshold);
     const KnobValues few_totals{{"vector", 1}, {"repeats", 4}};
     plan.along_ranges = along_ranges;
-    plan.waves = knob(knobs, "waves", along_ranges ? 16 : 4);
+    // With several totals each, only half of the device's threads have registers.
+    plan.waves = knob(knobs, "waves", along_ranges ? 16 : is_jammed ? 2 : 4);
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         if (!is_range(stmt)) return;
         Tiling& tiling = plan.ranges[axes_of(stmt)[0].index] =
@@ -104,11 +105,11 @@ void Planning::plan_ranges() {
         return;
     }
     std::optional<AbreastTile> abreast;
-    if (choice == Choice::All && !along_ranges) {
+    if (choice == Choice::All && !is_jammed && !along_ranges) {
         abreast = tile_abreast(stage, knobs);
         if (!(abreast && abreast->shares) && plan_jammed()) abreast.reset();
     }
-    if (choice == Choice::Jammed) choice = Choice::All;
+
     plan_few_points(along_ranges);
     if (choice != Choice::All) return;
     if (!along_ranges) {

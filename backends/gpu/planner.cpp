@@ -37,7 +37,8 @@ const char* suffix_of(Schedule schedule) {
 } // namespace
 
 Planning::Planning(const Kernel& kernel, const Foreach& original, const KnobValues& knobs, Choice choice)
-    : kernel(kernel), original(original), stage(shape_stage(original)), knobs(knobs), choice(choice),
+    : kernel(kernel), original(original), stage(shape_stage(original)), knobs(knobs),
+      choice(choice == Choice::Jammed ? Choice::All : choice), is_jammed(choice == Choice::Jammed),
       changing(changing_in(stage)) {}
 
 StagePlans Planning::run() {

@@ -21,6 +21,7 @@ private:
     ir::Foreach stage;
     const KnobValues& knobs;
     Choice choice;
+    bool is_jammed;
     ir::VarSet changing;
     std::vector<Plan> plans;
 
@@ -39,7 +40,7 @@ private:
     void plan_swept();
     /// For loops whose footprints the `usual` tile cannot hold.
     void plan_abreast(const Tiling& usual);
-    /// If a buffer of narrow elements has such rows.
+    /// If a buffer whose elements are narrow enough has such rows.
     void plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold);
     void plan_short_side(const Transposition& turned);
     void plan_slim(const Tiling& wide);
