@@ -107,7 +107,7 @@ private:
     }
 };
 
-/// Halves the longer side, the last counting as half as long, until the registers and the code are few enough.
+/// Halves sides until the registers and the code are few enough.
 void fit_abreast(Tiling& tiling, const AbreastLoops& loops, const Turns& turns, std::span<const Axis> axes) {
     constexpr int64_t most_points = 32, carried_budget = 192, light_turn = 32;
     const auto reach = [&] {
@@ -124,10 +124,11 @@ void fit_abreast(Tiling& tiling, const AbreastLoops& loops, const Turns& turns, 
                tiling.points() * cost <= costliest_tile && held() <= window_budget && turns.pattern.holds_all(reach());
     };
     while (tiling.points() > 1 && !fits()) {
-        Tiling::Step &fast = tiling.steps.back(),
-                     &slow = *std::ranges::max_element(tiling.steps, {}, &Tiling::Step::size);
+        // A window's totals are given up where its points share least.
+        const bool narrows =
+            tiling.turns > 1 && tiling.points() * loops.carried > carried_budget && tiling.steps.back().size > 1;
         Tiling::Step& halved =
-            tiling.turns > 1 && tiling.points() * loops.carried > carried_budget && fast.size > 1 ? fast : slow;
+            narrows ? tiling.steps.back() : *std::ranges::max_element(tiling.steps, {}, &Tiling::Step::size);
         halved.size /= 2;
         if (turns.slides_along(axes[halved.axis].index)) tiling.turns = std::min(tiling.turns, halved.size);
     }
@@ -149,30 +150,27 @@ std::optional<AbreastTile> tile_abreast(const Foreach& stage, const KnobValues& 
     const InnerLoop& main = *std::ranges::max_element(
         loops.inner, {}, [&](const InnerLoop& loop) { return Turns(stage.axes, fast, loop).rows.size(); });
     const Turns turns(stage.axes, fast, main);
-    const auto index_of = [&](const Tiling::Step& step) { return stage.axes[step.axis].index; };
-    const auto sliding =
-        std::ranges::find_if(steps, [&](const Tiling::Step& step) { return turns.slides_along(index_of(step)); });
-    const auto shared =
-        std::ranges::find_if(steps, [&](const Tiling::Step& step) { return turns.is_shared_along(index_of(step)); });
-    const bool slides = sliding != steps.end();
-
-    tile.shares = slides || (shared != steps.end() && turns.pattern.cost <= cheap_turn);
-    if (!tile.shares && (turns.pattern.cost > 4 * cheap_turn || !turns.has_narrow_rows())) return {};
+    auto side = std::ranges::find_if(
+        steps, [&](const Tiling::Step& step) { return turns.slides_along(stage.axes[step.axis].index); });
+    const bool slides = side != steps.end();
+    if (!slides && turns.pattern.cost <= cheap_turn)
+        side = std::ranges::find_if(
+            steps, [&](const Tiling::Step& step) { return turns.is_shared_along(stage.axes[step.axis].index); });
+    tile.shares = side != steps.end();
 
     steps.back().size = turns.width();
-    if (tile.shares) (slides ? sliding : shared)->size = longest_abreast;
+    if (tile.shares) side->size = longest_abreast;
     if (slides) tile.tiling.turns = longest_abreast;
     fit_abreast(tile.tiling, loops, turns, stage.axes);
-    if (tile.tiling.points() == 1 && (turns.pattern.cost > cheap_turn * 4 || !turns.pattern.has_narrow_rows()))
-        return {};
-    if (tile.shares) (slides ? sliding : shared)->size = knob(knobs, "rows", (slides ? sliding : shared)->size);
+    const bool gains_words = turns.has_narrow_rows() && turns.pattern.cost <= 4 * cheap_turn;
+    if (!gains_words && (!tile.shares || tile.tiling.points() == 1)) return {};
+    if (tile.shares) side->size = knob(knobs, "rows", side->size);
     steps.back().size = knob(knobs, "vector", steps.back().size);
-
     tile.tiling.turns = knob(knobs, "turns", tile.tiling.turns);
     // A group's warps find the rows that they share in its cache.
     if (tile.shares && !slides) {
         steps.back().block = warp;
-        shared->block = group_tiles / warp;
+        side->block = group_tiles / warp;
     }
     return tile;
 }
