@@ -105,9 +105,10 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
     const Compilation compilation(module, options);
-    // OpenCL comes last, since it would only wait for the schedules that the others make.
+    // These two start first, since OpenCL would only wait for their schedules.
     std::vector<const Target*> targets = targets_of(job);
-    std::ranges::stable_partition(targets, [](const Target* target) { return target->name != "opencl"; });
+    std::ranges::stable_partition(targets,
+                                  [](const Target* target) { return target->name == "cuda" || target->name == "cpu"; });
     std::map<const Target*, std::future<std::vector<GeneratedFile>>> results;
     std::vector<std::packaged_task<std::vector<GeneratedFile>()>> tasks;
     for (const Target* target : targets)
