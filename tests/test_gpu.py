@@ -78,6 +78,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "short",
         "swept",
         "slim",
+        "dilate_odd",
         "band",
         "abreast",
         "apart",

@@ -109,6 +109,8 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::AwkwardRows)
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::RaggedRows) parts.push_back(fmt::format("rows are no multiple of {}", plan.threshold));
+    if (plan.suits == Suits::LongRaggedRows)
+        parts.push_back(fmt::format("rows are long and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
     if (plan.suits == Suits::ShortRows)

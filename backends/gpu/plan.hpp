@@ -63,6 +63,7 @@ enum class Suits : uint8_t {
     AwkwardRows, ///< short, and no multiple of the threshold
     RaggedRows,  ///< no multiple of it
 
+    LongRaggedRows, ///< so too, and long
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole runs
@@ -84,7 +85,7 @@ struct Plan {
     std::string suffix; ///< of its function's name
     Suits suits = Suits::Always;
     int64_t threshold = 0;  ///< the length that `suits` compares with
-    int64_t long_row = 128; ///< for AwkwardRows: a row of so many tiles wastes little at its ends
+    int64_t long_row = 128; ///< in thresholds: a row so long wastes little at its ends
     bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30
     /// Has a lean twin, for sizes that are whole numbers of tiles and rows that are aligned.
     bool has_twin = false;

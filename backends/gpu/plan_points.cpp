@@ -145,6 +145,19 @@ void Planning::plan_slim(const Tiling& wide) {
     plan.tiling = *slim;
 }
 
+void Planning::plan_flat(const Tiling& usual) {
+    constexpr int64_t word = 4;
+    const auto flat = tile_flat(stage, usual);
+    if (!flat) return;
+    Plan& plan = add(Schedule::Points, Suits::LongRaggedRows, word);
+    // In a shorter row, its edges would cost more than it gains.
+    plan.long_row = 1024;
+    plan.suffix = "_odd";
+    plan.narrow = true;
+    plan.group = knob(knobs, "group", default_group / 2);
+    plan.tiling = *flat;
+}
+
 void Planning::plan_folded() {
     const auto folded = count_slices(stage) == 0 ? fold_axes(original) : std::nullopt;
     if (!folded) return;
@@ -220,6 +233,7 @@ void Planning::plan_points() {
     if (choice == Choice::All && plans.empty()) {
         plan_channels();
         plan_slim(tiling);
+        plan_flat(tiling);
     }
     Plan& plan = add(Schedule::Points);
     plan.narrow = narrow;

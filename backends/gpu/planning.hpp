@@ -44,6 +44,7 @@ private:
     void plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold);
     void plan_short_side(const Transposition& turned);
     void plan_slim(const Tiling& wide);
+    void plan_flat(const Tiling& usual);
     void plan_folded();
     /// For images of bytes whose channels are counted only at launch.
     void plan_channels();

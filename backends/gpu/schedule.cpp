@@ -71,18 +71,20 @@ private:
         return rest;
     }
 
+    static bool has_ragged_rows(Suits suits) { return suits >= Suits::AwkwardRows && suits <= Suits::LongRaggedRows; }
+
     static Expr rows_suit(const Plan& plan, const Expr& length) {
-        if (plan.suits != Suits::AwkwardRows && plan.suits != Suits::RaggedRows) return boolean(true);
-        const Expr is_ragged = unequal(length % plan.threshold, 0);
-        return plan.suits == Suits::RaggedRows ? is_ragged
-                                               : both(is_ragged, less(length, plan.long_row * plan.threshold));
+        if (!has_ragged_rows(plan.suits)) return boolean(true);
+        const Expr is_ragged = unequal(length % plan.threshold, 0),
+                   is_short = less(length, plan.long_row * plan.threshold);
+        if (plan.suits == Suits::RaggedRows) return is_ragged;
+        return both(is_ragged, plan.suits == Suits::AwkwardRows ? is_short : negation(is_short));
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
         if (plan.schedule == Schedule::Folded) return boolean(true);
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
-        if (plan.suits == Suits::AwkwardRows || plan.suits == Suits::RaggedRows)
-            return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
+        if (has_ragged_rows(plan.suits)) return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
         const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);

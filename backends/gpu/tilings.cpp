@@ -247,17 +247,35 @@ std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
     return slim;
 }
 
+std::optional<Tiling> tile_flat(const Foreach& stage, const Tiling& usual) {
+    constexpr int64_t rows = 4;
+    const auto is_tiled = [](const Tiling::Step& step) { return step.size > 1; };
+    if (std::ranges::count_if(usual.steps, is_tiled) != 2 || usual.steps.rbegin()[1].size <= rows) return {};
+    const Pattern pattern(stage.axes, stage.body);
+    if (pattern.vector_along(pattern.fast) != widest_access || pattern.halo(pattern.fast) == 0) return {};
+    Tiling flat = usual;
+    flat.steps.rbegin()[1].size = rows;
+    flat.steps.back().size = widest_access;
+    flat.registers = 0;
+    flat.lead = 0;
+    if (pattern.longest_written(flat) != widest_access || !pattern.fits(flat, map_budget)) return {};
+    return flat;
+}
+
 Tiling tile_planes(const Foreach& stage) {
     constexpr int64_t side = 4;
     const size_t count = stage.axes.size();
     const Pattern pattern(stage.axes, stage.body);
-    Tiling tiling = tile_sides(count, {count - 2, side}, {count - 1, side});
+    // With an odd height, tiles above each other start in different banks.
+    const bool is_window = pattern.halo(count - 2) > 0;
+    Tiling tiling =
+        tile_sides(count, {count - 2, is_window ? 2 * side - 1 : side}, {count - 1, is_window ? side / 2 : side});
     // Its sides are counted in elements written.
     for (const Footprint& each : pattern.footprints.all())
         for (Tiling::Step& step : tiling.steps)
             if (const auto span = std::ranges::find(each.spans, stage.axes[step.axis].index, &Span::axis);
                 each.written && span != each.spans.end())
-                step.size = std::min(step.size, power_below(side / span->scale));
+                step.size = std::max<int64_t>(step.size / span->scale, 1);
     shrink(tiling, pattern, map_budget);
     return tiling;
 }

@@ -16,6 +16,10 @@ Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const Kn
 /// narrow elements one by one. Nothing if those tiles lose little there.
 std::optional<Tiling> tile_slim(const ir::Foreach& stage, const Tiling& wide);
 
+/// For long rows of a window of bytes that start anywhere. Each row of a tile is then shifted, which costs least in a
+/// wide one.
+std::optional<Tiling> tile_flat(const ir::Foreach& stage, const Tiling& usual);
+
 /// For planes in shared memory, whose elements each take a register.
 Tiling tile_planes(const ir::Foreach& stage);
 
