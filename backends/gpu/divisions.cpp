@@ -53,7 +53,6 @@ void divide_by_multiplying(Block& device, Substitution& arguments) {
         Multiplier& by = multipliers[{divisor, bits}];
         if (!by.magic) by = {parameter("magic", bits), parameter("shift", Type::U32)};
         // Only the compiler's own divisions are exact with a size for a divisor, and their dividends are not negative.
-
         return multiplied(expr, by, !expr->exact && ranges.of(expr->operands[0]).low < 0);
     });
 }

@@ -136,7 +136,6 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
         const Expr skew = tiling.lead != 0   ? slack
                           : tiling.aligns_to ? points_past_aligned(substitute(row_start, origins))
                                              : unary(Op::Offset, tiling.aligned_row);
-
         fast.origin = declare(out, fast.axis.index->name + "_first", fast.origin - exact(Op::BitAnd, skew, slack));
         fast.shifted = true;
     }

@@ -7,6 +7,7 @@
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace kgenc::gpu {
 
@@ -42,12 +43,27 @@ std::vector<Axis> axes_within(const Foreach& stage, const Stmt& loop) {
     return axes;
 }
 
+/// Of a written footprint, in which each point writes all of its part.
+bool covers_buffer(const Footprint& footprint, std::span<const Axis> axes) {
+    return std::ranges::equal(
+        std::span(footprint.spans).first(footprint.buffer()->dimensions.size()), footprint.buffer()->dimensions,
+        [&](const Span& span, const Expr& size) {
+            const auto axis = std::ranges::find(axes, span.axis, &Axis::index);
+            if (span.low != 0 || span.reversed || !is_constant(span.base, 0)) return false;
+            if (axis == axes.end()) return is_constant(size, 1);
+            const bool is_scaled = size->op == Op::Multiply &&
+                                   std::ranges::is_permutation(size->operands, std::array{axis->end, index(span.scale)},
+                                                               [](const Expr& a, const Expr& b) { return same(a, b); });
+            return is_constant(axis->begin, 0) && (span.scale == 1 ? same(size, axis->end) : is_scaled);
+        });
+}
+
 bool fills(const Foreach& stage, const Stmt& loop, const Var& buffer) {
     if (!loop.is<Foreach>() && !loop.is<For>()) return false;
     const Block& body = *blocks_of(loop)[0];
     const std::vector<Axis> axes = axes_within(stage, loop);
     return !jumps_out(body) && std::ranges::any_of(Footprints(axes, body).all(), [&](const Footprint& each) {
-        return each.written && each.buffer() == buffer && is_at_point(each.sample, axes);
+        return each.written && each.buffer() == buffer && covers_buffer(each, axes);
     });
 }
 
@@ -58,6 +74,7 @@ bool can_replace(const Foreach& stage, const Stmt& loop, const Var& output, cons
     const std::vector<Axis> axes = axes_within(stage, loop);
     return input->type == output->type && input->rank() == axes.size() && output->rank() == axes.size() &&
            !free_variables(all.first(position)).contains(output) && body.back().is<Store>() &&
+           is_at_point(body.back().as<Store>()->target, axes) &&
            !free_variables(body.first(body.size() - 1)).contains(output) &&
            !free_variables(all.subspan(position + 1)).contains(input) && free_variables(body).contains(input) &&
            !contains_expr(body, [&](const Expr& expr) { return expr->variable == input && !is_at_point(expr, axes); });

@@ -60,9 +60,8 @@ enum class Schedule : uint8_t {
 /// The launcher takes the first plan that is valid and that suits the sizes. The last is always valid.
 enum class Suits : uint8_t {
     Always,
-    AwkwardRows, ///< short, and no multiple of the threshold
-    RaggedRows,  ///< no multiple of it
-
+    AwkwardRows,    ///< short, and no multiple of the threshold
+    RaggedRows,     ///< no multiple of it
     LongRaggedRows, ///< so too, and long
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it

@@ -1,4 +1,4 @@
-#include "backends/gpu/bands.hpp"
+
 #include "backends/gpu/bins.hpp"
 #include "backends/gpu/group_tile.hpp"
 #include "backends/gpu/pattern.hpp"
@@ -8,7 +8,7 @@
 #include "backends/gpu/swept_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
-#include "codegen/ir/build.hpp"
+
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/tile_loops.hpp"
@@ -109,55 +109,6 @@ void Planning::plan_abreast(const Tiling& usual) {
         add_abreast(*tile);
 }
 
-void Planning::plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold) {
-    if (contains_open_loop(stage.body)) return;
-    std::vector<OwnRow> rows = banded_rows(stage, tiling, leading);
-    if (std::ranges::none_of(
-            rows, [&](const OwnRow& row) { return bytes_of(row.buffer->type) <= (suits == Suits::ShortSide ? 4 : 2); }))
-        return;
-    Plan& plan = add(Schedule::Banded, suits, threshold);
-    plan.narrow = true;
-    plan.tiling = tiling;
-    plan.slices = leading;
-    if (suits == Suits::RaggedRows) plan.group = knob(knobs, "group", default_group / 2);
-    plan.rows = std::move(rows);
-}
-
-void Planning::plan_short_side(const Transposition& turned) {
-    const int64_t short_side = bytes_of(turned.reads[0]->type) < 4 ? 64 : 32;
-    const int64_t points = knob(knobs, "vector", Pattern(stage.axes, stage.body).vector_along(turned.read_axis));
-    if (trip_count({&stage.axes[turned.written_axis], 1}).value_or(0) < short_side)
-        plan_banded(tile_sides(stage.axes.size(), {turned.read_axis, points}, {turned.written_axis}),
-                    stage.axes.size() - 1, Suits::ShortSide, short_side);
-}
-
-void Planning::plan_slim(const Tiling& wide) {
-    const auto slim = tile_slim(stage, wide);
-    if (!slim) return;
-    const int64_t width = wide.steps.back().size;
-    if (stage.axes.size() > 2 && plans.empty())
-        plan_banded(tile_planes(stage), stage.axes.size() - 2, Suits::RaggedRows, width);
-    Plan& plan = add(Schedule::Points, Suits::AwkwardRows, width);
-    plan.long_row = wide.points() == width ? 16 : 48;
-    plan.suffix = "_slim";
-    plan.narrow = true;
-    plan.group = knob(knobs, "group", default_group / 2);
-    plan.tiling = *slim;
-}
-
-void Planning::plan_flat(const Tiling& usual) {
-    constexpr int64_t word = 4;
-    const auto flat = tile_flat(stage, usual);
-    if (!flat) return;
-    Plan& plan = add(Schedule::Points, Suits::LongRaggedRows, word);
-    // In a shorter row, its edges would cost more than it gains.
-    plan.long_row = 1024;
-    plan.suffix = "_odd";
-    plan.narrow = true;
-    plan.group = knob(knobs, "group", default_group / 2);
-    plan.tiling = *flat;
-}
-
 void Planning::plan_folded() {
     const auto folded = count_slices(stage) == 0 ? fold_axes(original) : std::nullopt;
     if (!folded) return;
@@ -173,24 +124,6 @@ void Planning::plan_folded() {
     Plan& plan = add(Schedule::Folded, Suits::RaggedRows, vector);
     plan.folds = Folds::Wrapped;
     plan.suffix = "_wrapped";
-}
-
-void Planning::plan_channels() {
-    if (stage.axes.size() < 3 || contains_open_loop(stage.body)) return;
-    const Pattern pattern(stage.axes, stage.body);
-    const Axis& axis = stage.axes[pattern.fast];
-    const Var size = scalar_of(axis.end);
-    if (!size || size->storage != Storage::Size || pattern.vector_along(pattern.fast) != widest_access) return;
-    const auto has_other_rows = [&](const Footprint& each) {
-        return each.row() && each.row()->axis == axis.index && !each.row()->is_plain();
-    };
-    if (std::ranges::any_of(pattern.footprints.all(), has_other_rows)) return;
-    for (const int64_t count : {3, 4}) {
-        if (!pack_records(shape_stage(fix_size(stage, size, count).stage))) return;
-        Plan& plan = add(Schedule::Packed, Suits::Always, count);
-        plan.channels = size;
-        plan.suffix += std::to_string(count);
-    }
 }
 
 bool Planning::divides() const {
@@ -241,7 +174,6 @@ void Planning::plan_points() {
     // A group's registers are freed only when its slowest thread ends, which at an edge is late.
     if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
     if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
-
     plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread &&
                     (choice != Choice::Fast || !divides());
     if (narrow && choice != Choice::Fast) add_general();

@@ -40,21 +40,23 @@ private:
     void plan_swept();
     /// For loops whose footprints the `usual` tile cannot hold.
     void plan_abreast(const Tiling& usual);
+    void plan_folded();
+    bool divides() const;
+    bool wraps() const;
+    void plan_points();
+
+    // In plan_ragged.cpp, for rows that are not whole tiles.
     /// If a buffer whose elements are narrow enough has such rows.
     void plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold);
     void plan_short_side(const Transposition& turned);
     void plan_slim(const Tiling& wide);
     void plan_flat(const Tiling& usual);
-    void plan_folded();
     /// For images of bytes whose channels are counted only at launch.
     void plan_channels();
-    bool divides() const;
-    bool wraps() const;
-    void plan_points();
 
     // In plan_ranges.cpp, for any other.
-    /// Across a range, a thread that takes one narrow element of each row reads too little at a time.
-    /// False if it does not.
+    /// Across a range, a thread that takes one narrow element of each row reads too little at a time. False if none
+    /// does.
     bool plan_jammed();
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0);
     /// For the sizes at which the points alone would leave most of the device idle.

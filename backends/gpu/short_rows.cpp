@@ -3,7 +3,6 @@
 #include "backends/gpu/grid.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/tile.hpp"
 

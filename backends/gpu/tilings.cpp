@@ -26,18 +26,6 @@ int64_t power_below(int64_t value) {
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
 }
 
-/// Halves the longest side until the tile fits, the last side counting as half as long.
-void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
-    while (tiling.points() > 1 && !pattern.fits(tiling, budget)) {
-        Tiling::Step* longest = &tiling.steps.back();
-        for (Tiling::Step& step : tiling.steps)
-            if (step.size > 1 && step.size * 2 > longest->size &&
-                (longest == &tiling.steps.back() || step.size > longest->size))
-                longest = &step;
-        longest->size /= 2;
-    }
-}
-
 void tile_transpose(Tiling& tiling, const Pattern& pattern, size_t across, const KnobValues& knobs) {
     constexpr int64_t longest_side = 8, group_tiles = 256;
     const int64_t block = knob(knobs, "block", 8);
@@ -190,6 +178,17 @@ int64_t Tiling::points() const {
     return count;
 }
 
+void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget) {
+    while (tiling.points() > 1 && !pattern.fits(tiling, budget)) {
+        Tiling::Step* longest = &tiling.steps.back();
+        for (Tiling::Step& step : tiling.steps)
+            if (step.size > 1 && step.size * 2 > longest->size &&
+                (longest == &tiling.steps.back() || step.size > longest->size))
+                longest = &step;
+        longest->size /= 2;
+    }
+}
+
 Tiling ordered_tiling(size_t count, size_t fast) {
     Tiling tiling;
     for (size_t k = 0; k < count; k++)
@@ -226,57 +225,6 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
     tile_map(tiling, pattern, knobs);
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
-    return tiling;
-}
-
-std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
-    constexpr int64_t columns = 2, rows = 4;
-    if (wide.steps.size() < 2 || wide.steps.back().size <= columns) return {};
-    const Pattern pattern(stage.axes, stage.body);
-    const bool is_map = wide.points() == wide.steps.back().size;
-    if (!pattern.has_narrow_rows() || (!is_map && pattern.halo(pattern.fast) == 0)) return {};
-    if (is_map) {
-        Tiling single = ordered_tiling(stage.axes.size(), pattern.fast);
-        single.repeats = rows;
-        return single;
-    }
-    Tiling slim = wide;
-    for (Tiling::Step& step : slim.steps) step = {step.axis, std::min(step.size, rows)};
-    slim.steps.back().size = columns;
-    slim.registers = 0;
-    return slim;
-}
-
-std::optional<Tiling> tile_flat(const Foreach& stage, const Tiling& usual) {
-    constexpr int64_t rows = 4;
-    const auto is_tiled = [](const Tiling::Step& step) { return step.size > 1; };
-    if (std::ranges::count_if(usual.steps, is_tiled) != 2 || usual.steps.rbegin()[1].size <= rows) return {};
-    const Pattern pattern(stage.axes, stage.body);
-    if (pattern.vector_along(pattern.fast) != widest_access || pattern.halo(pattern.fast) == 0) return {};
-    Tiling flat = usual;
-    flat.steps.rbegin()[1].size = rows;
-    flat.steps.back().size = widest_access;
-    flat.registers = 0;
-    flat.lead = 0;
-    if (pattern.longest_written(flat) != widest_access || !pattern.fits(flat, map_budget)) return {};
-    return flat;
-}
-
-Tiling tile_planes(const Foreach& stage) {
-    constexpr int64_t side = 4;
-    const size_t count = stage.axes.size();
-    const Pattern pattern(stage.axes, stage.body);
-    // With an odd height, tiles above each other start in different banks.
-    const bool is_window = pattern.halo(count - 2) > 0;
-    Tiling tiling =
-        tile_sides(count, {count - 2, is_window ? 2 * side - 1 : side}, {count - 1, is_window ? side / 2 : side});
-    // Its sides are counted in elements written.
-    for (const Footprint& each : pattern.footprints.all())
-        for (Tiling::Step& step : tiling.steps)
-            if (const auto span = std::ranges::find(each.spans, stage.axes[step.axis].index, &Span::axis);
-                each.written && span != each.spans.end())
-                step.size = std::max<int64_t>(step.size / span->scale, 1);
-    shrink(tiling, pattern, map_budget);
     return tiling;
 }
 

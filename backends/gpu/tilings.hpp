@@ -1,9 +1,12 @@
 #pragma once
 // Chooses the shape of a thread's tile.
 #include "backends/gpu/knobs.hpp"
-#include "backends/gpu/plan.hpp"
+#include "backends/gpu/pattern.hpp"
 
 namespace kgenc::gpu {
+
+/// Halves the longest side until the tile fits, the last side counting as half as long.
+void shrink(Tiling& tiling, const Pattern& pattern, int64_t budget);
 
 // One point a thread.
 Tiling ordered_tiling(size_t count, size_t fast);
@@ -11,17 +14,6 @@ Tiling plain_tiling(std::span<const ir::Axis> axes, ir::Statements body);
 
 /// For a stage whose body has only serial loops.
 Tiling tile_points(std::span<const ir::Axis> axes, ir::Statements body, const KnobValues& knobs);
-
-/// For short rows that are not whole `wide` tiles, so that most warps would hold a tile that moves its
-/// narrow elements one by one. Nothing if those tiles lose little there.
-std::optional<Tiling> tile_slim(const ir::Foreach& stage, const Tiling& wide);
-
-/// For long rows of a window of bytes that start anywhere. Each row of a tile is then shifted, which costs least in a
-/// wide one.
-std::optional<Tiling> tile_flat(const ir::Foreach& stage, const Tiling& usual);
-
-/// For planes in shared memory, whose elements each take a register.
-Tiling tile_planes(const ir::Foreach& stage);
 
 /// With one point of every other axis.
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster);
