@@ -51,6 +51,8 @@ std::vector<Reach> free_indices(Block& body, const IndexForms& forms, Callback<b
             if ((node.access.unproved >> k & 1) == 0) continue;
             const auto reach = reach_of(node.operands[k], node.variable->dimensions[k], forms);
             if (!reach || !wanted(*reach)) continue;
+            // An index that is shifted by a size, and wraps, may be outside as often as not.
+            if (node.access.border == Border::Wrap && !constant_value(reach->base) && !scalar_of(reach->base)) continue;
             node.access.unproved &= ~(1U << k);
             const auto home = std::find_if(reaches.begin(), reaches.end(), [&](const Reach& other) {
                 return other.axis == reach->axis && other.scale == reach->scale && same(other.base, reach->base) &&

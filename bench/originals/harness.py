@@ -190,10 +190,8 @@ class Report:
             print(f"{name}: {mean(ratios.values()):.2f}x in the geometric mean; least {ratios[worst]:.2f}x ({worst})")
             if near := [row.times[name] / row.floor for row in self.rows if row.floor and row.is_near_floor()]:
                 rest = mean(ratios[row.name] for row in self.rows if not row.is_near_floor())
-                print(
-                    f"  {mean(near):.2f}x the floor on the {len(near)} where the original is within 2x of it,", end=""
-                )
-                print(f" and {rest:.2f}x the original's speed on the rest")
+                print(f"  {mean(near):.2f}x the floor on the {len(near)} where the original is within 2x of it", end="")
+                print(f", and {rest:.2f}x the original's speed on the rest" if len(near) < len(self.rows) else "")
         wrong = [row.name for row in self.rows if row.wrong]
         print(f"Wrong results: {', '.join(wrong)}" if wrong else "All results agree.")
         return int(bool(wrong))

@@ -77,7 +77,7 @@ std::optional<Vectoriser::Form> Vectoriser::piecewise_form(const Expr& expr, Exp
     const Expr limit = cast(Type::I64, scalar(bound));
     // An index that has gone round once is linear again.
     if (const Op op = is_choice ? operands[2]->op : expr->op;
-        (wraps || (op == Op::Modulo && same(operands[2], exact(op, value, bound)))) &&
+        (wraps || ((op == Op::Modulo || op == Op::Remainder) && same(operands[2], exact(op, value, bound)))) &&
         ranges.of(bound).within(modest)) {
         const Expr at = name("at", form.base), below = op == Op::Modulo ? less(at, 0) : boolean(false);
         form.base = name("wrapped", select(below, at + limit, select(less(at, limit), at, at - limit)));
