@@ -7,8 +7,19 @@ from conftest import ROOT, require, run, target_named
 
 PLANS = ROOT / "tests" / "gpu" / "plans.kg"
 PAIRS = PLANS.with_name("pairs.kg")
+SHAPES = PLANS.with_name("shapes.kg")
+SHAPES_BY_PLAN = {
+    1: "smooth_along erode_planes turn_pixels turn_words cap margins",
+    2: "filter product turn_pixels centre_serially inner_ring below_diagonal",
+    3: "inner_ring turn_words mirror_pixels",
+}
 MOST_PLANS = 5
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+
+
+def sizes_for(gpu):
+    """The simulator is slow, so it gets one size, with whole tiles and ragged ones."""
+    return ["rows=18", "n=44"] if gpu.oclgrind else []
 
 
 @pytest.fixture
@@ -29,10 +40,14 @@ def plan_counts(kgenc):
 @pytest.mark.parametrize("plan", range(1, MOST_PLANS + 1))
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
 def test_each_plan_agrees_with_the_interpreter(gpu, plan, plan_counts):
-    # The simulator is slow, so it gets one size, with whole tiles and ragged ones.
-    sizes = ["rows=18", "n=44"] if gpu.oclgrind else []
     kernels = [name for name, count in plan_counts.items() if count >= plan]
-    gpu.kgenc("test", PLANS, *kernels, *sizes, "--knob", f"plan={plan},group=64")
+    gpu.kgenc("test", PLANS, *kernels, *sizes_for(gpu), "--knob", f"plan={plan},group=64")
+
+
+@pytest.mark.parametrize("plan", SHAPES_BY_PLAN)
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_each_shape_agrees_with_the_interpreter(gpu, plan):
+    gpu.kgenc("test", SHAPES, *SHAPES_BY_PLAN[plan].split(), *sizes_for(gpu), "--knob", f"plan={plan},group=64")
 
 
 @pytest.mark.parametrize("name", ["cuda", "opencl"])
@@ -49,13 +64,13 @@ def test_a_group_may_be_narrower_than_its_tile(gpu):
 @pytest.mark.parametrize("channels", [3, 4])
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
 def test_channels_that_are_counted_at_launch(gpu, channels):
-    gpu.kgenc("test", PLANS, "mirror_pixels", "rows=18", f"n={channels}", "--knob", "group=64")
+    gpu.kgenc("test", SHAPES, "mirror_pixels", "rows=18", f"n={channels}", "--knob", "group=64")
 
 
 @pytest.mark.parametrize("name", ["cuda", "opencl"])
 def test_long_odd_rows_start_their_tiles_early(gpu):
     for plan in [2, 3]:
-        gpu.kgenc("test", PLANS, "centre_bytes", "row_totals", "rows=3", "n=8231", "--knob", f"plan={plan},group=64")
+        gpu.kgenc("test", SHAPES, "centre_bytes", "row_totals", "rows=3", "n=8231", "--knob", f"plan={plan},group=64")
 
 
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
@@ -65,8 +80,10 @@ def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
 
 
 def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
-    kgenc(PLANS, "-t", "cuda", "-o", tmp_path)
-    entries = " ".join(re.findall(r"void (run_\w+)\(", (tmp_path / "plans_cuda.cu").read_text()))
+    for module in (PLANS, SHAPES):
+        kgenc(module, "-t", "cuda", "-o", tmp_path)
+    text = "".join(path.read_text() for path in tmp_path.glob("*.cu"))
+    entries = " ".join(re.findall(r"void (run_\w+)\(", text))
     for suffix in [
         "dense",
         "wrapped",
@@ -104,7 +121,9 @@ def test_an_unknown_knob_is_refused(kgenc, tmp_path):
     assert "group=256" in kgenc(PLANS, "-t", "cuda", "--knob", "group=8192", "-o", tmp_path, status=2).stderr
 
 
-@pytest.mark.parametrize("module", [PLANS, ROOT / "tests" / "kernels" / "arithmetic.kg"], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "module", [PLANS, SHAPES, ROOT / "tests" / "kernels" / "arithmetic.kg"], ids=lambda path: path.stem
+)
 def test_no_warnings(kgenc, tmp_path, module):
     require("opencl_headers")
     kgenc(module, "-t", "cuda,opencl", "--name", "m", "-o", tmp_path)
