@@ -17,8 +17,6 @@ using namespace ir;
 
 namespace {
 
-bool spans(const Axis& axis, const Expr& length) { return is_constant(axis.begin, 0) && same(axis.end, length); }
-
 /// The first element of the row that every access to the buffer stays in, where the stage's own axes pick that row.
 Expr only_row(const Var& buffer, const Foreach& stage) {
     const size_t rank = buffer->dimensions.size();
@@ -37,7 +35,7 @@ Expr only_row(const Var& buffer, const Foreach& stage) {
     };
     for (size_t k = 0; !strays && k + 1 < rank; k++)
         if (!is_unit(k) && std::ranges::none_of(stage.axes, [&](const Axis& axis) {
-                return axis.index == scalar_of(first->operands[k]) && spans(axis, buffer->dimensions[k]);
+                return axis.index == scalar_of(first->operands[k]) && runs_to(axis, buffer->dimensions[k]);
             }))
             return {};
     return strays ? Expr() : first;
@@ -52,7 +50,7 @@ bool is_overwritten(const Var& buffer, const Block& body) {
     const auto first =
         std::ranges::find_if(body, [&](const Stmt& stmt) { return free_variables(only(stmt)).contains(buffer); });
     const std::span<const Axis> axes = axes_of(*first);
-    if (!buffer->extents.empty() || axes.size() != 1 || !spans(axes[0], buffer->dimensions.back()) ||
+    if (!buffer->extents.empty() || axes.size() != 1 || !runs_to(axes[0], buffer->dimensions.back()) ||
         read_variables(only(*first)).contains(buffer))
         return false;
     return std::ranges::any_of(blocks_of(*first), [&](const Block* turn) {
@@ -104,7 +102,7 @@ bool suits_lanes(const Foreach& stage, const Var& lane, const VarSet& buffers, c
     LaneSteps steps(lane, stage.body);
     const auto is_long = [&](const Stmt& stmt) {
         const std::span<const Axis> axes = axes_of(stmt);
-        return stmt.is<While>() || (!trip_count(axes) && (axes.size() > 1 || !spans(axes[0], length)));
+        return stmt.is<While>() || (!trip_count(axes) && (axes.size() > 1 || !runs_to(axes[0], length)));
     };
     const auto gathers = [&](const Expr& access) {
         if (buffers.contains(access->variable))

@@ -32,9 +32,7 @@ void read_flat(Block& body, std::span<const Axis> axes, const Var& element, cons
         Expr is_dense = boolean(true);
         for (size_t k = first; k <= last; k++) {
             const Axis& axis = axes[k - first];
-            if (scalar_of(node.operands[k]) != axis.index || !is_constant(axis.begin, 0) ||
-                !same(axis.end, flat.dimensions[k]))
-                return access;
+            if (scalar_of(node.operands[k]) != axis.index || !runs_to(axis, flat.dimensions[k])) return access;
             if (k > first)
                 is_dense =
                     both(is_dense, equal(offset_along(buffer, k - 1, index(1)), offset_along(buffer, k, axis.end)));

@@ -6,6 +6,7 @@
 #include "backends/gpu/tilings.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/abreast.hpp"
 #include "codegen/passes/reduce.hpp"
 
@@ -74,7 +75,7 @@ public:
     }
 
     bool has_narrow_rows() const {
-        return std::ranges::any_of(rows, [](const Stream& row) { return step_of(row) % word_size != 0; });
+        return std::ranges::any_of(rows, [](const Stream& row) { return row_step(*row.buffer) % word_size != 0; });
     }
 
     /// Rows that start anywhere are read a word to a thread.
@@ -83,17 +84,13 @@ public:
         const int64_t access = drifts() ? word_size : widest_access;
         int64_t points = 1;
         for (const Stream& row : rows)
-            points = std::max(points, access / std::gcd(step_of(row) * scale_of(row), access));
+            points = std::max(points, access / std::gcd(row_step(*row.buffer) * scale_of(row), access));
         return std::min(points, longest_abreast);
     }
 
 private:
     std::vector<Slide> slides;
     Var along;
-
-    static int64_t step_of(const Stream& row) {
-        return row.buffer->layout == Layout::Aos ? row.bytes() : bytes_of(row.buffer->type);
-    }
 
     int64_t scale_of(const Stream& row) const {
         const auto held = std::ranges::find(pattern.footprints.all(), row.buffer, &Footprint::buffer);

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 
 #include <algorithm>
 
@@ -18,7 +19,7 @@ Expr at_values(const Expr& place, const Substitution& values) {
 Expr points_past_aligned(const Expr& place) {
     const Variable& buffer = *place->variable;
     // The cube of an odd number is its inverse, modulo 16.
-    const int64_t odd = (buffer.layout == Layout::Aos ? buffer.elements() : 1) % widest_access;
+    const int64_t odd = point_elements(buffer) % widest_access;
     return cast(Type::I64, unary(Op::Misalignment, place)) / bytes_of(buffer.type) * (odd * odd * odd % widest_access);
 }
 

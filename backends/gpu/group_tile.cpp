@@ -4,6 +4,7 @@
 
 #include "codegen/ir/build.hpp"
 
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/tile.hpp"
 
 #include <algorithm>
@@ -39,8 +40,6 @@ Var row_axis(const Footprint& footprint, const VarSet& wanted) {
                ? footprint.row()->axis
                : Var();
 }
-
-int64_t point_elements(const Variable& buffer) { return buffer.layout == Layout::Aos ? buffer.elements() : 1; }
 
 Block fill_point(const Var& tile, const Expr& row, const Expr& column, const Expr& place) {
     if (tile->rank() == 2) return {Store{load(tile, {row, column}), place}};

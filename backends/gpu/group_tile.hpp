@@ -8,9 +8,6 @@ namespace kgenc::gpu {
 /// its own in a plain array, or one small record.
 ir::Var row_axis(const ir::Footprint& footprint, const ir::VarSet& wanted);
 
-/// Those that lie together in a row.
-int64_t point_elements(const ir::Variable& buffer);
-
 /// Copies a point's elements, from the first, which is `place`.
 ir::Block fill_point(const ir::Var& tile, const ir::Expr& row, const ir::Expr& column, const ir::Expr& place);
 

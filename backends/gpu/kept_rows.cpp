@@ -24,7 +24,7 @@ bool is_own_row(const Expr& read, std::span<const Axis> axes) {
         const Expr& at = read->operands[k];
         const std::span<const Axis> allowed = k == row ? axes.last(1) : axes.first(axes.size() - 1);
         const bool covers = std::any_of(allowed.begin(), allowed.end(), [&](const Axis& axis) {
-            return axis.index == scalar_of(at) && is_constant(axis.begin, 0) && same(axis.end, shape[k]);
+            return axis.index == scalar_of(at) && runs_to(axis, shape[k]);
         });
         if (!covers && !(k != row && constant_value(at) >= 0 && constant_value(at) < constant_value(shape[k])))
             return false;

@@ -25,7 +25,7 @@ size_t dimensions_under(const Expr& access, std::span<const Axis> axes) {
                is_constant(access->operands[k], 0))
             k++;
         if (access->op != Op::Load || k == dimensions.size() || scalar_of(access->operands[k]) != axis.index ||
-            !is_constant(axis.begin, 0) || !same(axis.end, dimensions[k]))
+            !runs_to(axis, dimensions[k]))
             return 0;
         k++;
     }

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/tile.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
@@ -17,11 +18,6 @@ namespace {
 
 /// A body with more operations than this for each byte that it moves is not held up by memory.
 constexpr int64_t compute_bound = 16;
-
-/// The bytes between neighbours in a row.
-int64_t row_step(const Variable& buffer) {
-    return bytes_of(buffer.type) * (buffer.layout == Layout::Aos ? buffer.elements() : 1);
-}
 
 } // namespace
 

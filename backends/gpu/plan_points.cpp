@@ -9,6 +9,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/tile_loops.hpp"

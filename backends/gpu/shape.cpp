@@ -103,8 +103,7 @@ void rewrite_own_elements(Foreach& stage) {
             continue;
         std::vector<Expr> point;
         for (const Axis& axis : stage.axes)
-            if (is_constant(axis.begin, 0) && same(axis.end, buffer->dimensions[point.size()]))
-                point.push_back(load(axis.index));
+            if (runs_to(axis, buffer->dimensions[point.size()])) point.push_back(load(axis.index));
         if (point.size() != buffer->rank()) continue;
         const Expr own = load(buffer, point);
         const auto is_other = [&](const Expr& expr) { return expr->variable == buffer && !same(expr, own); };

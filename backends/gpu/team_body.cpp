@@ -12,10 +12,8 @@ using namespace ir;
 
 namespace {
 
-bool writes_buffers(const Stmt& stmt) { return !buffers_among(written_variables(only(stmt))).empty(); }
-
 /// Whether every thread can simply run the statement for itself.
-bool is_private(const Stmt& stmt) { return !has_ranges(only(stmt)) && !writes_buffers(stmt); }
+bool is_private(const Stmt& stmt) { return !has_ranges(only(stmt)) && !writes_buffers(only(stmt)); }
 
 /// Whether one thread can run the statement for the team.
 bool is_leaders(const Stmt& stmt) {

@@ -101,6 +101,8 @@ VarSet indices_of(std::span<const Axis> axes) {
     return indices;
 }
 
+bool runs_to(const Axis& axis, const Expr& size) { return is_constant(axis.begin, 0) && same(axis.end, size); }
+
 std::optional<int64_t> trip_count(std::span<const Axis> axes) {
     int64_t count = 1;
     for (const Axis& axis : axes) {

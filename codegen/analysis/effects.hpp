@@ -14,6 +14,7 @@ bool can_fault(Statements block);
 inline bool touches_buffers(const Expr& expr) { return expr->contents.buffer; }
 bool touches_buffers(Statements block);
 VarSet buffers_among(const VarSet& variables);
+inline bool writes_buffers(Statements block) { return !buffers_among(written_variables(block)).empty(); }
 bool intersect(const VarSet& a, const VarSet& b);
 
 /// Whether it needs the maths library or `precise`, which only a device is sure to have.
@@ -24,6 +25,8 @@ inline bool is_range(const Stmt& stmt) { return stmt.is<Reduction>() || stmt.is<
 inline bool has_ranges(Statements block) { return contains<Reduction>(block) || contains<Foreach>(block); }
 
 VarSet indices_of(std::span<const Axis> axes);
+/// Whether the axis runs from 0 to `size`.
+bool runs_to(const Axis& axis, const Expr& size);
 /// The number of points, if every range is constant. It stops growing at `largest_size`.
 std::optional<int64_t> trip_count(std::span<const Axis> axes);
 

@@ -57,7 +57,7 @@ bool plainly_inside(const Span& span, const Expr& size, std::span<const Axis> ax
     if (!is_constant(span.base, 0)) return false;
     if (!span.axis) return span.low >= 0 && span.high < constant_value(size).value_or(0);
     return span.is_plain() && std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) {
-               return axis.index == span.axis && is_constant(axis.begin, 0) && same(axis.end, size);
+               return axis.index == span.axis && runs_to(axis, size);
            });
 }
 

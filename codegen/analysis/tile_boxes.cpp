@@ -14,8 +14,6 @@ constexpr Range modest{-(Wide{1} << 40), Wide{1} << 40};
 /// A box of which a smaller part is used is not worth copying.
 constexpr int64_t sparsest = 4;
 
-bool runs_over(const Axis& axis, const Expr& size) { return is_constant(axis.begin, 0) && same(axis.end, size); }
-
 bool is_plainly_inside(const Span& span, const Expr& size, std::span<const Axis> axes) {
     return span.is_plain() && std::ranges::any_of(axes, [&](const Axis& axis) {
                return axis.index == span.axis && constant_value(axis.begin) >= 0 && same(axis.end, size);
@@ -37,7 +35,7 @@ bool covers(Statements block, const TileBox& box, std::vector<Axis> loops) {
         const std::vector<Expr> shape = shape_of(*box.buffer);
         for (size_t k = 0; k < shape.size(); k++) {
             const auto is_its_loop = [&](const Axis& axis) {
-                return scalar_of(store->target->operands[k]) == axis.index && runs_over(axis, shape[k]);
+                return scalar_of(store->target->operands[k]) == axis.index && runs_to(axis, shape[k]);
             };
             const bool has_span = k < box.sides.size() && box.sides[k];
             if (has_span ? box.sides[k]->length(2) > 2 || box.sides[k]->length(1) > 1

@@ -21,6 +21,11 @@ struct StorageMap {
 /// Of any array but a view.
 StorageMap storage_map(const Variable& array);
 
+/// Those of a point's elements that lie together in a row.
+inline int64_t point_elements(const Variable& buffer) { return buffer.layout == Layout::Aos ? buffer.elements() : 1; }
+/// The bytes between neighbours in a row.
+inline int64_t row_step(const Variable& buffer) { return bytes_of(buffer.type) * point_elements(buffer); }
+
 /// The dimensions, then the extents.
 std::vector<Expr> shape_of(const Variable& array);
 

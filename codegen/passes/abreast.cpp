@@ -111,8 +111,6 @@ bool find_loops(Statements block, Block indices, Roles& roles, AbreastLoops& fou
     return true;
 }
 
-bool writes_buffers(Statements block) { return !buffers_among(written_variables(block)).empty(); }
-
 class AbreastWriter {
 public:
     AbreastWriter(std::span<const TileAxis> all, Statements body, int64_t turns)

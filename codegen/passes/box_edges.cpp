@@ -1,4 +1,5 @@
 // Fills a RegisterBox that may hang over its buffer's edge.
+#include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/guard.hpp"
@@ -20,8 +21,7 @@ RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& positio
     const Index& entry = indices[k];
     const Expr size = shape_of(*source.buffer())[k], at = entry.anchor + position[k] + entry.span.low;
     if (has_border(k) && border != Border::Value) {
-        const bool has_points =
-            entry.axis && is_constant(entry.axis->axis.begin, 0) && same(entry.axis->axis.end, size);
+        const bool has_points = entry.axis && runs_to(entry.axis->axis, size);
         return {folded ? load(folded, {position[k]}) : bordered(border, at, size),
                 has_points ? boolean(true) : less(0, size)};
     }

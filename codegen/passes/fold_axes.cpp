@@ -17,8 +17,7 @@ std::vector<Axis> trailing_axes(const Expr& access, std::span<const Axis> axes) 
     for (size_t k = access->variable->dimensions.size(); k-- > 0;) {
         const Var at = scalar_of(access->operands[k]);
         const auto axis = std::find_if(axes.begin(), axes.end(), [&](const Axis& each) { return each.index == at; });
-        if (axis == axes.end() || !is_constant(axis->begin, 0) || !same(axis->end, access->variable->dimensions[k]) ||
-            indices_of(found).contains(at))
+        if (axis == axes.end() || !runs_to(*axis, access->variable->dimensions[k]) || indices_of(found).contains(at))
             break;
         found.insert(found.begin(), *axis);
     }

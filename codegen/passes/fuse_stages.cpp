@@ -21,8 +21,7 @@ bool overwrites(Statements block, const Var& buffer, const std::vector<Axis>& lo
                 const size_t dimensions = buffer->dimensions.size();
                 const Expr size = k < dimensions ? buffer->dimensions[k] : index(buffer->extents[k - dimensions]);
                 matched += std::erase_if(unused, [&](const Axis& axis) {
-                    return scalar_of(store->target->operands[k]) == axis.index && is_constant(axis.begin, 0) &&
-                           same(axis.end, size);
+                    return scalar_of(store->target->operands[k]) == axis.index && runs_to(axis, size);
                 });
             }
             const bool always = trip_count(unused).value_or(0) > 0;

@@ -60,9 +60,7 @@ private:
     VarSet gone;
 
     void join(std::vector<Axis>& axes, const Var& size) {
-        const auto has_length = [](const Axis& axis, const Expr& length) {
-            return is_constant(axis.begin, 0) && same(axis.end, length);
-        };
+        const auto has_length = [](const Axis& axis, const Expr& length) { return runs_to(axis, length); };
         const auto outer = std::ranges::adjacent_find(axes, [&](const Axis& first, const Axis& second) {
             return has_length(first, outer_length) && has_length(second, inner_length);
         });

@@ -79,7 +79,7 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
 void RegisterBox::find_run() {
     const Variable& buffer = *source.buffer();
     if (buffer.dimensions.empty()) return;
-    const int64_t element = bytes_of(buffer.type), inner = buffer.layout == Layout::Aos ? buffer.elements() : 1;
+    const int64_t element = bytes_of(buffer.type), inner = point_elements(buffer);
     const std::span<Index> extents = std::span(indices).subspan(buffer.dimensions.size());
     Index& row = indices[buffer.dimensions.size() - 1];
     const int64_t points = row.axis ? row.span.scale * row.axis->size : own_stretch(buffer, row.span);

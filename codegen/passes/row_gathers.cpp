@@ -39,8 +39,8 @@ private:
     bool is_own(const Expr& access) const {
         for (size_t k = 0; k < access->variable->rank(); k++) {
             const auto covers = [&](const TileAxis& each) {
-                return each.axis.index == scalar_of(access->operands[k]) && is_constant(each.axis.begin, 0) &&
-                       same(each.axis.end, access->variable->dimensions[k]);
+                return each.axis.index == scalar_of(access->operands[k]) &&
+                       runs_to(each.axis, access->variable->dimensions[k]);
             };
             if (k >= access->variable->dimensions.size() || std::ranges::none_of(tile, covers)) return false;
         }

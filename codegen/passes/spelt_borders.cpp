@@ -61,15 +61,11 @@ private:
     VarSet written, replaced;
     Substitution definitions;
 
-    static bool covers(const Axis& axis, const Expr& size) {
-        return is_constant(axis.begin, 0) && same(axis.end, size);
-    }
-
     /// No border rule can read such a buffer, and the launcher refuses only those that declare one.
     bool may_be_empty(const Variable& buffer) const {
         return std::ranges::any_of(buffer.dimensions, [&](const Expr& size) {
             return constant_value(size).value_or(0) < 1 &&
-                   std::ranges::none_of(stage.axes, [&](const Axis& axis) { return covers(axis, size); });
+                   std::ranges::none_of(stage.axes, [&](const Axis& axis) { return runs_to(axis, size); });
         });
     }
 
@@ -98,7 +94,7 @@ private:
         if (!form || (wraps && !same(spelt->operands[1], size))) return {};
         // An index that goes round many times would always be outside.
         const bool follows = std::ranges::any_of(stage.axes, [&](const Axis& axis) {
-            return form->terms.contains(axis.index) && (!wraps || covers(axis, size));
+            return form->terms.contains(axis.index) && (!wraps || runs_to(axis, size));
         });
         if (!follows) return {};
         const int64_t lap = constant_value(size).value_or(0);
