@@ -7,6 +7,7 @@
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/address.hpp"
+#include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
@@ -72,12 +73,8 @@ private:
         const size_t last = buffer->dimensions.size() - 1;
         const Var length({.name = buffer->name + "_length", .type = Type::I64, .storage = Storage::Size});
         form.sizes.emplace_back(Declare{length, size_product(buffer->dimensions[last - 1], buffer->dimensions[last])});
-        form.condition = both(form.condition, equal(offset_along(buffer, last - 1, index(1)),
-                                                    offset_along(buffer, last, buffer->dimensions[last])));
-        Variable flat = *buffer;
-        flat.dimensions[last - 1] = index(1);
-        flat.dimensions[last] = load(length);
-        const Var alias(std::move(flat));
+        form.condition = both(form.condition, lies_densely(buffer, last - 1, last));
+        const Var alias = with_joined_dimensions(*buffer, last - 1, last, load(length));
         form.buffers[alias] = buffer;
         return aliases[buffer] = alias;
     }

@@ -32,9 +32,6 @@ Interior interior_of(const Reduction& loop) {
     const auto end = forms.of(axis.end), inner_end = forms.of(interior.end);
     const bool stays_near =
         is_constant(axis.begin, 0) && end && inner_end && same(end->base, inner_end->base) && end->constant <= 0;
-    const auto is_float_sum = [](const Accumulator& sum) {
-        return sum.kind == Combine::Sum && is_float(sum.total->type);
-    };
     if (positions_in(loop).empty() && (stays_near || std::ranges::none_of(loop.accumulators, is_float_sum)))
         return interior;
     return {.body = loop.body};

@@ -133,20 +133,20 @@ bool add_reduction(StageGroup& group, const Block& prefix, Reduction reduction, 
         const Var& total = accumulator.total;
         const Var kept = partials[total] = add_partials(group, total->name + "_parts", total->type, total->extents);
         // There can be any number of tiles, so a float sum carries its error from one to the next.
-        const bool is_float_sum = accumulator.kind == Combine::Sum && is_float(total->type);
-        const Var errors =
-            is_float_sum ? add_partials(group, total->name + "_errors", total->type, total->extents) : kept;
+        const Var errors = is_float_sum(accumulator)
+                               ? add_partials(group, total->name + "_errors", total->type, total->extents)
+                               : kept;
         if (!kept || !errors) return false;
-        if (is_float_sum) compensated.insert(total);
+        if (is_float_sum(accumulator)) compensated.insert(total);
         append(start.point, for_each_element(total, [&](const Indices& at) {
                    Block block{Store{part_of(kept, load(core.index), at), load(total, at)}};
-                   if (is_float_sum)
+                   if (is_float_sum(accumulator))
                        block.emplace_back(Store{part_of(errors, load(core.index), at), number(total->type, 0)});
                    return block;
                }));
-        append(is_float_sum ? compensate : save, for_each_element(total, [&](const Indices& at) {
+        append(is_float_sum(accumulator) ? compensate : save, for_each_element(total, [&](const Indices& at) {
                    const Expr part = part_of(kept, this_core(), at);
-                   if (!is_float_sum) return Block{Store{part, load(total, at)}};
+                   if (!is_float_sum(accumulator)) return Block{Store{part, load(total, at)}};
                    return add_compensated(part, part_of(errors, this_core(), at), load(total, at));
                }));
     }

@@ -2,9 +2,9 @@
 
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
-
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/join_axes.hpp"
 
 #include <algorithm>
 
@@ -30,15 +30,6 @@ size_t common_tail(std::span<const Axis> a, std::span<const Axis> b) {
     return static_cast<size_t>(ends.first - a.rbegin());
 }
 
-Expr lies_densely(const Var& buffer, size_t folded) {
-    const size_t end = buffer->dimensions.size();
-    Expr dense = buffer->layout == Layout::Aosoa ? equal(buffer->dimensions.back() % buffer->block, 0) : boolean(true);
-    for (size_t k = end - 1; k > end - folded; k--)
-        dense =
-            both(dense, equal(offset_along(buffer, k - 1, index(1)), offset_along(buffer, k, buffer->dimensions[k])));
-    return dense;
-}
-
 Expr declare_size(Block& host, std::string name, const Expr& value) {
     if (constant_value(value) || scalar_of(value)) return value;
     const Var size({.name = std::move(name), .type = Type::I64, .storage = Storage::Size});
@@ -49,11 +40,9 @@ Expr declare_size(Block& host, std::string name, const Expr& value) {
 void fold_accesses(FoldedStage& result, const VarSet& whole, size_t folded, const Axis& point) {
     Renaming aliases;
     for (const Var& buffer : whole) {
-        const size_t end = buffer->dimensions.size();
-        Variable alias = *buffer;
-        for (size_t k = end - folded; k < end; k++) alias.dimensions[k] = k + 1 == end ? point.end : index(1);
-        result.buffers[aliases[buffer] = Var(std::move(alias))] = buffer;
-        result.is_dense = both(result.is_dense, lies_densely(buffer, folded));
+        const size_t last = buffer->dimensions.size() - 1, first = last + 1 - folded;
+        result.buffers[aliases[buffer] = with_joined_dimensions(*buffer, first, last, point.end)] = buffer;
+        result.is_dense = both(result.is_dense, lies_densely(buffer, first, last));
     }
     rewrite_exprs(result.stage.body, [&](const Expr& expr) {
         if (!expr->variable || !aliases.contains(expr->variable)) return expr;

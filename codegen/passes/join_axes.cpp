@@ -40,7 +40,7 @@ public:
         result.sizes.emplace_back(Declare{size, size_product(maximum(outer_length, 0), maximum(inner_length, 0))});
         for (const auto& [buffer, alias] : aliases) {
             result.buffers[alias.buffer] = buffer;
-            result.is_dense = both(result.is_dense, lies_densely(buffer, alias.inner));
+            result.is_dense = both(result.is_dense, lies_densely(buffer, alias.outer, alias.inner));
         }
         return true;
     }
@@ -51,7 +51,7 @@ private:
     };
     struct Alias {
         Var buffer;
-        size_t inner = 0;
+        size_t outer = 0, inner = 0;
     };
 
     Expr outer_length, inner_length;
@@ -80,11 +80,8 @@ private:
             if (found == joins.end() || !outer || scalar_of(access->operands[*outer]) != found->second.outer ||
                 !same(buffer.dimensions[*outer], outer_length) || !same(buffer.dimensions[inner], inner_length))
                 continue;
-            Variable copy = buffer;
-            copy.dimensions[*outer] = index(1);
-            copy.dimensions[inner] = load(size);
-            const Alias& alias =
-                aliases.try_emplace(access->variable, Alias{Var(std::move(copy)), inner}).first->second;
+            const Alias wanted{with_joined_dimensions(buffer, *outer, inner, load(size)), *outer, inner};
+            const Alias& alias = aliases.try_emplace(access->variable, wanted).first->second;
             if (alias.inner != inner) break;
             ExprNode node = *access;
             node.variable = alias.buffer;
@@ -94,13 +91,6 @@ private:
             return make(std::move(node));
         }
         return access;
-    }
-
-    Expr lies_densely(const Var& buffer, size_t inner) const {
-        const Expr follows_on = equal(offset_along(buffer, dimension_before(*buffer, inner).value_or(0), index(1)),
-                                      offset_along(buffer, inner, buffer->dimensions[inner]));
-        const bool has_blocks = buffer->layout == Layout::Aosoa && inner + 1 == buffer->dimensions.size();
-        return has_blocks ? both(equal(inner_length % buffer->block, 0), follows_on) : follows_on;
     }
 };
 
@@ -114,6 +104,21 @@ bool join_once(JoinedStage& result) {
 }
 
 } // namespace
+
+Var with_joined_dimensions(const Variable& buffer, size_t outer, size_t inner, const Expr& length) {
+    Variable joined = buffer;
+    for (size_t k = outer; k <= inner; k++) joined.dimensions[k] = k == inner ? length : index(1);
+    return Var(std::move(joined));
+}
+
+Expr lies_densely(const Var& buffer, size_t outer, size_t inner) {
+    const bool has_blocks = buffer->layout == Layout::Aosoa && inner + 1 == buffer->dimensions.size();
+    Expr dense = has_blocks ? equal(buffer->dimensions[inner] % buffer->block, 0) : boolean(true);
+    for (auto k = dimension_before(*buffer, inner); k && *k >= outer; inner = *k, k = dimension_before(*buffer, inner))
+        dense = both(dense,
+                     equal(offset_along(buffer, *k, index(1)), offset_along(buffer, inner, buffer->dimensions[inner])));
+    return dense;
+}
 
 std::optional<JoinedStage> join_axes(const Foreach& stage) {
     JoinedStage result{.stage = stage, .is_dense = boolean(true)};

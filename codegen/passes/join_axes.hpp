@@ -5,6 +5,11 @@
 
 namespace kgenc::ir {
 
+/// The buffer with its dimensions from `outer` to `inner` as one, which stands last of them. The others have one value.
+Var with_joined_dimensions(const Variable& buffer, size_t outer, size_t inner, const Expr& length);
+/// The condition under which that is the same memory.
+Expr lies_densely(const Var& buffer, size_t outer, size_t inner);
+
 /// A stage in which axes that only ever index neighbouring dimensions have become one.
 struct JoinedStage {
     Foreach stage;

@@ -15,10 +15,6 @@ constexpr int64_t block_terms = 64;
 /// Loops that are unrolled whole, so that the arrays they index stay in registers.
 constexpr int64_t longest_unrolled = 16, costliest_unrolled = 1024;
 
-bool is_float_sum(const Accumulator& accumulator) {
-    return accumulator.kind == Combine::Sum && is_float(accumulator.total->type);
-}
-
 Var sibling(const Var& variable, std::string_view suffix) {
     return local(variable->name + std::string(suffix), variable->type, variable->extents);
 }

@@ -7,6 +7,8 @@ namespace kgenc::ir {
 /// A sum of no more terms than this needs no blocks.
 constexpr int64_t short_sum = 128;
 
+inline bool is_float_sum(const Accumulator& sum) { return sum.kind == Combine::Sum && is_float(sum.total->type); }
+
 /// The share of a reduction's range that one thread takes: items `begin`, `begin + step` and so on.
 struct Share {
     Axis items;
