@@ -8,9 +8,9 @@ namespace {
 constexpr Wide endless = Interval::endless;
 
 Wide saturated_product(Wide left, Wide right) {
-    if (left == 0 || right == 0) return 0;
-    if (magnitude(left) > endless / magnitude(right)) return (left < 0) == (right < 0) ? endless : -endless;
-    return left * right;
+    Wide product = 0;
+    if (__builtin_mul_overflow(left, right, &product)) return (left < 0) == (right < 0) ? endless : -endless;
+    return std::clamp(product, -endless, endless);
 }
 
 Wide checked(Wide value) {
@@ -51,6 +51,11 @@ Interval operator*(const Interval& left, const Interval& right) {
     return {low, high};
 }
 
+Interval operator*(const Interval& values, Wide factor) {
+    const Wide first = saturated_product(values.low, factor), second = saturated_product(values.high, factor);
+    return {std::min(first, second), std::max(first, second)};
+}
+
 Interval range_of(ir::Type type) {
     if (type == ir::Type::Bool) return {0, 1};
     const Wide count = power_of_two(ir::bits_of(type));
@@ -77,6 +82,7 @@ std::optional<AtomId> Linear::lone_atom() const {
 Linear operator+(const Linear& left, const Linear& right) {
     Linear sum(checked(left.constant + right.constant));
     const size_t lefts = left.terms.size(), rights = right.terms.size();
+    sum.terms.reserve(lefts + rights);
     for (size_t l = 0, r = 0; l < lefts || r < rights;) {
         const bool from_left = r == rights || (l < lefts && left.terms[l].atom <= right.terms[r].atom);
         Term term = from_left ? left.terms[l++] : right.terms[r++];

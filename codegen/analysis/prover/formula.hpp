@@ -28,6 +28,7 @@ struct Interval {
 };
 Interval operator+(const Interval& left, const Interval& right);
 Interval operator*(const Interval& left, const Interval& right);
+Interval operator*(const Interval& values, Wide factor);
 /// Of an integer type or bool.
 Interval range_of(ir::Type type);
 

@@ -1,5 +1,7 @@
 #include "codegen/analysis/prover/solver.hpp"
 
+#include "codegen/analysis/prover/elimination.hpp"
+
 #include <isl/aff.h>
 #include <isl/constraint.h>
 #include <isl/ctx.h>
@@ -73,19 +75,20 @@ public:
         const auto rest = std::stable_partition(columns.begin(), columns.end(),
                                                 [&](AtomId id) { return terms[id].traits.known_at_launch(); });
         launch_columns = static_cast<unsigned>(rest - columns.begin());
+        point.resize(columns.size());
     }
 
     bool satisfiable() {
-        return search([](isl_basic_set*) { return true; });
+        return search([] { return true; });
     }
 
     Formula projection() {
         Owned<isl_set> all = own(isl_set_empty(isl_space_set_alloc(context, 0, launch_columns)));
-        search([&](isl_basic_set* piece) {
-            all = own(isl_set_union(all.release(), isl_set_from_basic_set(projected(isl_basic_set_copy(piece)))));
+        search([&] {
+            all = own(isl_set_union(all.release(), isl_set_from_basic_set(projected(isl_basic_set_copy(piece())))));
             return false;
         });
-        isl_basic_set* ranges = projected(convex(ranges_of({columns.data(), launch_columns})).release());
+        isl_basic_set* ranges = projected(convex(ranges_of(launch_columns)).release());
         all = own(isl_set_intersect(all.release(), isl_set_from_basic_set(isl_basic_set_copy(ranges))));
         isl_set* simple = isl_set_gist_basic_set(isl_set_coalesce(all.release()), ranges);
         all = own(isl_set_compute_divs(isl_set_coalesce(simple)));
@@ -98,8 +101,13 @@ public:
     }
 
 private:
-    using Found = ir::Callback<bool(isl_basic_set*)>;
+    using Found = ir::Callback<bool()>;
     using Formulas = std::vector<const Formula*>;
+    /// One case on the way to the piece in hand.
+    struct Level {
+        size_t first_row;
+        Owned<isl_basic_set> piece; ///< of it and the levels before it; null until isl is needed
+    };
 
     isl_ctx* context;
     Terms& terms;
@@ -109,6 +117,9 @@ private:
     std::vector<AtomId> columns; ///< those known at launch first
     unsigned launch_columns = 0;
     int data_cases = 0;
+    std::vector<Linear> rows; ///< of the piece in hand, where none is negative; their atoms are columns' numbers
+    std::vector<Level> levels;
+    std::vector<Wide> point; ///< the last that was tried
 
     void include(const Formula& formula) {
         if (columns.size() > most_atoms_with_data && terms.traits(formula).data) return;
@@ -128,29 +139,34 @@ private:
         formulas.push_back(&atom.fact);
     }
 
-    std::vector<Linear> ranges_of(std::span<const AtomId> atoms) const {
-        std::vector<Linear> rows;
-        for (const AtomId id : atoms) {
-            const Interval range = terms[id].range;
-            if (range.low > -power_of_two(100)) rows.push_back(Linear::of(id) - range.low);
-            if (range.high < power_of_two(100)) rows.push_back(range.high - Linear::of(id));
-        }
-        return rows;
+    Linear by_columns(Linear value) const {
+        for (Term& term : value.terms)
+            term.atom = static_cast<AtomId>(std::ranges::find(columns, term.atom) - columns.begin());
+        std::ranges::sort(value.terms, {}, &Term::atom);
+        return value;
     }
 
-    /// Where no row is negative.
-    Owned<isl_basic_set> convex(const std::vector<Linear>& rows) const {
+    /// Of the first columns.
+    std::vector<Linear> ranges_of(size_t count) const {
+        std::vector<Linear> ends;
+        for (AtomId column = 0; column < static_cast<AtomId>(count); column++) {
+            const Interval range = terms[columns[static_cast<size_t>(column)]].range;
+            if (range.low > -power_of_two(100)) ends.push_back(Linear::of(column) - range.low);
+            if (range.high < power_of_two(100)) ends.push_back(range.high - Linear::of(column));
+        }
+        return ends;
+    }
+
+    /// Where none of them is negative.
+    Owned<isl_basic_set> convex(std::span<const Linear> values) const {
         const auto width = static_cast<unsigned>(columns.size());
         isl_mat* matrix =
-            isl_mat_add_zero_rows(isl_mat_alloc(context, 0, width + 1), static_cast<unsigned>(rows.size()));
-        for (int row = 0; row < static_cast<int>(rows.size()); row++) {
-            const Linear& value = rows[static_cast<size_t>(row)];
+            isl_mat_add_zero_rows(isl_mat_alloc(context, 0, width + 1), static_cast<unsigned>(values.size()));
+        for (int row = 0; row < static_cast<int>(values.size()); row++) {
+            const Linear& value = values[static_cast<size_t>(row)];
             matrix = isl_mat_set_element_val(matrix, row, 0, to_isl(context, value.constant));
-            for (const Term& term : value.terms) {
-                const auto column = std::find(columns.begin(), columns.end(), term.atom) - columns.begin();
-                matrix =
-                    isl_mat_set_element_val(matrix, row, static_cast<int>(column) + 1, to_isl(context, term.factor));
-            }
+            for (const Term& term : value.terms)
+                matrix = isl_mat_set_element_val(matrix, row, term.atom + 1, to_isl(context, term.factor));
         }
         return own(isl_basic_set_from_constraint_matrices(isl_space_set_alloc(context, 0, width),
                                                           isl_mat_alloc(context, 0, width + 1), matrix, isl_dim_cst,
@@ -163,36 +179,54 @@ private:
     }
 
     /// Sorts a formula into comparisons and cases. The last of the cases is split first.
-    static void take(const Formula& formula, std::vector<Linear>& rows, Formulas& cases) {
-        if (formula.kind == Formula::Kind::NotNegative) rows.push_back(formula.value);
+    void take(const Formula& formula, Formulas& cases) {
+        if (formula.kind == Formula::Kind::NotNegative) rows.push_back(by_columns(formula.value));
         if (formula.kind == Formula::Kind::Any) cases.push_back(&formula);
         if (formula.kind == Formula::Kind::All)
-            for (size_t k = formula.parts.size(); k-- > 0;) take(formula.parts[k], rows, cases);
+            for (size_t k = formula.parts.size(); k-- > 0;) take(formula.parts[k], cases);
     }
 
-    bool search(Found found) const {
-        std::vector<Linear> rows = ranges_of(columns);
+    isl_basic_set* piece() {
+        for (size_t k = 0; k < levels.size(); k++) {
+            if (levels[k].piece) continue;
+            const size_t first = levels[k].first_row,
+                         end = k + 1 < levels.size() ? levels[k + 1].first_row : rows.size();
+            isl_basic_set* more = convex(std::span(rows).subspan(first, end - first)).release();
+            levels[k].piece =
+                own(k == 0 ? more : isl_basic_set_intersect(isl_basic_set_copy(levels[k - 1].piece.get()), more));
+        }
+        return levels.back().piece.get();
+    }
+
+    bool is_empty() {
+        if (const auto known = has_solution(rows, point)) return !*known;
+        const isl_bool empty = isl_basic_set_is_empty(piece());
+        if (empty == isl_bool_error) throw TooComplex{};
+        return empty == isl_bool_true;
+    }
+
+    bool search(Found found) {
+        levels.push_back({0});
+        rows = ranges_of(columns.size());
         Formulas cases;
-        for (size_t k = formulas.size(); k-- > 0;) take(*formulas[k], rows, cases);
-        return split(convex(rows), std::move(cases), found);
+        for (size_t k = formulas.size(); k-- > 0;) take(*formulas[k], cases);
+        return split(std::move(cases), found);
     }
 
-    bool split(Owned<isl_basic_set> piece, Formulas cases, Found found) const {
+    bool split(Formulas cases, Found found) {
         work -= static_cast<int64_t>(columns.size() * columns.size());
         if (work < 0) throw TooComplex{};
-        const isl_bool empty = isl_basic_set_is_empty(piece.get());
-        if (empty == isl_bool_error) throw TooComplex{};
-        if (empty == isl_bool_true) return false;
-        if (cases.empty()) return found(piece.get());
+        if (is_empty()) return false;
+        if (cases.empty()) return found();
         const Formula& any = *cases.back();
         cases.pop_back();
         for (const Formula& part : any.parts) {
-            std::vector<Linear> rows;
+            levels.push_back({rows.size()});
             Formulas remaining = cases;
-            take(part, rows, remaining);
-            isl_basic_set* more = convex(rows).release();
-            if (split(own(isl_basic_set_intersect(isl_basic_set_copy(piece.get()), more)), std::move(remaining), found))
-                return true;
+            take(part, remaining);
+            if (split(std::move(remaining), found)) return true;
+            rows.resize(levels.back().first_row);
+            levels.pop_back();
         }
         return false;
     }
@@ -213,8 +247,8 @@ private:
         return terms.quotient(sum, denominator);
     }
 
-    Formula formula_of(isl_basic_set* piece) {
-        const auto constraints = own(isl_basic_set_get_constraint_list(piece));
+    Formula formula_of(isl_basic_set* convex_set) {
+        const auto constraints = own(isl_basic_set_get_constraint_list(convex_set));
         Formula all;
         for (int k = 0; k < isl_constraint_list_size(constraints.get()); k++) {
             const auto constraint = own(isl_constraint_list_get_at(constraints.get(), k));

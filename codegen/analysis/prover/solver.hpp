@@ -1,6 +1,6 @@
 #pragma once
-// Answers questions about formulas with isl. Each question has a budget counted in operations, not in time, so
-// that a module gets the same verdicts on every machine.
+// Answers questions about formulas by elimination where that can, and else with isl. Each question has a budget
+// counted in operations, not in time, so that a module gets the same verdicts on every machine.
 #include "codegen/analysis/prover/terms.hpp"
 
 struct isl_ctx;
@@ -20,7 +20,7 @@ public:
     /// A formula of what is known at launch, which holds where some values of the other atoms satisfy `formula`.
     std::optional<Formula> launches_where(const Formula& formula);
 
-    /// How many questions have gone to isl.
+    /// How many questions were not answered by ranges or from memory.
     int questions() const { return asked; }
 
 private:

@@ -232,7 +232,7 @@ Formula Terms::simplified(const Formula& formula) const {
 
 Interval Terms::range(const Linear& value) const {
     Interval sum{value.constant, value.constant};
-    for (const Term& term : value.terms) sum = sum + (*this)[term.atom].range * Interval{term.factor, term.factor};
+    for (const Term& term : value.terms) sum = sum + (*this)[term.atom].range * term.factor;
     return sum;
 }
 
