@@ -28,4 +28,12 @@ ir::Block Compilation::gpu_schedule(size_t kernel) const { return std::shared_fu
 
 ir::Block Compilation::cpu_schedule(size_t kernel) const { return std::shared_future(kernels[kernel].cpu).get(); }
 
+void Compilation::schedule_for_gpu() const {
+    for (const Shared& kernel : kernels) std::shared_future(kernel.gpu).wait();
+}
+
+void Compilation::schedule_for_cpu() const {
+    for (const Shared& kernel : kernels) std::shared_future(kernel.cpu).wait();
+}
+
 } // namespace kgenc

@@ -27,6 +27,10 @@ public:
     /// As `cpu::Scheduler` gives it.
     ir::Block cpu_schedule(size_t kernel) const;
 
+    /// These work out every kernel's ahead of the targets, and keep any error for the one that asks.
+    void schedule_for_gpu() const;
+    void schedule_for_cpu() const;
+
 private:
     struct Shared {
         ir::FlatBuffers buffers;

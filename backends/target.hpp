@@ -34,6 +34,8 @@ struct Target {
     std::string (*explain)(const ir::Kernel& kernel, const GenerateOptions& options);
     /// What `kgenc tune` may vary. Null for a target that has nothing to tune.
     std::vector<Knob> (*knobs)(const ir::Kernel& kernel, const GenerateOptions& options) = nullptr;
+    /// Which of a Compilation's schedules `generate` asks for.
+    bool takes_gpu_schedule = false, takes_cpu_schedule = false;
 };
 
 std::span<const Target> all_targets();

@@ -2,17 +2,48 @@
 
 #include "codegen/large_stack.hpp"
 
-#include <atomic>
+#include <algorithm>
+#include <mutex>
+#include <numeric>
 #include <pthread.h>
-#include <vector>
 
 namespace kgenc {
+namespace {
 
-void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
-    std::atomic<size_t> next = 0;
-    const auto take_tasks = [&] {
-        for (size_t k = 0; (k = next++) < count;) task(k);
-    };
+class TaskQueue {
+public:
+    explicit TaskQueue(std::span<const Task> tasks) : tasks(tasks), left(tasks.size()), has_ended(tasks.size()) {
+        std::iota(left.begin(), left.end(), 0);
+    }
+
+    void work() {
+        const auto is_ready = [&](size_t task) {
+            return std::ranges::all_of(tasks[task].waits_for, [&](size_t other) -> bool { return has_ended[other]; });
+        };
+        for (std::unique_lock lock(mutex); !left.empty();) {
+            auto next = std::ranges::find_if(left, is_ready);
+            if (next == left.end()) next = left.begin();
+            const size_t task = *next;
+            left.erase(next);
+            lock.unlock();
+            tasks[task].work();
+            lock.lock();
+            has_ended[task] = true;
+        }
+    }
+
+private:
+    std::span<const Task> tasks;
+    std::mutex mutex;
+    std::vector<size_t> left;
+    std::vector<bool> has_ended;
+};
+
+} // namespace
+
+void share_among_cores(std::span<const Task> tasks) {
+    TaskQueue queue(tasks);
+    const auto take_tasks = [&] { queue.work(); };
     std::function<void()> help = [&] {
         try {
             on_large_stack(take_tasks);
@@ -34,7 +65,7 @@ void share_among_cores(size_t count, const std::function<void(size_t)>& task) {
         return nullptr;
     };
     std::vector<pthread_t> helpers;
-    for (size_t k = 1; k < count && k <= static_cast<size_t>(CPU_COUNT(&others)); k++)
+    for (size_t k = 1; k < tasks.size() && k <= static_cast<size_t>(CPU_COUNT(&others)); k++)
         if (pthread_t helper; pthread_create(&helper, &elsewhere, run, &help) == 0) helpers.push_back(helper);
     pthread_attr_destroy(&elsewhere);
     for (const pthread_t helper : helpers) pthread_setaffinity_np(helper, sizeof allowed, &allowed);

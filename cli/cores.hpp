@@ -1,9 +1,17 @@
 #pragma once
 #include <functional>
+#include <span>
+#include <vector>
 
 namespace kgenc {
 
-/// Starts tasks 0 to `count` - 1 in order, on this thread and one more for each other core. They must not throw.
-void share_among_cores(size_t count, const std::function<void(size_t)>& task);
+struct Task {
+    std::function<void()> work;    ///< must not throw
+    std::vector<size_t> waits_for; ///< the earlier tasks that may keep it waiting, if they have not ended
+};
+
+/// Runs the tasks on as many threads as there are cores, each with a large stack. A free thread takes the first task
+/// that would not wait, or else the first of all.
+void share_among_cores(std::span<const Task> tasks);
 
 } // namespace kgenc

@@ -36,6 +36,28 @@ std::optional<std::set<std::string, std::less<>>> params_of(const Job& job) {
     return names;
 }
 
+/// The schedules start first, and then the targets that take the most of them, which are the slowest.
+std::vector<GeneratedFile> generate_side_by_side(const Compilation& compilation, std::vector<const Target*> targets) {
+    std::vector<Task> tasks;
+    std::map<const Target*, std::vector<size_t>> waits;
+    for (const auto& [takes, schedule] : {std::pair(&Target::takes_gpu_schedule, &Compilation::schedule_for_gpu),
+                                          {&Target::takes_cpu_schedule, &Compilation::schedule_for_cpu}}) {
+        for (const Target* target : targets)
+            if (target->*takes) waits[target].push_back(tasks.size());
+        if (std::ranges::any_of(targets, takes)) tasks.push_back({std::bind_front(schedule, &compilation)});
+    }
+    std::ranges::stable_sort(targets, std::greater(), [&](const Target* target) { return waits[target].size(); });
+    std::map<const Target*, std::packaged_task<std::vector<GeneratedFile>()>> results;
+    for (const Target* target : targets) {
+        auto& result = results.emplace(target, std::bind_front(target->generate, std::cref(compilation))).first->second;
+        tasks.push_back({std::ref(result), waits[target]});
+    }
+    share_among_cores(tasks);
+    std::vector<GeneratedFile> files;
+    for (auto& [target, result] : results) std::ranges::move(result.get_future().get(), std::back_inserter(files));
+    return files;
+}
+
 } // namespace
 
 std::vector<Option> options_of(Job& job) {
@@ -105,17 +127,7 @@ std::vector<GeneratedFile> generate_files(const Job& job, const ir::Module& modu
     options.knobs = parse_knobs(job.knobs, module, job.targets);
     options.tuning = load_tuning(job.tuning, {job.source, job.common, module}, job.targets, options);
     const Compilation compilation(module, options);
-    // These two start first, since OpenCL would only wait for their schedules.
-    std::vector<const Target*> targets = targets_of(job);
-    std::ranges::stable_partition(targets,
-                                  [](const Target* target) { return target->name == "cuda" || target->name == "cpu"; });
-    std::map<const Target*, std::future<std::vector<GeneratedFile>>> results;
-    std::vector<std::packaged_task<std::vector<GeneratedFile>()>> tasks;
-    for (const Target* target : targets)
-        results[target] = tasks.emplace_back([&, target] { return target->generate(compilation); }).get_future();
-    share_among_cores(tasks.size(), [&](size_t k) { tasks[k](); });
-    std::vector<GeneratedFile> files;
-    for (auto& [target, result] : results) std::ranges::move(result.get(), std::back_inserter(files));
+    std::vector<GeneratedFile> files = generate_side_by_side(compilation, targets_of(job));
     if (job.python)
         files.push_back({python_file_name(job.generate.name), python_binding(module, job.generate.name, job.targets)});
     return files;

@@ -45,7 +45,10 @@ std::string concatenate(std::initializer_list<std::string_view> parts) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+    size_t bytes = 0;
+    for (const std::string& part : parts) bytes += part.size() + separator.size();
     std::string text;
+    text.reserve(bytes);
     for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
     return text;
 }

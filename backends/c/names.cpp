@@ -20,7 +20,7 @@ Words words_of(std::string_view text) {
     return words;
 }
 
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+inline bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
     return !name.empty() &&
            std::ranges::any_of(prefixes, [&](auto prefix) { return name[0] == prefix[0] && name.starts_with(prefix); });
 }
@@ -87,9 +87,9 @@ std::string without_doubled_underscores(std::string name) {
 std::string public_name(std::string_view name) { return std::string(name) + (is_reserved(name) ? "_" : ""); }
 
 std::string prefixed(std::string_view prefix, std::string_view name) {
-    std::string result = std::string(prefix).append("_").append(name);
+    std::string result = concatenate({prefix, "_", name});
     std::replace_if(
-        result.begin(), result.end(), [](unsigned char c) { return !std::isalnum(c); }, '_');
+        result.begin(), result.end(), [](char c) { return !is_word_character(c); }, '_');
     return without_doubled_underscores(std::move(result));
 }
 

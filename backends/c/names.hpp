@@ -8,6 +8,10 @@
 
 namespace kgenc::c {
 
+constexpr bool is_word_character(char c) {
+    return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
+}
+
 /// The name as a header spells it: a keyword or a well-known macro gains a trailing `_`.
 std::string public_name(std::string_view name);
 

@@ -1,11 +1,13 @@
 #include "backends/c/pieces.hpp"
 
+#include "backends/c/names.hpp"
 #include "parser/embedded.hpp"
 #include "parser/text.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <map>
+
+#include <ranges>
 #include <utility>
 
 namespace kgenc::c {
@@ -21,10 +23,6 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
 
 /// Of the first name in a list. None starts with `_`.
 unsigned char mark_of(std::string_view name) { return name[std::min(name.find('_'), name.size()) - 1]; }
-
-bool is_word_character(char c) {
-    return (c >= 'a' && c <= 'z') || c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
-}
 
 /// Gives the next identifier that has a `_` after one of `marks`, outside comments and strings, and moves `at` past it.
 /// Empty at the end.
@@ -57,8 +55,17 @@ std::vector<std::string_view> words_in(std::string_view text) {
     return words;
 }
 
+bool has_word(std::string_view words, std::string_view word) {
+    for (size_t at = 0; at + word.size() <= words.size(); at = std::min(words.find(' ', at), words.size()) + 1)
+        if (const size_t end = at + word.size();
+            (end == words.size() || words[end] == ' ') && words.substr(at).starts_with(word))
+            return true;
+    return false;
+}
+
 /// The branches that test one of the macros come first in their `#if`, and hold no other.
 std::string without_branches(std::string_view text, std::span<const std::string_view> macros) {
+    if (macros.empty() || text.find("#if") == std::string_view::npos) return std::string(text);
     std::string kept;
     bool skips = false, is_bare = false;
     while (!text.empty()) {
@@ -81,14 +88,8 @@ std::string without_branches(std::string_view text, std::span<const std::string_
 
 } // namespace
 
-size_t Pieces::Family::members() const {
-    size_t count = 1;
-    for (const Choice& choice : choices) count *= choice.values.size() / choice.keys.size();
-    return count;
-}
-
 std::string Pieces::Family::with_words(std::string text, size_t member) const {
-    size_t later = members();
+    size_t later = names.size();
     for (const auto& [keys, values] : choices) {
         const size_t alternatives = values.size() / keys.size();
         later /= alternatives;
@@ -112,57 +113,68 @@ std::vector<std::string> Pieces::Family::with_all_words(std::string_view text) c
     return all;
 }
 
-Pieces::Choice Pieces::parse_choice(std::string_view text) {
-    const std::string_view keys = take_until(text, "=");
-    return {words_in(keys), words_in(text)};
-}
-
 Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std::string_view> false_macros,
                std::string module)
     : false_macros(std::move(false_macros)), module(std::move(module)) {
-    std::map<std::string_view, Choice> named_choices;
-    std::vector<std::string_view> names;
-    size_t count = 0;
     for (const std::string_view file : support_files) {
         std::string_view rest = embedded_text(file);
         for (take_until(rest, "//: "); !rest.empty();) {
             // A long heading goes on in further comment lines.
             size_t length = rest.find('\n');
             while (rest.substr(length).starts_with("\n// ")) length = rest.find('\n', length + 1);
-            std::string_view heading = rest.substr(0, length);
+            const std::string_view heading = rest.substr(0, length);
             rest.remove_prefix(length + 1);
             const std::string_view pattern = take_until(rest, "//: ");
-            if (heading.find(':') != std::string_view::npos) {
-                const std::string_view name = take_until(heading, ":");
-                named_choices[name] = parse_choice(heading);
+            if (const size_t colon = heading.find(':'); colon != std::string_view::npos) {
+                named_choices[heading.substr(0, colon)] = heading.substr(colon + 1);
                 continue;
             }
-            names.push_back(take_until(heading, ";"));
-            Family& family = families.emplace_back(Family{pattern.substr(0, pattern.find_last_not_of('\n') + 2)});
-            while (!heading.empty()) {
-                const std::string_view choice = take_until(heading, ";");
-                const bool is_named = choice.find('=') == std::string_view::npos;
-                family.choices.push_back(is_named ? named_choices.at(words_in(choice)[0]) : parse_choice(choice));
+            for (std::string_view names = heading.substr(0, heading.find(';')); !names.empty();) {
+                const std::string_view name = take_until(names, " ");
+                const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+                const auto after_prefix = std::find(name.begin(), name.end(), '_');
+                stems.push_back({{name.begin(), std::find_if(after_prefix, name.end(), is_capital)}, families.size()});
+                marks.set(mark_of(name));
             }
-            count += family.members();
+            families.push_back({heading, pattern.substr(0, pattern.find_last_not_of('\n') + 2)});
         }
     }
-    // With as much room again for the module's own.
-    entries.reserve(2 * count);
-    by_name.reserve(2 * count);
-    for (size_t family = 0; family < families.size(); family++) add_support(names[family], family);
 }
 
-void Pieces::add_support(std::string_view names, size_t family) {
-    size_t member = 0;
-    for (std::string& all : families[family].with_all_words(names)) {
-        for (std::string_view rest = all; !rest.empty();) {
-            marks.set(mark_of(rest));
-            by_name[std::string(take_until(rest, " "))] = entries.size();
-        }
-        all.resize(std::min(all.find(' '), all.size()));
-        entries.push_back({{.name = std::move(all), .is_support = true}, family, member++});
+void Pieces::read_heading(Family& family) const {
+    std::string_view rest = family.heading;
+    const std::string_view names = take_until(rest, ";");
+    while (!rest.empty()) {
+        std::string_view choice = take_until(rest, ";");
+        if (choice.find('=') == std::string_view::npos) choice = named_choices.at(words_in(choice)[0]);
+        const std::string_view keys = take_until(choice, "=");
+        family.choices.push_back({words_in(keys), words_in(choice)});
     }
+    family.names = family.with_all_words(names);
+    family.entries.resize(family.names.size(), no_entry);
+}
+
+size_t Pieces::find_support(std::string_view name) {
+    for (const auto& [stem, number] : std::views::reverse(stems)) {
+        if (stem.size() > name.size() || stem.back() != name[stem.size() - 1] || !name.starts_with(stem)) continue;
+        Family& family = families[number];
+        if (family.names.empty()) read_heading(family);
+        for (size_t member = family.names.size(); member-- > 0;) {
+            const std::string& names = family.names[member];
+            if (!has_word(names, name)) continue;
+            if (family.entries[member] == no_entry) {
+                family.entries[member] = entries.size();
+                entries.push_back({{.name = names.substr(0, names.find(' ')), .is_support = true}, number, member});
+            }
+            return family.entries[member];
+        }
+    }
+    return no_entry;
+}
+
+size_t& Pieces::entry_of(std::string_view name) {
+    if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+    return by_name.emplace(name, find_support(name)).first->second;
 }
 
 std::string Pieces::add(const std::string& wanted, std::string text) {
@@ -174,9 +186,13 @@ std::string Pieces::add(const std::string& wanted, std::string text) {
         const size_t last_length = name.size();
         name = number == 1 ? wanted : fmt::format("{}_{}", wanted, number);
         if (has_name) text.replace(at, last_length, name);
-        const auto [entry, is_new] = by_name.try_emplace(name, entries.size());
-        if (is_new) entries.push_back({.piece = {name, std::exchange(text, {})}});
-        if (is_new || entries[entry->second].piece.text == text) return name;
+        size_t& entry = entry_of(name);
+        if (entry == no_entry) {
+            entry = entries.size();
+            entries.push_back({.piece = {name, std::move(text)}});
+            return name;
+        }
+        if (entries[entry].piece.text == text) return name;
     }
 }
 
@@ -186,43 +202,40 @@ std::string Pieces::add_data(const std::string& wanted, std::string text) {
     return name;
 }
 
-std::function<bool(std::string_view)> Pieces::routines() const {
+std::function<bool(std::string_view)> Pieces::routines() {
     return [this](std::string_view name) {
-        const auto found = by_name.find(concatenate({"kg_", name}));
-        return found != by_name.end() && entries[found->second].piece.is_support;
+        const size_t entry = entry_of(concatenate({"kg_", name}));
+        return entry != no_entry && entries[entry].piece.is_support;
     };
 }
 
-std::vector<size_t> Pieces::mentioned_by(const std::string& text) const {
+std::vector<size_t> Pieces::mentioned_by(const std::string& text) {
     std::vector<size_t> numbers;
     size_t at = 0;
-    for (std::string_view name; !(name = take_name(text, at, marks)).empty();) {
-        const auto named = by_name.find(name);
-        if (named != by_name.end()) numbers.push_back(named->second);
-    }
+    for (std::string_view name; !(name = take_name(text, at, marks)).empty();)
+        if (const size_t entry = entry_of(name); entry != no_entry) numbers.push_back(entry);
     return numbers;
 }
 
-void Pieces::collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found) {
+void Pieces::collect(const std::vector<size_t>& wanted, std::vector<const Piece*>& found) {
     for (const size_t number : wanted) {
-        if (seen[number]) continue;
-        seen[number] = true;
         Entry& entry = entries[number];
+        if (std::exchange(entry.last_search, searches) == searches) continue;
         if (entry.piece.is_support && entry.piece.text.empty()) {
             const Family& family = families[entry.family];
             entry.piece.text = replace_all(
                 family.with_words(without_branches(family.pattern, false_macros), entry.member), "MODULE", module);
         }
         if (!entry.mentions) entry.mentions = mentioned_by(entry.piece.text);
-        collect(*entry.mentions, seen, found);
+        collect(*entry.mentions, found);
         found.push_back(&entry.piece);
     }
 }
 
 std::vector<const Pieces::Piece*> Pieces::needed_by(const std::string& text) {
-    std::vector<bool> seen(entries.size());
+    searches++;
     std::vector<const Piece*> found;
-    collect(mentioned_by(text), seen, found);
+    collect(mentioned_by(text), found);
     std::stable_partition(found.begin(), found.end(), [](const Piece* piece) { return piece->is_support; });
     return found;
 }

@@ -1,6 +1,8 @@
 #pragma once
 // The definitions that a generated file may need, of which it gets only those that it refers to.
 #include <bitset>
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <span>
@@ -35,7 +37,7 @@ public:
     std::string add_data(const std::string& wanted, std::string text);
 
     /// Tells whether the support files define a name, given less its `kg_`. This object must outlive it.
-    std::function<bool(std::string_view)> routines() const;
+    std::function<bool(std::string_view)> routines();
 
     /// What `text` depends on, each piece after those that it needs, and support first.
     std::vector<const Piece*> needed_by(const std::string& text);
@@ -50,33 +52,46 @@ private:
     struct Choice {
         std::vector<std::string_view> keys, values;
     };
-    /// What a heading stands for. Its members are numbered by their alternatives, the last choice changing fastest.
+    /// What a heading stands for. Its members are numbered by their alternatives, the last choice changing fastest. A
+    /// module needs few of them, so a heading is read only when a name is sought that it may define.
     struct Family {
-        std::string_view pattern;
+        std::string_view heading, pattern;
         std::vector<Choice> choices;
+        std::vector<std::string> names; ///< of each member, between spaces
+        std::vector<size_t> entries;    ///< of each member
 
-        size_t members() const;
         std::string with_words(std::string text, size_t member) const;
         /// The same for each member in turn.
         std::vector<std::string> with_all_words(std::string_view text) const;
+    };
+    /// How some of a family's names begin.
+    struct Stem {
+        std::string_view text;
+        size_t family;
     };
     struct Entry {
         Piece piece; ///< support has no text until it is first needed
         size_t family = 0, member = 0;
         std::optional<std::vector<size_t>> mentions; ///< likewise null
+        size_t last_search = 0;                      ///< that met it
     };
+    static constexpr size_t no_entry = SIZE_MAX;
 
     std::vector<std::string_view> false_macros;
     std::string module;
+    std::unordered_map<std::string_view, std::string_view> named_choices;
     std::vector<Family> families;
-    std::vector<Entry> entries;
-    std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name;
+    std::vector<Stem> stems;
+    std::deque<Entry> entries;
+    std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name; ///< all that have been sought
+    size_t searches = 0;
     std::bitset<256> marks; ///< the letter before each name's first `_`; most other names need not be looked up
 
-    static Choice parse_choice(std::string_view text);
-    void add_support(std::string_view names, size_t family);
-    std::vector<size_t> mentioned_by(const std::string& text) const;
-    void collect(const std::vector<size_t>& wanted, std::vector<bool>& seen, std::vector<const Piece*>& found);
+    void read_heading(Family& family) const;
+    size_t find_support(std::string_view name);
+    size_t& entry_of(std::string_view name);
+    std::vector<size_t> mentioned_by(const std::string& text);
+    void collect(const std::vector<size_t>& wanted, std::vector<const Piece*>& found);
 };
 
 } // namespace kgenc::c

@@ -76,6 +76,6 @@ std::string explain(const Kernel& kernel, const GenerateOptions&) {
 
 } // namespace
 
-Target target() { return {"cpu", file_names, generate, explain}; }
+Target target() { return {"cpu", file_names, generate, explain, nullptr, false, true}; }
 
 } // namespace kgenc::cpu

@@ -72,7 +72,7 @@ Target target() {
     const auto explain = [](const ir::Kernel& kernel, const GenerateOptions& options) {
         return gpu::explain(kernel, options, "cuda");
     };
-    return {"cuda", file_names, generate, explain, gpu::knobs};
+    return {"cuda", file_names, generate, explain, gpu::knobs, true, false};
 }
 
 } // namespace kgenc::cuda

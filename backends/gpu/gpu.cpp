@@ -5,7 +5,7 @@
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/large_stack.hpp"
+
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/device_maths.hpp"
 #include "codegen/passes/prepare.hpp"
@@ -36,18 +36,21 @@ bool has_several_steps(Statements block) {
     return steps > 1;
 }
 
+void add_loaded_buffers(const Expr& expr, bool is_place, VarSet& loaded) {
+    if (!touches_buffers(expr)) return;
+    if (!is_place && expr->op == Op::Load && is_buffer(expr->variable)) loaded.insert(expr->variable);
+    for (const Expr& operand : expr->operands) add_loaded_buffers(operand, takes_place(expr->op), loaded);
+}
+
 /// Not those that are only stored to or asked for an address.
 VarSet loaded_buffers(Statements body) {
-    std::map<Var, int> loads;
-    visit_accesses(body, [&](const Expr& access, bool written) {
-        if (!written && access->op == Op::Load && is_buffer(access->variable)) loads[access->variable]++;
-    });
-    visit_exprs(body, [&](const Expr& expr) {
-        if (takes_place(expr->op)) loads[expr->operands[0]->variable]--;
-    });
     VarSet loaded;
-    for (const auto& [variable, count] : loads)
-        if (count > 0) loaded.insert(variable);
+    visit_stmts(body, [&](const Stmt& stmt) {
+        const Expr* target = stmt.is<Store>()      ? &stmt.as<Store>()->target
+                             : stmt.is<Transfer>() ? &stmt.as<Transfer>()->to
+                                                   : nullptr;
+        for (const Expr* root : expressions_of(stmt)) add_loaded_buffers(*root, root == target, loaded);
+    });
     return loaded;
 }
 
@@ -77,24 +80,12 @@ bool has_bitcasts(const Kernel& kernel) {
     return contains_op(kernel.body, Op::Bitcast) || std::ranges::any_of(called_functions(kernel.body), has_own);
 }
 
-/// A target that takes both schedules has twice the work of another, so a second thread keeps ahead of it.
-std::future<void> schedule_ahead(const Compilation& compilation) {
-    return std::async(std::launch::async, on_large_stack, [&] {
-        for (size_t k = 1; k < compilation.module.kernels.size(); k++) {
-            compilation.gpu_schedule(k);
-            compilation.cpu_schedule(k);
-        }
-    });
-}
-
 } // namespace
 
 std::string launchers_text(const Compilation& compilation, std::string_view target, c::Printer& device,
                            c::Printer& host, const Hooks& hooks, std::string_view calls) {
     const GenerateOptions& options = compilation.options;
     const bool has_cpu_plans = hooks.cpu_plans && options.knobs.empty();
-    const auto ahead =
-        has_cpu_plans && compilation.module.kernels.size() > 1 ? schedule_ahead(compilation) : std::future<void>();
     FaultSites sites;
     const Var fault = c::make_fault_word("fault");
     Legaliser legaliser(device.pieces.routines(), fault, sites);
@@ -121,7 +112,7 @@ std::string launchers_text(const Compilation& compilation, std::string_view targ
             return launcher;
         };
         FlatBuffers buffers = compilation.buffers(k);
-        // The CPU's comes first, since it is the sooner ready when targets run side by side.
+
         Block tasks = has_cpu_plans ? finished(clone(compilation.cpu_schedule(k)), "_cpu") : Block();
         Block body = finished(compilation.gpu_schedule(k), "");
         if (has_cpu_plans) {

@@ -73,8 +73,8 @@ std::vector<std::string> Programs::launch(const Launch& launch, const std::vecto
         if (!parameter->extents.empty())
             lines.push_back(fmt::format("    kg_give(handle, {0}, sizeof {0});", arguments[k]));
         else
-            lines.push_back(fmt::format("    kg_give_{}(handle, {});",
-                                        is_buffer(parameter) ? "buffer" : name_of(parameter->type), arguments[k]));
+            lines.push_back(concatenate({"    kg_give_", is_buffer(parameter) ? "buffer" : name_of(parameter->type),
+                                         "(handle, ", arguments[k], ");"}));
     }
     lines.insert(lines.end(), {"    kg_start(handle);", "}"});
     return lines;

@@ -91,7 +91,7 @@ Target target() {
         if (options.knobs.empty()) text += "on a CPU device, the plans are those for cpu\n";
         return text;
     };
-    return {"opencl", file_names, generate, explain, gpu::knobs};
+    return {"opencl", file_names, generate, explain, gpu::knobs, true, true};
 }
 
 } // namespace kgenc::opencl

@@ -69,11 +69,11 @@ void Divergence::walk(Statements block, int depth) {
         for (const Axis& axis : axes_of(stmt))
             if (varies(axis.begin)) mark(axis.index);
         const auto inner = blocks_of(stmt);
-        if (inner.empty())
-            for (const Var& variable : written_variables(only(stmt))) {
-                if (depth > depths[variable]) masked.insert(variable);
-                if (differs || depth > depths[variable]) mark(variable);
-            }
+        const auto write = [&](const Var& variable) {
+            if (depth > depths[variable]) masked.insert(variable);
+            if (differs || depth > depths[variable]) mark(variable);
+        };
+        if (inner.empty()) visit_written(only(stmt), write);
         const bool splits = !inner.empty() && (stmt.is<If>() ? differs : diverges(stmt));
         for (const Block* part : inner) walk(*part, depth + (splits ? 1 : 0));
     }

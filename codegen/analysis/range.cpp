@@ -1,6 +1,7 @@
 #include "codegen/analysis/range.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace kgenc::ir {
 namespace {
@@ -121,9 +122,15 @@ Wide value_of(Scalar value, Type type) { return is_signed(type) ? Wide{value.int
 bool Range::fits(Type type) const { return within(range_of(type)); }
 
 Range range_of(Type type) {
-    if (type == Type::Bool) return unknown_truth;
-    const Wide count = Wide{1} << bits_of(type), half = count >> 1;
-    return is_signed(type) ? Range{-half, half - 1} : Range{0, count - 1};
+    static constexpr auto ranges = [] {
+        std::array<Range, static_cast<size_t>(Type::Void) + 1> all{unknown_truth};
+        for (size_t k = 1; k < all.size(); k++) {
+            const Wide count = Wide{1} << bits_of(static_cast<Type>(k)), half = count >> 1;
+            all[k] = is_signed(static_cast<Type>(k)) ? Range{-half, half - 1} : Range{0, count - 1};
+        }
+        return all;
+    }();
+    return ranges[static_cast<size_t>(std::min(type, Type::Void))];
 }
 
 void Ranges::assume(const Var& variable, Range range) { variables[variable] = range; }
@@ -163,15 +170,16 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
 
 Range Ranges::of(const Expr& expr) {
     if (expr->op == Op::Constant && is_integer(expr->type)) return exactly(value_of(expr->value, expr->type));
-    if (const size_t* number = expr->op == Op::Load ? nullptr : numbers.find(expr)) return cache[*number].second;
-    Range range = range_of(expr->type);
-    if (const auto ideal = unwrapped(expr)) {
-        if (ideal->within(range))
-            range = *ideal;
-        else if (expr->exact && !(expr->op == Op::ShiftLeft && is_unsigned(expr->type))) // which may lose bits
-            range = {std::clamp(ideal->low, range.low, range.high), std::clamp(ideal->high, range.low, range.high)};
-    }
-    if (expr->op == Op::Load) return range;
+    const auto in_type = [&](const Range& ideal) {
+        const Range range = range_of(expr->type);
+        if (ideal.within(range)) return ideal;
+        if (!expr->exact || (expr->op == Op::ShiftLeft && is_unsigned(expr->type))) return range; // it may lose bits
+        return Range{std::clamp(ideal.low, range.low, range.high), std::clamp(ideal.high, range.low, range.high)};
+    };
+    if (expr->op == Op::Load) return in_type(of_variable(expr));
+    if (const size_t* number = numbers.find(expr)) return cache[*number].second;
+    const auto ideal = unwrapped(expr);
+    const Range range = ideal ? in_type(*ideal) : range_of(expr->type);
     numbers[expr] = cache.size();
     cache.emplace_back(expr, range);
     return range;

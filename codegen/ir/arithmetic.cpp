@@ -375,7 +375,7 @@ std::span<const MathFunction> math_functions() { return math_table; }
 
 const MathFunction* find_math_function(std::string_view name) {
     for (const MathFunction& function : math_table)
-        if (function.name == name) return &function;
+        if (name.starts_with(function.name[0]) && function.name == name) return &function;
     return nullptr;
 }
 

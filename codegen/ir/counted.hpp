@@ -37,7 +37,10 @@ private:
     Box* box = nullptr;
 
     [[gnu::noinline]] static void release(Box* box) {
-        if (box->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+        if (box->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(box);
+    }
+
+    [[gnu::noinline]] static void destroy(Box* box) {
         box->~Box();
         operator delete(box);
     }

@@ -1,5 +1,6 @@
 #pragma once
 #include <algorithm>
+
 #include <array>
 #include <cstdint>
 #include <initializer_list>
@@ -23,8 +24,9 @@ public:
     SmallVector(std::vector<Item> all) : SmallVector(std::move_iterator(all.begin()), std::move_iterator(all.end())) {}
     SmallVector(const SmallVector& other) : SmallVector(other.begin(), other.end()) {}
     SmallVector(SmallVector&& other) noexcept
-        : count(std::exchange(other.count, 0)), room(std::exchange(other.room, few)), own(std::move(other.own)) {
-        if (room > few) items = std::exchange(other.items, other.own.data());
+        : count(std::exchange(other.count, 0)), room(std::exchange(other.room, few)) {
+        for (uint32_t k = 0; k < few; k++) std::construct_at(own + k, std::move(other.own[k]));
+        if (room > few) items = std::exchange(other.items, other.own);
     }
     SmallVector& operator=(SmallVector other) noexcept {
         std::destroy_at(this);
@@ -64,8 +66,8 @@ public:
 
 private:
     uint32_t count = 0, room = few;
-    std::array<Item, few> own{};
-    Item* items = own.data();
+    Item own[few] = {};
+    Item* items = own;
 
     [[gnu::noinline]] void free_items() { delete[] items; }
 

@@ -8,7 +8,7 @@
 namespace kgenc::ir {
 namespace {
 
-std::span<Axis> mutable_axes(Stmt& stmt) {
+inline std::span<Axis> mutable_axes(Stmt& stmt) {
     if (auto* loop = stmt.as<For>()) return {&loop->axis, 1};
     if (auto* points = stmt.as<Foreach>()) return points->axes;
     if (auto* reduction = stmt.as<Reduction>()) return reduction->axes;
@@ -18,7 +18,7 @@ std::span<Axis> mutable_axes(Stmt& stmt) {
 // The walks take most of the compiler's time, so they make no lists, and their steps are templates that inline.
 
 template <class Action>
-void for_each_root(const Stmt& constant_stmt, const Action& action) {
+[[gnu::always_inline]] inline void for_each_root(const Stmt& constant_stmt, const Action& action) {
     Stmt& stmt = const_cast<Stmt&>(constant_stmt);
     const auto each = [&](auto&... exprs) { ((exprs ? action(exprs) : void()), ...); };
     if (auto* declaration = stmt.as<Declare>()) return each(declaration->value);
@@ -61,7 +61,8 @@ void for_each_stmt(Run&& block, const Action& action) {
 template <class Action>
 void for_each_node(const Expr& expr, const Action& action) {
     action(expr);
-    for (const Expr& operand : expr->operands) for_each_node(operand, action);
+    for (const Expr& operand : expr->operands)
+        operand->operands.empty() ? action(operand) : for_each_node(operand, action);
 }
 
 template <class Action>
@@ -376,18 +377,22 @@ VarSet read_variables(Statements block) {
     return found;
 }
 
-VarSet written_variables(Statements block) {
-    VarSet found;
-    const auto add_outputs = [&](const Expr& call) {
+void visit_written(Statements block, Callback<void(const Var&)> visitor) {
+    const auto visit_outputs = [&](const Expr& call) {
         for (size_t k = 0; k < call->operands.size(); k++)
             if (call->operands[k]->op == Op::Reference && call->function->parameters[k]->direction != Direction::In)
-                found.insert(call->operands[k]->variable);
+                visitor(call->operands[k]->variable);
     };
     for_each_stmt(block, [&](const Stmt& stmt) {
-        if (const auto* store = stmt.as<Store>()) found.insert(store->target->variable);
-        if (const auto* transfer = stmt.as<Transfer>()) found.insert(transfer->to->variable);
-        for_each_op(stmt, Op::Call, add_outputs);
+        if (const auto* store = stmt.as<Store>()) visitor(store->target->variable);
+        if (const auto* transfer = stmt.as<Transfer>()) visitor(transfer->to->variable);
+        for_each_op(stmt, Op::Call, visit_outputs);
     });
+}
+
+VarSet written_variables(Statements block) {
+    VarSet found;
+    visit_written(block, [&](const Var& variable) { found.insert(variable); });
     return found;
 }
 

@@ -90,6 +90,8 @@ bool mentions(const Expr& expr, const VarSet& variables);
 VarSet read_variables(Statements block);
 /// Those stored to, or passed to be written; a declaration does not count.
 VarSet written_variables(Statements block);
+/// The same, once for each write.
+void visit_written(Statements block, Callback<void(const Var&)> visitor);
 VarSet declared_variables(Statements block);
 /// Used but not declared.
 VarSet free_variables(Statements block);

@@ -30,9 +30,15 @@ Stmt transpose_lanes(const Var& array) { return Evaluate{intrinsic("transpose", 
 
 std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting, int least_bytes,
                                   LaneFunctions& functions) {
+    const LaneFacts facts(block, setting, {setting.lane});
+    visit_stmts(block, [&](const Stmt& stmt) {
+        const auto* declaration = stmt.as<Declare>();
+        if (declaration && is_float(declaration->variable->type) && facts.divergence.varies(declaration->variable))
+            least_bytes = std::max(least_bytes, bytes_of(declaration->variable->type));
+    });
     for (int bytes = least_bytes; bytes <= 8; bytes *= 2) {
         try {
-            Vectoriser vectoriser(block, setting, bytes, {setting.lane}, functions);
+            Vectoriser vectoriser(facts, setting, bytes, functions);
             LaneCode code{vectoriser.run(block), bytes};
             code.block.insert(code.block.begin(), Declare{setting.count, VectorOps(bytes).lane_count()});
             if (vectoriser.has_streams) code.block.emplace_back(Evaluate{intrinsic("end_streams", Type::Void)});

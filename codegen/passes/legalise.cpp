@@ -45,6 +45,10 @@ Expr legal_cast(Type type, Expr value) {
     return cast(type, value);
 }
 
+bool is_plain_cast(Type from, Type to) {
+    return !is_half(from) && !is_half(to) && to != Type::Bool && !(is_float(from) && is_integer(to));
+}
+
 Expr legal_bitcast(const Expr& expr) {
     const Expr& value = expr->operands[0];
     if (is_half(expr->type) || is_half(value->type)) {
@@ -111,7 +115,8 @@ Expr legal_operation(const Expr& expr) {
     const Operands& operands = expr->operands;
     switch (expr->op) {
     case Op::Constant: return legal_constant(expr);
-    case Op::Cast: return expr->exact ? expr : legal_cast(expr->type, operands[0]);
+    case Op::Cast:
+        return expr->exact || is_plain_cast(operands[0]->type, expr->type) ? expr : legal_cast(expr->type, operands[0]);
     case Op::Bitcast: return legal_bitcast(expr);
     case Op::Saturate: return legal_saturate(expr->type, operands[0]);
     case Op::Negate: return is_float(expr->type) ? expr : wrapping(expr);
@@ -190,6 +195,7 @@ Expr Legaliser::legalise(const Expr& expr, std::string_view owner) {
         if (Expr own = routine(expr->text, expr->operands[0]->type, expr->type, expr->operands); is_provided(own->text))
             return own;
     if (!is_division(expr->op) || !is_integer(expr->type)) return legal_operation(expr);
+    if (expr->exact && expr->op < Op::FloorDivide) return expr;
     ExprNode node = *expr;
     if (is_unsigned(node.type) && node.op >= Op::FloorDivide)
         node.op = node.op == Op::Modulo ? Op::Remainder : Op::Divide;

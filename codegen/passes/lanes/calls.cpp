@@ -55,7 +55,7 @@ FunctionRef Vectoriser::vector_function(const FunctionRef& function, const std::
     append(body, remove_returns(std::move(own), value ? value->variable : Var()));
     if (value) body.emplace_back(Evaluate{value});
 
-    Vectoriser inner(body, setting, bytes, seeds, functions);
+    Vectoriser inner({body, setting, seeds}, setting, bytes, functions);
     for (const Var& parameter : parameters)
         result.parameters.push_back(seeds.contains(parameter) ? inner.vector_variable(parameter) : parameter);
     if (needs_mask(*function)) result.parameters.push_back(local("active", words(true)));

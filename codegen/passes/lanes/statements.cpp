@@ -19,10 +19,12 @@ bool continues(Statements block) {
 
 } // namespace
 
-Vectoriser::Vectoriser(const Block& block, const LaneSetting& setting, int bytes, const VarSet& seeds,
-                       LaneFunctions& functions)
-    : VectorOps(bytes), setting(setting), functions(functions), divergence(block, seeds),
-      ranges(variable_ranges(block, setting.assumed)), assigned(written_variables(block)) {}
+LaneFacts::LaneFacts(const Block& block, const LaneSetting& setting, const VarSet& seeds)
+    : divergence(block, seeds), ranges(variable_ranges(block, setting.assumed)), assigned(written_variables(block)) {}
+
+Vectoriser::Vectoriser(LaneFacts facts, const LaneSetting& setting, int bytes, LaneFunctions& functions)
+    : VectorOps(bytes), setting(setting), functions(functions), divergence(std::move(facts.divergence)),
+      ranges(std::move(facts.ranges)), assigned(std::move(facts.assigned)) {}
 
 Block Vectoriser::run(const Block& block) {
     return collect(mask, [&] { statements(block); });

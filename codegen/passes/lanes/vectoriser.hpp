@@ -6,11 +6,20 @@
 
 namespace kgenc::ir {
 
+/// What holds of a block whatever the width of its lanes.
+struct LaneFacts {
+    /// The variables of `seeds` differ from lane to lane.
+    LaneFacts(const Block& block, const LaneSetting& setting, const VarSet& seeds);
+
+    Divergence divergence;
+    Ranges ranges;
+    VarSet assigned;
+};
+
 /// Code under a mask runs only if some lane is active, unless it is harmless. A lane that is not holds any bits.
 class Vectoriser : VectorOps {
 public:
-    Vectoriser(const Block& block, const LaneSetting& setting, int bytes, const VarSet& seeds,
-               LaneFunctions& functions);
+    Vectoriser(LaneFacts facts, const LaneSetting& setting, int bytes, LaneFunctions& functions);
 
     Block run(const Block& block);
     bool has_streams = false;
