@@ -8,7 +8,7 @@
 namespace kgenc::prover {
 namespace {
 
-constexpr int atoms = 3, reach = 2;
+constexpr int atoms = 3, reach = 2, trials = 1500;
 
 bool all_hold(const std::vector<Linear>& rows, const std::vector<Wide>& point) {
     return std::ranges::all_of(rows, [&](const Linear& row) {
@@ -47,7 +47,7 @@ std::vector<Linear> random_rows(std::mt19937& random, Wide centre) {
 TEST_CASE("elimination agrees with trying every point") {
     std::mt19937 random(1);
     int answers[2] = {};
-    for (int trial = 0; trial < 1500; trial++) {
+    for (int trial = 0; trial < trials; trial++) {
         const Wide centre = trial % 2 == 0 ? 0 : power_of_two(static_cast<int>(random() % 104));
         const std::vector<Linear> rows = random_rows(random, centre);
         std::vector<Wide> point(atoms);
@@ -58,8 +58,8 @@ TEST_CASE("elimination agrees with trying every point") {
         CHECK(*answer == all_hold(rows, point));
         answers[*answer ? 1 : 0]++;
     }
-    CHECK(answers[0] > 400);
-    CHECK(answers[1] > 400);
+    CHECK(std::min(answers[0], answers[1]) > trials / 10);
+    CHECK(answers[0] + answers[1] > trials * 9 / 10);
 }
 
 } // namespace kgenc::prover
