@@ -61,6 +61,10 @@ def plan_calls():
         np.array([-np.inf, -0.0, 0, 1, np.inf, np.nan], "f4"), (h, w), p=[1e-3, 0.1, 0.1, 0.5, 0.298, 1e-3]
     )
     ties[0] = np.inf
+    # Rounding these to f32 first would make them ties.
+    near_ties = np.outer(
+        np.arange(2049, 2149) * 2.0 ** random.integers(-36, 6, 100), [1 - 1e-12, 1, -1 - 1e-12]
+    ).ravel()
     mixed = {"a": make("u1", h, w), "b": make("i2", h, w), "c": make("f2", h, w)}
     return [
         call("mix", plane, mixed, d=make("i1", h, w), e=make("f2", h, w)),
@@ -137,6 +141,34 @@ def plan_calls():
         ),
         *(call("powers", {"h": h, "w": b}, {"v": make("f4", h, b, 2)}, y=make("f4", h)) for b in (4, 21)),
         call("tally", {"h": 20, "w": n}, {"x": np.full((20, n), -32768, "i2")}, totals=make("i8", n), all=make("i8")),
+        *(
+            call(
+                "edges",
+                {"h": a, "w": b},
+                {"x": make("u1", 2 * a, 2 * b), "v": make("i2", a, b), "u": make("i4", a, b)},
+                y=make("u1", a, b),
+                z=make("i4", a, b),
+            )
+            for a, b in ((3, 1), (5, 2), (70, 14), (9, 64), (9, 331))
+        ),
+        *(
+            call("filter", {"n": a, "m": m}, {"x": make("i2", a), "taps": make("i2", m)}, y=make("i4", a))
+            for a, m in ((n, 41), (30, 41))
+        ),
+        call("resize", {"h": 9, "w": 150, "p": 13, "q": 203}, {"x": make("u1", 9, 150, 3)}, y=make("u1", 13, 203, 3)),
+        call("runs", plane, {"x": make("u1", h, w)}, t=make("i4", h, 11)),
+        call("runs", {"h": 3, "w": n}, {"x": make("u1", 3, n)}, t=make("i4", 3, 51)),
+        call("margins", plane, {"x": make("u1", h, w)}, rows=make("i4", h), columns=make("i4", w)),
+        *(call("row_bins", {"h": 3, "w": b}, {"x": make("u1", 3, b)}, bins=make("i4", 3, 16)) for b in (w, n)),
+        call("turn", {"w": 21, "h": 203}, {"a": make("u2", 21, 203)}, b=make("u2", 203, 21)),
+        call("turn", {"w": 203, "h": 21}, {"a": make("u2", 203, 21)}, b=make("u2", 21, 203)),
+        call(
+            "halves",
+            {"n": len(near_ties)},
+            {"x": near_ties},
+            y=make("f2", len(near_ties)),
+            at=make("i2", len(near_ties)),
+        ),
         call("bins", {"n": 9 * n}, {"at": make("u1", 9 * n), "x": make("f4", 9 * n)}, sums=make("f4", 256)),
     ]
 
@@ -298,6 +330,12 @@ def test_each_pattern_gets_its_plan(kgenc):
         "pixels": "last two dimensions are one",
         "powers": "keeps its rows, when w is at most 8",
         "bins": "a copy of each reduce buffer",
+        "filter": "4 vectors go round each loop together",
+        "resize": "scaled indices come from tables",
+        "edges": "no index wraps in 32 bits",
+        "runs": "over i, j_run",
+        "row_bins": "a count of each value of a byte",
+        "margins": "a reduction for each reduce buffer",
         "swap": "over i_a, i_b, i_c",
         "levels": "a count of each value of a byte",
     }

@@ -27,6 +27,7 @@ bool walks_columns(const Stmt& loop, const Foreach& stage, const Var& lane) {
     return contains_expr(only(loop), [&](const Expr& access) {
         const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
         return is_buffer(access->variable) && access->op == Op::Load && steps.step(access) > 0 &&
+               !slides_along_row(access, axes_of(loop)[0].index) &&
                std::ranges::any_of(access->operands, [&](const Expr& at) { return !forms.axes_in(at).empty(); }) &&
                std::ranges::all_of(stage.axes, is_used);
     });
@@ -60,6 +61,14 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
     return {};
 }
 
+bool combines_along_row(const Foreach& stage) {
+    LaneSteps steps(stage.axes.back().index, stage.body);
+    return contains_stmt(stage.body, [&](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        return store && store->combine != Combine::None && steps.step(store->target) == 1;
+    });
+}
+
 Split plan_copies(const Foreach& stage) {
     constexpr int64_t small_buffer = 2048, points_an_element = 8, cheap_point = 16;
     Expr elements = index(0);
@@ -80,6 +89,7 @@ Split plan_copies(const Foreach& stage) {
     return {.kind = Split::Kind::Copies,
             .byte = byte,
             .notes = notes,
+            .is_cheap = is_cheap && !combines_along_row(stage),
             .condition = at_most(elements * points_an_element, points_of(stage.axes)),
             .reason = "there are far more points than elements"};
 }

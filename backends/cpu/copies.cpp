@@ -99,7 +99,7 @@ Block in_noted_runs(const Axis& row, const Var& way, int64_t ways, Block body, c
 } // namespace
 
 SplitStages use_copies(const Foreach& stage, const Split& split) {
-    constexpr int64_t most_elements = 1 << 25, points_an_element = 16;
+    constexpr int64_t most_elements = 1 << 25, points_an_element = 16, cheap_turns = 4;
     const int64_t ways = split.ways;
     SplitStages result;
     const auto targets = reduce_buffers(stage.body);
@@ -151,8 +151,8 @@ SplitStages use_copies(const Foreach& stage, const Split& split) {
         append(parts.body, tally_points({axes, body}, split.byte, parts.axes[0], result.host));
     else if (split.notes)
         append(parts.body, loop_over(outer, in_noted_runs(axes.back(), way, ways, body, parts.axes[0], result.host)));
-    else if (ways > 1)
-        append(parts.body, loop_over(outer, take_turns(axes.back(), way, ways, ways, body)));
+    else if (ways > 1 || split.is_cheap)
+        append(parts.body, loop_over(outer, take_turns(axes.back(), way, ways, cheap_turns, body)));
     else
         parts.body.emplace_back(Foreach{axes, body});
     result.parts = with_own_variables(std::move(parts));

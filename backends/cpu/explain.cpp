@@ -5,6 +5,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/inline_producers.hpp"
 #include "parser/text.hpp"
 
@@ -22,6 +23,7 @@ std::string describe(const Plan& plan, const Foreach& stage) {
     if (plan.lane_axes.empty()) return text + "; scalar code";
     text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
                         lane_axis_of(stage, plan) ? "" : " inside each point");
+    if (plan.vectors_abreast > 1) text += fmt::format("; {} vectors go round each loop together", plan.vectors_abreast);
     if (plan.batch) text += "; each pass takes a few points";
     if (!plan.kept_rows.empty()) text += "; each point keeps its rows";
     if (!plan.walked.empty()) text += "; a few elements of each row at a time, transposed";
@@ -57,6 +59,7 @@ std::string explain_plans(const Kernel& kernel) {
         number++;
         text += fmt::format("stage {}, {}{}:\n", number, axes.empty() ? "one point" : "over " + axes,
                             in_place_note(kernel, number));
+        if (!part_combines(*stmt.as<Foreach>()).empty()) return void(text += "  a reduction for each reduce buffer\n");
         for (DenseForm& form : dense_forms(stage)) {
             text += fmt::format("  {}\n", form.description);
             stage = std::move(form.stage);

@@ -128,7 +128,8 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
         Block fetches;
         visit_exprs(loop->body, [&](const Expr& access) {
             const Var& buffer = access->variable;
-            if (!plan.fetched.contains(buffer) || access->op != Op::Load) return;
+            if (!plan.fetched.contains(buffer) || access->op != Op::Load || slides_along_row(access, loop->axis.index))
+                return;
             const int64_t fields = fields_of(*buffer);
             std::vector<Expr> indices(buffer->rank(), index(0));
             std::copy_n(access->operands.begin(), buffer->dimensions.size(), indices.begin());

@@ -105,7 +105,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
 
     DenseForm form{.stage = stage, .condition = less(0, channels.end), .suffix = "_flat"};
     Block& body = form.stage.body;
-    const Interior interior = find_interior(body, pixels->index, {}, index(0), index(1));
+    const Interior interior = find_interior(body, pixels->index);
     const Axis inner = interior.part_of({pixels->index, index(0), maximum(pixels->end, 0)}, form.sizes);
     if (interior.begin) form.rest = edges_of(stage, inner);
     body = interior.body;

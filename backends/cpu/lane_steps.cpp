@@ -125,6 +125,15 @@ std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lan
     return reads;
 }
 
+bool slides_along_row(const Expr& access, const Var& loop) {
+    const size_t rank = access->variable->dimensions.size();
+    if (rank == 0) return false;
+    for (size_t k = 0; k < access->operands.size(); k++)
+        if (k + 1 != rank && mentions(access->operands[k], {loop})) return false;
+    const auto slope = LaneSteps(loop, {}).slope(access->operands[rank - 1]);
+    return slope && *slope != 0 && std::abs(*slope) <= most_fields;
+}
+
 bool is_transpose(const Foreach& stage) {
     const VarSet written = written_variables(stage.body);
     return std::ranges::any_of(stage.axes, [&](const Axis& axis) {

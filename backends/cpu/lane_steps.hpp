@@ -38,6 +38,9 @@ ir::Expr place_in_row(const ir::Expr& access, ir::Expr column);
 std::vector<ir::Expr> crossed_reads(ir::Statements body, const ir::Var& band, const ir::Var& lane,
                                     const ir::VarSet& changing);
 
+/// Whether a loop's index moves the access only a little way along its row, as in a filter.
+bool slides_along_row(const ir::Expr& access, const ir::Var& loop);
+
 /// Whether a stage has such reads across its last axis.
 bool is_transpose(const ir::Foreach& stage);
 

@@ -26,7 +26,7 @@ constexpr int64_t interleaved_totals = 4;
 /// rough for a float sum whose range may reach far outside the buffer.
 Interior interior_of(const Reduction& loop) {
     const Axis& axis = loop.axes[0];
-    Interior interior = find_interior(loop.body, axis.index, {}, index(0), index(1));
+    Interior interior = find_interior(loop.body, axis.index);
     if (!interior.begin) return interior;
     const IndexForms forms({}, {});
     const auto end = forms.of(axis.end), inner_end = forms.of(interior.end);

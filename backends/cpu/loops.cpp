@@ -155,6 +155,9 @@ void LoopWriter::run(Block& task, std::span<const Axis> whole) {
         if (lane < axes.size() && stmt.is<Foreach>()) return append(out, points(std::move(*stmt.as<Foreach>()), lane));
         if (lane < axes.size() && stmt.is<Reduction>())
             return append(out, reduction(std::move(*stmt.as<Reduction>()), lane));
+        // A window that is written with `for` is unrolled too, so that a band's rows share its loads.
+        if (auto* loop = stmt.as<For>(); loop && plan.band_rows > 1 && !loop->step && !loop->unroll)
+            return append(out, loop_over(axes, std::move(loop->body)));
         Block serial{std::move(stmt)};
         if (!axes.empty() || serial[0].is<Foreach>()) serialise(serial);
         append(out, std::move(serial));

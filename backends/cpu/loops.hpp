@@ -1,5 +1,6 @@
 #pragma once
 // Turns a task's Foreach and Reduction statements into serial loops for one lane, as its plan says.
+#include "backends/cpu/interior.hpp"
 #include "backends/cpu/plan.hpp"
 #include "backends/cpu/windows.hpp"
 #include "codegen/passes/lanes.hpp"
@@ -26,11 +27,21 @@ private:
         ir::Axis band;      ///< the rows that are this run's own; no index if there is no band
         ir::Expr first_row; ///< of the rows that are done at once, which may reach back before its own
         ir::Expr rows;
+        ir::Expr height;   ///< from one band to the next
         ir::Expr is_whole; ///< whether there are that many
         bool may_repeat = false, is_aligned = false;
         ir::Block* before_bands = nullptr; ///< for what one band leaves to the next
 
         ir::Block for_each_row(ir::Block body) const;
+    };
+
+    /// What becomes of a window's border rule along a row.
+    struct Ends {
+        Interior interior;
+        std::optional<Interior> edges;
+        ir::Block weights; ///< what must be declared before the edges' body
+
+        const Interior& ragged() const { return edges ? *edges : interior; }
     };
 
     static constexpr int64_t strip_run = 4;
@@ -70,9 +81,14 @@ private:
     void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body) const;
 
     // rows.cpp
+    std::vector<ir::Axis> whole_axes(const Row& row) const;
+    ir::Block vectors_abreast(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body);
     ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block body, ir::Block& before);
     ir::Axis whole_part(const Row& row, ir::Block body, ir::Block& out);
-    ir::Block row_loops(Row row, const ir::Block& body);
+    ir::Axis between_masked(const ir::Axis& inner, const ir::Axis& reached, ir::Block& out) const;
+    ir::Block masked_part(const Row& row, const ir::Axis& reached, const ir::Axis& done, const Ends& ends);
+    Ends ends_of(const Row& row, const ir::Block& body) const;
+    ir::Block row_loops(Row row, const ir::Block& body, Ends ends);
     ir::Block points(ir::Foreach loop, size_t lane);
 
     // windows.cpp
@@ -82,7 +98,8 @@ private:
     // squares.cpp
     static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);
     ir::Block turn_reads(const ir::Axis& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
-                         const ir::Var& step, ir::Block fetches, ir::Block& body);
+                         const ir::Var& step, ir::Block fetches, ir::Block& body, const ir::Expr& points = {});
+    ir::Block masked_squares(const ir::Axis& band, const ir::Axis& row, ir::Block body);
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
                      ir::Block fetches, ir::Block body);
     ir::Block squares(const ir::Var& plane, const ir::Axis& band, const ir::Axis& row, const ir::Block& body);

@@ -24,6 +24,8 @@ struct Plan {
     int64_t band_rows = 1;
     /// A task of a transpose takes about so much of the band.
     int64_t band_part = 0;
+    /// So many neighbouring vectors go round a point's long loops together, so that no turn waits for the last.
+    int64_t vectors_abreast = 1;
     /// Rows that are short enough for a point to keep.
     std::vector<KeptRow> kept_rows;
     /// The buffers whose rows a point goes along, and keeps a few elements of at a time.
@@ -63,13 +65,14 @@ struct Split {
         Copies, ///< each task combines into a copy of its own of the `reduce` buffers
     };
     Kind kind = Kind::None;
-    size_t reduction = 0; ///< its place in the stage's body
-    ir::Var lane_axis;    ///< of Sweeps and Strips
-    int64_t ways = 1;     ///< of Copies: neighbouring points take turns among so many
-    ir::Expr byte;        ///< of Copies, if its values are counted first
-    bool notes = false;   ///< of Copies: vectors work out the places first
-    ir::Expr condition;   ///< for the launcher; where it fails the stage stays whole
-    std::string reason;   ///< the condition in words
+    size_t reduction = 0;  ///< its place in the stage's body
+    ir::Var lane_axis;     ///< of Sweeps and Strips
+    int64_t ways = 1;      ///< of Copies: neighbouring points take turns among so many
+    ir::Expr byte;         ///< of Copies, if its values are counted first
+    bool notes = false;    ///< of Copies: vectors work out the places first
+    bool is_cheap = false; ///< of Copies: scalars work them out as quickly
+    ir::Expr condition;    ///< for the launcher; where it fails the stage stays whole
+    std::string reason;    ///< the condition in words
 };
 
 /// `changing` are the buffers that the stage may write, under any name.

@@ -4,6 +4,8 @@
 #include "backends/cpu/windows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/abreast.hpp"
+#include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
 
@@ -140,20 +142,24 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
 }
 
-/// Where every row of points reads the same row of a buffer.
+/// Where every row of points reads the same rows of a buffer.
 void choose_strip(const Foreach& stage, Plan& plan) {
     constexpr int64_t cached_bytes = 128 << 10, least_strip = 512;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || !plan.row_axis || plan.band_rows == 0) return;
     const IndexForms forms(indices_of(stage.axes), stage.body);
     VarSet shared;
-    visit_exprs(stage.body, [&](const Expr& access) {
-        if (is_buffer(access->variable) && access->variable->dimensions.size() == 1 && access->op == Op::Load &&
-            forms.axes_in(access->operands[0]) == VarSet{lane})
+    const auto is_shared = [&](const Expr& at) { return forms.axes_in(at).empty(); };
+    visit_exprs(stage.body, Op::Load, [&](const Expr& access) {
+        const size_t rank = is_buffer(access->variable) ? access->variable->dimensions.size() : 0;
+        if (rank > 0 && forms.axes_in(access->operands[rank - 1]) == VarSet{lane} &&
+            std::ranges::all_of(access->indices().first(rank - 1), is_shared) &&
+            (rank == 1 || plan.vectors_abreast > 1))
             shared.insert(access->variable);
     });
     int64_t bytes = 0;
-    for (const Var& buffer : shared) bytes += buffer->elements() * bytes_of(buffer->type);
+    for (const Var& buffer : shared)
+        bytes += buffer->elements() * bytes_of(buffer->type) * (buffer->dimensions.size() > 1 ? few_rows : 1);
     if (bytes == 0) return;
     plan.strip_axis = lane;
     plan.strip = std::max(cached_bytes / bytes, least_strip);
@@ -170,6 +176,48 @@ void choose_scattered_strip(const Foreach& stage, Plan& plan) {
         if (next == plan.row_axis || !indices_of(stage.axes).contains(next)) return;
         plan.strip_axis = plan.row_axis;
         plan.strip = few_rows;
+    });
+}
+
+/// For light loops over what is in the cache, as in a filter whose length is known only at launch.
+void choose_abreast(const Foreach& stage, Plan& plan) {
+    constexpr int64_t vectors = 4, costliest_turn = 16, most_carried_bytes = 16;
+    const Var lane = lane_axis_of(stage, plan);
+    if (!lane || plan.band_axis || cost_of(stage.body) <= costliest_turn * vectors) return;
+    const auto is_unsuited = [](const Expr& expr) {
+        return expr->op == Op::Call || (is_buffer(expr->variable) &&
+                                        (fields_of(*expr->variable) > 1 || expr->variable->layout == Layout::Aosoa));
+    };
+    if (contains_expr(stage.body, is_unsuited) || can_fault(stage.body)) return;
+    Block body = stage.body;
+    serialise(body);
+    const Axis& points = *std::ranges::find(stage.axes, lane, &Axis::index);
+    const AbreastLoops loops = abreast_loops({&points, 1}, body);
+    const auto is_light = [&](const InnerLoop& loop) {
+        LaneSteps steps(lane, loop.turn);
+        return cost_of(loop.turn) <= costliest_turn && !contains_expr(loop.turn, [&](const Expr& access) {
+                   if (!is_buffer(access->variable) || steps.step(access) == 0) return false;
+                   const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
+                   return steps.step(access) != 1 || (std::ranges::all_of(stage.axes, is_used) &&
+                                                      access->variable->dimensions.size() > stage.axes.size());
+               });
+    };
+    if (!loops.inner.empty() && loops.carried <= most_carried_bytes && std::ranges::all_of(loops.inner, is_light))
+        plan.vectors_abreast = vectors;
+}
+
+/// Where pixels whose channels the launch decides are transposed.
+void choose_turned_strip(const Foreach& stage, Plan& plan) {
+    constexpr int64_t elements = 512;
+    const Var lane = lane_axis_of(stage, plan);
+    if (!lane || !plan.row_axis || plan.band_axis) return;
+    visit_accesses(stage.body, [&](const Expr& access, bool) {
+        const size_t rank = access->variable->dimensions.size();
+        if (access->op != Op::Load || rank < 3 || scalar_of(access->operands[rank - 2]) != plan.row_axis ||
+            !mentions(access->operands[rank - 3], {lane}) || !mentions(access->operands[rank - 1], {lane}))
+            return;
+        plan.strip_axis = lane;
+        plan.strip = elements;
     });
 }
 
@@ -211,8 +259,10 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_band(stage, changing, plan);
     choose_sharing_band(stage, changing, plan);
     choose_fetches(stage, plan);
+    choose_abreast(stage, plan);
     choose_strip(stage, plan);
     choose_scattered_strip(stage, plan);
+    choose_turned_strip(stage, plan);
     if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
     plan.reads_halves = only_reads(stage, plan);
     plan.irregular = is_irregular(stage);

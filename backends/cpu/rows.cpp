@@ -8,6 +8,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
+#include "codegen/passes/abreast.hpp"
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
@@ -25,6 +26,7 @@ constexpr int64_t costliest_aligned = 400, least_aligned_vectors = 8;
 /// A row's ragged end waits for memory, which only a long row makes up for by streaming. A band's ends wait together.
 constexpr int64_t long_row_bytes = 8192, long_band_bytes = 4096;
 constexpr int64_t line_bytes = 64;
+constexpr int64_t narrow_vectors = 4, narrow_rows = 64;
 
 int64_t nodes_in(Statements body) {
     int64_t nodes = 0;
@@ -38,6 +40,19 @@ Block LoopWriter::Row::for_each_row(Block body) const {
     return band.index ? clone({For{band, std::move(body)}}) : body;
 }
 
+std::vector<Axis> LoopWriter::whole_axes(const Row& row) const {
+    std::vector<Axis> axes{ranges.at(row.axis.index)};
+    if (row.band.index) axes.push_back(ranges.at(row.band.index));
+    return axes;
+}
+
+Block LoopWriter::vectors_abreast(const Axis& axis, const Expr& origin, const Block& body) {
+    const Axis vectors{local("vector", Type::I64), index(0), index(plan.vectors_abreast)};
+    Block each = at_lanes(axis, origin + vectors.index * lanes(), {}, body);
+    if (!abreast_loops({&vectors, 1}, each).inner.empty()) return run_abreast(vectors, std::move(each));
+    return {For{vectors, std::move(each)}};
+}
+
 /// For the vector of each row that starts at `origin`. What the row's first vector needs goes in `before`.
 Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, Block& before) {
     constexpr int64_t stores_ahead = 512;
@@ -48,6 +63,7 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
         Renaming renaming{{row.band.index, bounded_index(ranges.at(row.band.index))}};
         return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}}, renaming);
     };
+    if (plan.vectors_abreast > 1) return vectors_abreast(row.axis, origin, body);
     // A branch between a band's rows would keep the C compiler from sharing their work.
     Block out = in_each_row(fetch_ahead(row.axis, origin, body));
     const Expr further = row.band.index ? origin : origin + stores_ahead;
@@ -74,8 +90,11 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     Substitution start;
     // Every band cuts its rows into the same vectors.
     if (row.band.index) start[row.band.index] = ranges.at(row.band.index).begin;
-    const Expr store = !row.is_aligned && cost_of(body) <= costliest_aligned ? first_store(axis, start, body) : Expr();
-    Expr unit = lanes(), lead = index(0), overlaps = boolean(false), streams = boolean(false);
+    const Expr store = !row.is_aligned && (cost_of(body) <= costliest_aligned || plan.vectors_abreast > 1)
+                           ? first_store(axis, start, body)
+                           : Expr();
+    const Expr run = lanes() * plan.vectors_abreast;
+    Expr unit = run, lead = index(0), overlaps = boolean(false), streams = boolean(false);
     if (store) {
         const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
         const Expr is_even =
@@ -88,19 +107,18 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         }
         streams = stream_if(suits, out);
         unit = named(out, "unit", select(streams, maximum(unit, line), unit));
-        lead =
-            declare(out, "lead", select(less(end - begin, unit * least_aligned_vectors), lead, lead_in(store, unit)));
+        lead = declare(out, "lead",
+                       select(less(end - begin, unit * least_aligned_vectors), lead,
+                              lead_in(store, plan.vectors_abreast > 1 ? minimum(unit, line) : unit)));
     }
     const Expr is_whole = named(out, "is_whole", row.is_whole);
     if (row.may_repeat && is_constant(is_safe, 1))
-        overlaps = declare(out, "overlaps", both(both(is_whole, negation(streams)), at_least(end - begin, lanes())));
+        overlaps = declare(out, "overlaps", both(both(is_whole, negation(streams)), at_least(end - begin, run)));
     const Expr first = named(out, name + "_first", begin + lead);
     const Expr last = declare(out, name + "_last", select(is_whole, first + whole_multiples(end - first, unit), first));
 
     const Var origin = new_origin(axis, row.is_aligned);
-    std::vector<Axis> axes{whole[0]};
-    if (row.band.index) axes.push_back(ranges.at(row.band.index));
-    Block before = read_once_a_row(body, axes, changing, !setting.streams), each;
+    Block before = read_once_a_row(body, whole_axes(row), changing, !setting.streams), each;
     if (!is_constant(is_safe, 1)) {
         // The masked vectors, which check each access, take over from here.
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
@@ -110,15 +128,15 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     const bool has_before = !before.empty();
     append(each, whole_vectors(row, load(origin), std::move(body), out));
     if (is_constant(overlaps, 0)) {
-        before.emplace_back(For{{origin, first, last}, std::move(each), lanes()});
+        before.emplace_back(For{{origin, first, last}, std::move(each), run});
     } else {
         // Each piece is a plain loop, whose addresses the C compiler can step.
         const Var piece = local("piece", Type::I64);
         Block loop;
         const Expr from =
-            declare(loop, "from", select(equal(piece, 1), first, select(equal(piece, 0), begin, end - lanes())));
+            declare(loop, "from", select(equal(piece, 1), first, select(equal(piece, 0), begin, end - run)));
         const Expr to = declare(loop, "to", select(equal(piece, 1), last, from + 1));
-        loop.emplace_back(For{{origin, from, to}, std::move(each), lanes()});
+        loop.emplace_back(For{{origin, from, to}, std::move(each), run});
         const Expr has_head = store ? both(overlaps, less(0, lead)) : boolean(false);
         before.emplace_back(For{
             {piece, select(has_head, index(0), index(1)), select(both(overlaps, less(last, end)), index(3), index(2))},
@@ -128,36 +146,72 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     return {axis.index, store ? select(overlaps, begin, first) : begin, select(overlaps, end, last)};
 }
 
-/// Whole vectors do most of a row, masked ones its ragged ends, and scalars the points that need a border rule.
-Block LoopWriter::row_loops(Row row, const Block& body) {
-    Block out;
-    const Axis all = row.axis = with_named_bounds(row.axis, out);
-    const Interior interior = row.is_aligned ? Interior{.body = body, .has_rows = boolean(true), .inmost = body}
-                                             : find_interior(body, all.index, row.band.index, row.first_row, row.rows);
-    row.axis = interior.part_of(all, out);
-    row.is_whole = both(row.is_whole, interior.has_rows);
-    const Expr begin = row.axis.begin, end = row.axis.end;
+/// An end that takes a masked vector anyway fills it.
+Axis LoopWriter::between_masked(const Axis& inner, const Axis& reached, Block& out) const {
+    const std::string& name = inner.index->name;
+    const Expr head = whole_multiples(inner.begin - reached.begin + lanes() - 1, lanes());
+    const Expr begin = declare(out, name + "_plain_begin", minimum(reached.begin + head, reached.end));
+    const Expr length = declare(out, name + "_plain", maximum(inner.end - begin, 0));
+    const Expr end = begin + select(less(inner.end, reached.end), whole_multiples(length, lanes()), length);
+    return {inner.index, begin, declare(out, name + "_plain_end", minimum(end, reached.end))};
+}
+
+/// Does the points of `reached` that are not `done`. The rows of a band share each vector's masks.
+Block LoopWriter::masked_part(const Row& row, const Axis& reached, const Axis& done, const Ends& ends) {
     const auto masked = [&](const Axis& range) {
-        const Var origin = new_origin(all, row.is_aligned);
-        Block each = interior.body;
-        fetch_in_loops(all.index, load(origin), each);
-        return Block{For{{origin, range.begin, range.end}, at_lanes(all, load(origin), range.end, each), lanes()}};
+        const Var origin = new_origin(reached, row.is_aligned);
+        Block body = ends.ragged().body, each;
+        fetch_in_loops(reached.index, load(origin), body);
+        if (row.height && !constant_value(row.height)) {
+            each = fetch_ahead(reached, load(origin), ends.interior.body);
+            if (const Expr store = first_store({reached.index, load(origin)}, rows_ahead(), ends.interior.body))
+                each.push_back(prefetch(store));
+            substitute(each, {{row.band.index, row.band.index + (row.height - row.rows)}});
+        }
+        append(each, at_lanes(reached, load(origin), range.end, body));
+        return Block{For{{origin, range.begin, range.end}, row.for_each_row(std::move(each)), lanes()}};
     };
-    if (nodes_in(body) > largest_copied_body) {
-        append(out, row.for_each_row(masked(row.axis)));
-    } else {
-        const Axis done = whole_part(row, interior.inmost, out);
-        const Axis head{all.index, begin, done.begin}, tail{all.index, done.end, end};
-        const bool has_head = !same(begin, done.begin);
-        append_if(out,
-                  has_head || row.band.index ? either(less(begin, done.begin), less(done.end, end)) : boolean(true),
-                  row.for_each_row(has_head ? Block{on_both_sides(head, tail, masked)} : masked(tail)));
+    const Axis head{reached.index, reached.begin, done.begin}, tail{reached.index, done.end, reached.end};
+    return same(head.begin, head.end) ? masked(tail) : Block{on_both_sides(head, tail, masked)};
+}
+
+LoopWriter::Ends LoopWriter::ends_of(const Row& row, const Block& body) const {
+    Ends ends{row.is_aligned ? Interior{.body = body} : find_interior(body, row.axis.index)};
+    if (!ends.interior.begin || !plan.kept_rows.empty() || !plan.walked.empty()) return ends;
+    Block each = body;
+    Block weights = read_once_a_row(each, whole_axes(row), changing, false);
+    ends.edges = find_edges(each, row.axis.index, changing);
+    if (ends.edges) ends.weights = std::move(weights);
+    return ends;
+}
+
+/// Whole vectors do most of a row and masked ones its ends, but for what only scalars can apply a border rule to.
+Block LoopWriter::row_loops(Row row, const Block& body, Ends ends) {
+    Block out;
+    const Axis all = with_named_bounds(row.axis, out);
+    auto& [interior, edges, weights] = ends;
+    const Interior& ragged = ends.ragged();
+    const Axis reached = ragged.part_of(all, out);
+    Axis done{all.index, reached.begin, reached.begin};
+    if (nodes_in(body) <= largest_copied_body) {
+        const Band band{row.band.index ? ranges.at(row.band.index) : Axis{}, row.first_row, row.rows};
+        const Inmost inmost = row.is_aligned ? Inmost{{.body = body}, boolean(true)}
+                                             : find_inmost(interior.body, ranges.at(all.index), band);
+        row.axis = inmost.part_of(edges ? interior.part_of(reached, out) : reached, out);
+        if (edges || inmost.begin) row.axis = between_masked(row.axis, reached, out);
+        row.is_whole = both(row.is_whole, inmost.has_rows);
+        done = whole_part(row, inmost.body, out);
     }
-    if (interior.begin)
-        append(out, row.for_each_row({on_both_sides({all.index, all.begin, begin}, {all.index, end, all.end},
-                                                    [&](const Axis& range) {
-                                                        return clone({For{range, body}});
-                                                    })}));
+    const bool may_skip = !same(reached.begin, done.begin) || row.band.index || !weights.empty();
+    append(weights, masked_part(row, reached, done, ends));
+    append_if(out, may_skip ? either(less(reached.begin, done.begin), less(done.end, reached.end)) : boolean(true),
+              std::move(weights));
+    if (ragged.begin)
+        append_if(out, either(less(all.begin, reached.begin), less(reached.end, all.end)),
+                  row.for_each_row({on_both_sides({all.index, all.begin, reached.begin},
+                                                  {all.index, reached.end, all.end}, [&](const Axis& range) {
+                                                      return clone({For{range, body}});
+                                                  })}));
     return out;
 }
 
@@ -169,7 +223,7 @@ Block LoopWriter::points(Foreach loop, size_t lane) {
     loop.axes.erase(loop.axes.begin() + static_cast<ptrdiff_t>(lane));
     const auto found = std::find_if(loop.axes.begin(), loop.axes.end(),
                                     [&](const Axis& axis) { return axis.index == plan.band_axis; });
-    if (found == loop.axes.end()) return loop_over(loop.axes, row_loops(std::move(row), loop.body));
+    if (found == loop.axes.end()) return loop_over(loop.axes, row_loops(row, loop.body, ends_of(row, loop.body)));
 
     const Axis band = *found;
     loop.axes.erase(found);
@@ -180,13 +234,22 @@ Block LoopWriter::points(Foreach loop, size_t lane) {
     row.rows = index(plan.band_rows);
     Block each, bands;
     row.before_bands = &bands;
-    row.band = {band.index, load(next), minimum(next + row.rows, band.end)};
+    row.band.index = band.index;
+    Ends ends = ends_of(row, loop.body);
+    // A row of a few vectors is mostly ends. Those go down many rows, to make up for what their masks cost.
+    const Expr length = binary(Op::Subtract, row.axis.end, row.axis.begin);
+    const Expr is_narrow =
+        !ends.edges || plan.bands_planes()
+            ? boolean(false)
+            : declare(bands, "is_narrow", both(has_masks(), at_most(length, lanes() * narrow_vectors)));
+    const Expr height = row.height = named(bands, "height", select(is_narrow, index(narrow_rows), row.rows));
+    row.band = {band.index, load(next), minimum(next + height, band.end)};
     row.first_row =
         row.may_repeat ? declare(each, band.index->name + "0", minimum(next, band.end - row.rows)) : load(next);
     row.is_whole = row.may_repeat ? at_least(row.first_row, band.begin) : at_most(next + row.rows, band.end);
-    const Expr rows = row.rows;
-    append(each, row_loops(std::move(row), loop.body));
-    bands.emplace_back(For{{next, band.begin, band.end}, std::move(each), rows});
+    row.is_whole = both(negation(is_narrow), row.is_whole);
+    append(each, row_loops(std::move(row), loop.body, std::move(ends)));
+    bands.emplace_back(For{{next, band.begin, band.end}, std::move(each), height});
     return loop_over(loop.axes, std::move(bands));
 }
 

@@ -8,12 +8,14 @@
 #include "backends/cpu/strips.hpp"
 #include "backends/cpu/tasks.hpp"
 #include "backends/cpu/walks.hpp"
+#include "backends/cpu/wide_indices.hpp"
 #include "backends/cpu/work.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/fold_axes.hpp"
+#include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/narrow.hpp"
 #include "codegen/passes/simplify.hpp"
@@ -27,9 +29,6 @@ namespace kgenc::cpu {
 using namespace ir;
 
 namespace {
-
-/// With sizes up to this, indices and their sums fit 32-bit lanes.
-constexpr int64_t modest_size = int64_t{1} << 30;
 
 Expr total_work(const Foreach& stage) {
     return size_product(points_of(stage.axes), work_of(stage.body, changed_variables(Block{stage})));
@@ -115,6 +114,10 @@ private:
         for (Axis& axis : stage.axes)
             for (Expr* bound : {&axis.begin, &axis.end})
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
+        if (Block parts = part_combines(stage); !parts.empty()) {
+            lower_stages(parts);
+            return append(host, std::move(parts));
+        }
         const std::string name = fmt::format("_stage{}", ++stages);
         stage = shaped(std::move(stage));
         launch_densest(name, stage, dense_forms(stage), host);
@@ -127,9 +130,20 @@ private:
         for (const auto& [alias, buffer] : form.buffers) originals[alias] = original_of(buffer);
         append(host, form.sizes);
         Block dense, strided;
+        for (const Stmt& stmt : form.first) {
+            if (const auto* first = stmt.as<Foreach>())
+                launch({name + "_first", *first, Plan{}, total_work(*first)}, dense);
+            else
+                dense.push_back(stmt);
+        }
         launch_densest(name + form.suffix, form.stage, forms.subspan(1), dense);
         if (form.rest) launch({name + "_rest", *form.rest, Plan{}, total_work(*form.rest)}, dense);
-        split_and_launch(name, stage, strided);
+        if (!is_constant(form.condition, 1)) {
+            if (form.is_usual)
+                launch({name, stage, Plan{}, total_work(stage)}, strided);
+            else
+                split_and_launch(name, stage, strided);
+        }
         append_if(host, form.condition, std::move(dense), std::move(strided));
     }
 
@@ -179,7 +193,7 @@ private:
             Plan plan = split.kind == Split::Kind::Copies ? plan_inside(two.parts) : plan_for(two.parts);
             plan.aligned_axis = two.aligned_axis;
             plan.batch = {};
-            if (split.kind == Split::Kind::Sweeps) plan.fetched = whole.fetched;
+            if (split.kind != Split::Kind::Copies) plan.fetched = whole.fetched;
             launch({name + "_parts", two.parts, plan, total_work(stage), two.exclusive}, host);
             plan = split.kind == Split::Kind::Chunks ? Plan{} : plan_for(two.totals);
             launch({name + "_totals", two.totals, plan, total_work(two.totals)}, host);
@@ -254,11 +268,9 @@ private:
         Expr is_modest = boolean(true);
         const auto is_double = [](const Expr& expr) { return expr->type == Type::F64; };
         if (!code || (code->lane_bytes == 8 && !contains_expr(job.stage.body, is_double))) {
-            for (const Var& size : free_variables(Block{job.stage})) {
-                if (size->storage != Storage::Size) continue;
-                setting.assumed[size] = {0, modest_size};
-                is_modest = both(is_modest, at_most(size, modest_size));
-            }
+            ModestSizes sizes = modest_sizes(job.stage);
+            setting.assumed.merge(sizes.ranges);
+            is_modest = sizes.condition;
             if (!is_constant(is_modest, 1)) narrower = write_task(job, tasks.body, is_large, setting);
         }
         if (narrower && (!code || narrower->lane_bytes < code->lane_bytes))

@@ -1,13 +1,17 @@
 #include "backends/cpu/shapes.hpp"
 
 #include "backends/cpu/flat_channels.hpp"
+#include "backends/cpu/index_tables.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/tallies.hpp"
 #include "backends/cpu/wide_columns.hpp"
+#include "backends/cpu/wide_indices.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
+#include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/lanes.hpp"
@@ -51,6 +55,32 @@ Foreach in_order_of_reads(Foreach stage) {
     return stage;
 }
 
+/// Where runs of neighbours meet in one element, as in `t(i / 64) += x`, makes each run a reduction.
+void gather_runs(Foreach& stage) {
+    if (reduce_buffers(stage.body).empty()) return;
+    std::vector<Expr> indices;
+    visit_accesses(stage.body, [&](const Expr& access, bool written) {
+        if (written) indices.insert(indices.end(), access->operands.begin(), access->operands.end());
+    });
+    Foreach runs{.body = stage.body};
+    for (const Axis& axis : stage.axes) {
+        const auto found =
+            std::ranges::find_if(indices, [&](const Expr& at) { return divisor_of(at, axis.index) > 1; });
+        if (found == indices.end() || !is_constant(axis.begin, 0) || Ranges().of(axis.end).high > INT64_MAX / 2) {
+            runs.axes.push_back(axis);
+            continue;
+        }
+        const int64_t length = divisor_of(*found, axis.index);
+        const Var run = local(axis.index->name + "_run", Type::I64);
+        runs.axes.push_back({run, index(0), divide_up(maximum(axis.end, 0), length)});
+        runs.axes.push_back({axis.index, run * length, minimum(run * length + length, axis.end)});
+        rewrite_exprs(runs.body, [&](const Expr& expr) { return same(expr, *found) ? load(run) : expr; });
+    }
+    if (runs.axes.size() == stage.axes.size()) return;
+    gather_combines(runs);
+    if (is_known(runs.axes, indices_of(runs.axes))) stage = std::move(runs);
+}
+
 /// With a last dimension such as the 3 of `(h, w, 3)` as a record.
 std::optional<PackedStage> packed_stage(const Foreach& stage) {
     constexpr int64_t costliest_packed = 400;
@@ -77,6 +107,7 @@ std::optional<JoinedStage> joined_stage(const Foreach& stage) {
 
 Foreach shaped(Foreach stage) {
     gather_combines(stage);
+    gather_runs(stage);
     if (contains_open_axis(stage.body)) return stage;
     sink_short_axes(stage);
     return with_fields_apart(in_order_of_reads(std::move(stage)));
@@ -84,20 +115,24 @@ Foreach shaped(Foreach stage) {
 
 std::vector<DenseForm> dense_forms(const Foreach& stage) {
     std::vector<DenseForm> forms;
-    if (auto packed = packed_stage(stage))
+    const auto last = [&]() -> const Foreach& { return forms.empty() ? stage : forms.back().stage; };
+    for (const auto with : {with_wide_indices, with_index_tables})
+        if (auto form = with(last())) forms.push_back(std::move(*form));
+    const size_t usual = forms.size();
+    if (auto packed = packed_stage(last()))
         forms.push_back({std::move(packed->stage),
                          {},
                          packed->is_dense,
                          std::move(packed->buffers),
                          "_packed",
                          "dense buffers' short last dimensions are records"});
-    if (auto joined = joined_stage(forms.empty() ? stage : forms.back().stage))
+    if (auto joined = joined_stage(last()))
         forms.push_back({std::move(joined->stage), std::move(joined->sizes), joined->is_dense,
                          std::move(joined->buffers), "_dense", "dense buffers' rows are joined into one"});
-    if (!forms.empty()) return forms;
-    std::optional<DenseForm> narrow = with_flat_channels(stage);
-    if (narrow && !with_short_rows(stage, written_variables(stage.body)).empty()) return forms;
-    if (!narrow) narrow = with_wide_columns(stage);
+    if (forms.size() > usual) return forms;
+    std::optional<DenseForm> narrow = with_flat_channels(last());
+    if (narrow && !with_short_rows(last(), written_variables(stage.body)).empty()) return forms;
+    if (!narrow) narrow = with_wide_columns(last());
     if (narrow) forms.push_back(std::move(*narrow));
     return forms;
 }

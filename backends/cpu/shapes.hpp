@@ -9,7 +9,7 @@ namespace kgenc::cpu {
 /// The stage with its short axes as serial loops, and what meets in a `reduce` buffer as a reduction where it can be.
 ir::Foreach shaped(ir::Foreach stage);
 
-/// A stage as it can be seen when its buffers are dense.
+/// A stage as it can be seen under a condition, such as that its buffers are dense.
 struct DenseForm {
     ir::Foreach stage;
     ir::Block sizes;      ///< for the launcher, before the rest
@@ -18,6 +18,8 @@ struct DenseForm {
     std::string suffix;   ///< of its functions' names
     std::string description;
     std::optional<ir::Foreach> rest; ///< the little that `stage` leaves to be done after it
+    ir::Block first;                 ///< the buffers and stages that come before it
+    bool is_usual = false;           ///< the condition so seldom fails that scalar code will do then
 };
 
 /// Those that are worth a second copy of the stage. Each is made from the one before it.

@@ -19,9 +19,10 @@ Block LoopWriter::now_and_then(const Var& step, Block fetches) {
 }
 
 /// Makes each crossed read along its own rows, for the band from `first_row` and the points from `origin`, and turns
-/// that square round. The body then takes row `step` of it.
+/// that square round. The body then takes row `step` of it. With `points`, the square has only so many, and ends with
+/// the band.
 Block LoopWriter::turn_reads(const Axis& band, const Var& row, const Expr& first_row, const Expr& origin,
-                             const Var& step, Block fetches, Block& body) {
+                             const Var& step, Block fetches, Block& body, const Expr& points) {
     Block out;
     std::vector<Expr> reads = crossed_reads(body, band.index, row, changing);
     while (!reads.empty()) {
@@ -33,15 +34,17 @@ Block LoopWriter::turn_reads(const Axis& band, const Var& row, const Expr& first
         std::erase_if(reads, [&](const Expr& read) {
             if (read->variable != first->variable) return false;
             const Var array = local(read->variable->name + "_square", read->type, {widest_register / bytes});
-            out.emplace_back(Declare{.variable = array, .zeroed = false});
+            out.emplace_back(Declare{.variable = array, .zeroed = bool(points)});
             copies.emplace_back(Store{load(array, {load(across)}), substitute(read, {{row, origin + across}})});
             turns.push_back(transpose_lanes(array));
             rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
             return true;
         });
         Block each = now_and_then(across, std::exchange(fetches, {}));
-        append(each, at_lanes(band, first_row, {}, copies));
-        out.emplace_back(For{.axis = {across, index(0), lanes()}, .body = std::move(each), .unroll = bytes >= 4});
+        append(each, at_lanes(band, first_row, points ? band.end : Expr(), copies));
+        out.emplace_back(For{.axis = {across, index(0), points ? points : lanes()},
+                             .body = std::move(each),
+                             .unroll = bytes >= 4 && !points});
         append(out, std::move(turns));
     }
     return out;
@@ -79,10 +82,23 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
     return out;
 }
 
+/// For a plane with a side shorter than a vector.
+Block LoopWriter::masked_squares(const Axis& band, const Axis& row, Block body) {
+    const Var first_row = local(band.index->name + "0", Type::I64), origin = local(row.index->name + "0", Type::I64);
+    const Var step = local("d" + band.index->name, Type::I64);
+    Block each, point{Declare{band.index, first_row + step}};
+    const Expr points = declare(each, "points", minimum(row.end - origin, lanes()));
+    append(each, turn_reads(band, row.index, load(first_row), load(origin), step, {}, body, points));
+    append(point, at_lanes(row, load(origin), row.end, body));
+    each.emplace_back(For{{step, index(0), minimum(band.end - first_row, lanes())}, std::move(point)});
+    return clone({For{
+        {origin, row.begin, row.end}, {For{{first_row, band.begin, band.end}, std::move(each), lanes()}}, lanes()}});
+}
+
 /// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
 /// may be repeated, the squares at the edges overlap their neighbours; otherwise scalars do what is left.
 Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& own_row, const Block& body) {
-    constexpr int64_t least_aligned = 8, small_plane_bytes = 384 << 10;
+    constexpr int64_t least_aligned = 8, least_filled = 16, small_plane_bytes = 384 << 10;
     Block out;
     const Axis band = with_named_bounds(own_band, out), row = with_named_bounds(own_row, out);
     const bool may_repeat = is_repeatable(body, changing);
@@ -148,7 +164,15 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
                    std::move(each_strip),
                    strip}});
     const Axis rest{row.index, select(less(band.index, band_end), row_end, row.begin), row.end};
-    append_if(out, either(less(band_end, band.end), less(row_end, row.end)), clone({For{band, {For{rest, body}}}}));
+    Block leftovers;
+    // Rows of wider elements that are this short have a plan of their own.
+    const Expr side = minimum(band.end - band.begin, row.end - row.begin);
+    const Expr is_thin = bytes_of(reads.empty() ? Type::I64 : reads[0]->type) > 2 || uses_records(body)
+                             ? boolean(false)
+                             : both(has_masks(), both(less(side, lanes()), at_most(lanes(), side * least_filled)));
+    append_if(leftovers, is_thin, is_constant(is_thin, 0) ? Block{} : masked_squares(band, row, body),
+              clone({For{band, {For{rest, body}}}}));
+    append_if(out, either(less(band_end, band.end), less(row_end, row.end)), std::move(leftovers));
     return out;
 }
 

@@ -16,6 +16,8 @@ namespace {
 
 /// As the support's routine has them.
 constexpr int64_t byte_values = 256, tally_ways = 4;
+/// Where each row has counts of its own, a shorter one does not make up for them.
+constexpr int64_t least_tallied_row = 2048;
 
 Block with_byte(Block body, const Expr& byte, const Expr& value) {
     rewrite_exprs(body, [&](const Expr& expr) { return same(expr, byte) ? value : expr; });
@@ -46,9 +48,7 @@ Expr tallied_byte(const Foreach& stage) {
     // What the first statement reads is read at every point, and its indices use no local.
     for (const Expr* root : expressions_of(stage.body[0]))
         if (Expr byte = find_certain(*root, is_byte))
-            return intersect(free_variables(with_byte(stage.body, byte, number(byte->type, 0))), indices_of(stage.axes))
-                       ? Expr()
-                       : byte;
+            return intersect(free_variables(with_byte(stage.body, byte, number(byte->type, 0))), {row}) ? Expr() : byte;
     return {};
 }
 
@@ -64,8 +64,10 @@ Block tally_points(const Foreach& points, const Expr& byte, const Axis& tasks, B
     const Expr count_row = intrinsic("tally_bytes", Type::Void,
                                      {unary(Op::Address, substitute(byte, {{row.index, row.begin}})),
                                       row.end - row.begin, unary(Op::Address, tally(index(0)))});
-    append(out, loop_over(std::span(points.axes).first(points.axes.size() - 1),
-                          {If{less(row.begin, row.end), {Evaluate{count_row}}}}));
+    const std::span<const Axis> outer = std::span(points.axes).first(points.axes.size() - 1);
+    const bool by_rows =
+        intersect(free_variables(with_byte(points.body, byte, number(byte->type, 0))), indices_of(outer));
+    append(out, loop_over(by_rows ? outer.first(0) : outer, {If{less(row.begin, row.end), {Evaluate{count_row}}}}));
 
     Expr sum = tally(load(value));
     for (int64_t way = 1; way < tally_ways; way++) sum = sum + tally(value + way * byte_values);
@@ -79,7 +81,11 @@ Block tally_points(const Foreach& points, const Expr& byte, const Axis& tasks, B
     });
     each.emplace_back(If{unequal(times, 0), std::move(body)});
     out.emplace_back(For{{value, index(0), index(byte_values)}, std::move(each)});
-    return out;
+    if (!by_rows) return out;
+    Block either_way;
+    append_if(either_way, at_least(row.end - row.begin, least_tallied_row), std::move(out),
+              clone({For{row, points.body}}));
+    return loop_over(outer, std::move(either_way));
 }
 
 } // namespace kgenc::cpu

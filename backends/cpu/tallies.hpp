@@ -1,5 +1,6 @@
 #pragma once
-// A stage whose points differ only in one byte, and only add up integers, need run just once for each of its values.
+// A stage whose points along a row differ only in one byte, and only add up integers, need run just once for each of
+// its values.
 #include "codegen/ir/traverse.hpp"
 
 namespace kgenc::cpu {

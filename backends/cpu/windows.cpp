@@ -61,7 +61,8 @@ void chain_unshared_sums(Block& body, const Var& band) {
     rewrite_stmts(body, [&](Stmt stmt, Block& out) {
         auto* sum = stmt.as<Reduction>();
         if (!sum || sum->axes.size() < 2 || trip_count(sum->axes).value_or(largest_size) > longest_chain ||
-            uses_only_sum(sum->body, band, sum->axes[0].index))
+            std::ranges::any_of(sum->axes,
+                                [&](const Axis& down) { return uses_only_sum(sum->body, band, down.index); }))
             return out.push_back(std::move(stmt));
         append(out, std::move(sum->start));
         append(sum->body, std::move(sum->combine));

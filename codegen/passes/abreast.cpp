@@ -1,7 +1,6 @@
 #include "codegen/passes/abreast.hpp"
 
 #include "codegen/analysis/effects.hpp"
-
 #include "codegen/analysis/variable_ranges.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/tile.hpp"
@@ -113,8 +112,8 @@ bool find_loops(Statements block, Block indices, Roles& roles, AbreastLoops& fou
 
 class AbreastWriter {
 public:
-    AbreastWriter(std::span<const TileAxis> all, Statements body, int64_t turns)
-        : tile(tiled(all)), roles(axes_of_tile(), body), turns(turns) {
+    AbreastWriter(std::span<const TileAxis> all, Statements body, int64_t turns, bool has_boxes = true)
+        : tile(tiled(all)), roles(axes_of_tile(), body), turns(turns), has_boxes(has_boxes) {
         repeats.contested = roles.written;
         for (const TileAxis& axis : tile) roles.add_varying(axis.step);
     }
@@ -143,6 +142,7 @@ private:
     std::vector<TileAxis> tile;
     Roles roles;
     int64_t turns;
+    bool has_boxes;
     Repeats repeats;
     Renaming arrays; ///< for the locals that outlast a run of statements
 
@@ -202,7 +202,10 @@ private:
         if (run.empty()) return {};
         append(point, std::move(run));
         use_arrays(point);
-        return clone(run_tile(tile, std::move(point), repeats));
+        if (has_boxes) return clone(run_tile(tile, std::move(point), repeats));
+        const Axis& copies = tile[0].axis;
+        substitute(point, {{tile[0].step, load(copies.index)}});
+        return clone({For{.axis = copies, .body = std::move(point), .unroll = true}});
     }
 
     Stmt write_loop(For loop, const Block& indices) {
@@ -284,6 +287,12 @@ Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns) {
     AbreastWriter writer(tile, body, turns);
     append(out, writer.write(std::move(body), {}));
     return out;
+}
+
+Block run_abreast(const Axis& copies, Block body) {
+    const TileAxis tile[] = {{copies, trip_count({&copies, 1}).value_or(1)}};
+    AbreastWriter writer(tile, body, 1, false);
+    return writer.write(std::move(body), {});
 }
 
 } // namespace kgenc::ir

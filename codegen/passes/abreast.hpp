@@ -34,4 +34,8 @@ std::vector<Slide> slides_of(const VarSet& axes, const Var& loop, Statements tur
 /// Runs a body that has `abreast_loops` at each point of a tile. A sliding window is fetched for `turns` turns at once.
 Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns);
 
+/// Runs such a body at each of the few values of a constant axis, which no access follows in a way that a tile could
+/// use.
+Block run_abreast(const Axis& copies, Block body);
+
 } // namespace kgenc::ir

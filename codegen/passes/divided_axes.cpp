@@ -13,20 +13,10 @@ namespace {
 
 constexpr int64_t most_turns = 16, costliest_turns = 1024;
 
-/// The constant by which the expression divides the index, or whose remainder it takes; else 0.
-int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder) {
-    if (expr->op == Op::Load || expr->operands.size() != 2 || scalar_of(expr->operands[0]) != axis) return 0;
-    const int64_t by = constant_value(expr->operands[1]).value_or(0);
-    if (by < 1 || by > most_turns) return 0;
-    switch (expr->op) {
-    case Op::Divide:
-    case Op::FloorDivide: return remainder ? 0 : by;
-    case Op::ShiftRight: return remainder ? 0 : int64_t{1} << by;
-    case Op::Remainder:
-    case Op::Modulo: return remainder ? by : 0;
-    case Op::BitAnd: return remainder && (by & (by + 1)) == 0 ? by + 1 : 0;
-    default: return 0;
-    }
+/// The same as `divisor_of`, if it is small; else 0.
+int64_t small_divisor(const Expr& expr, const Var& axis, bool remainder) {
+    const int64_t divisor = divisor_of(expr, axis, remainder);
+    return divisor <= most_turns ? divisor : 0;
 }
 
 /// Null unless the length is a size times a multiple of the divisor.
@@ -48,7 +38,7 @@ Expr shifted_quotient(const Expr& expr, const Var& axis, int64_t divisor, const 
     if (sum->op != Op::Add || scalar_of(sum->operands[0]) != axis) return {};
     const int64_t shift = constant_value(sum->operands[1]).value_or(0);
     if (shift < 1 || shift > most_turns ||
-        divisor_of(with_operands(expr, {load(axis), expr->operands[1]}), axis, false) != divisor)
+        small_divisor(with_operands(expr, {load(axis), expr->operands[1]}), axis, false) != divisor)
         return {};
     return (part + shift) / divisor;
 }
@@ -59,7 +49,7 @@ void split_axes(Foreach& stage) {
     for (Axis& axis : stage.axes) {
         int64_t divisor = 0;
         visit_exprs(stage.body,
-                    [&](const Expr& expr) { divisor = std::max(divisor, divisor_of(expr, axis.index, false)); });
+                    [&](const Expr& expr) { divisor = std::max(divisor, small_divisor(expr, axis.index, false)); });
         const int64_t all_turns = trip_count(turns).value_or(1) * divisor;
         if (divisor < 2 || all_turns > most_turns || all_turns * cost_of(stage.body) > costliest_turns) continue;
         const Expr end = exact_quotient(axis.end, divisor);
@@ -68,12 +58,12 @@ void split_axes(Foreach& stage) {
         const Var& inner =
             turns.emplace_back(Axis{local(axis.index->name + "_part", Type::I64), index(0), index(divisor)}).index;
         rewrite_exprs(stage.body, [&](const Expr& expr) {
-            if (divisor_of(expr, axis.index, false) == divisor) return load(outer);
+            if (small_divisor(expr, axis.index, false) == divisor) return load(outer);
             if (const Expr ahead = shifted_quotient(expr, axis.index, divisor, inner)) {
                 writes_out = true;
                 return outer + ahead;
             }
-            return divisor_of(expr, axis.index, true) == divisor ? load(inner) : expr;
+            return small_divisor(expr, axis.index, true) == divisor ? load(inner) : expr;
         });
         substitute(stage.body, {{axis.index, outer * divisor + inner}});
         axis = {outer, index(0), end};
@@ -85,6 +75,22 @@ void split_axes(Foreach& stage) {
 }
 
 } // namespace
+
+int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder) {
+    constexpr int64_t most_places = 30;
+    if (expr->op == Op::Load || expr->operands.size() != 2 || scalar_of(expr->operands[0]) != axis) return 0;
+    const int64_t by = constant_value(expr->operands[1]).value_or(0);
+    if (by < 1 || by > 1 << most_places) return 0;
+    switch (expr->op) {
+    case Op::Divide:
+    case Op::FloorDivide: return remainder ? 0 : by;
+    case Op::ShiftRight: return remainder || by > most_places ? 0 : int64_t{1} << by;
+    case Op::Remainder:
+    case Op::Modulo: return remainder ? by : 0;
+    case Op::BitAnd: return remainder && (by & (by + 1)) == 0 ? by + 1 : 0;
+    default: return 0;
+    }
+}
 
 void split_divided_axes(Kernel& kernel) {
     for_each_stage(kernel.body, [](Stmt& stmt) {

@@ -26,6 +26,17 @@ Expr each_lane(const Expr& value, const LaneSetting& setting) {
     return intrinsic("each_lane", value->type, {value, load(setting.lane)});
 }
 
+Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr& offset, Border border,
+                  const Expr& fill) {
+    return intrinsic("at_edge", first->type,
+                     {unary(Op::Address, first), first->variable->dimensions.back(), point, index(step), offset,
+                      boolean(border != Border::Value), boolean(border == Border::Mirror), fill});
+}
+
+Expr has_masks() { return less(0, edge_reach(index(largest_size))); }
+
+Expr edge_reach(const Expr& length) { return intrinsic("edge_reach", Type::I64, {length}); }
+
 Stmt transpose_lanes(const Var& array) { return Evaluate{intrinsic("transpose", Type::Void, {reference(array)})}; }
 
 std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting, int least_bytes,

@@ -47,6 +47,15 @@ struct LaneSetting {
 
 /// The value, as one that each lane has for itself: to combine it into a buffer counts once for every lane.
 Expr each_lane(const Expr& value, const LaneSetting& setting);
+/// Element `step * point + offset`, by its border rule, of the row that starts at `first`. `point` goes up by one from
+/// lane to lane, `step` is 1 or 2, and nothing else varies. No lane in use is further outside than `edge_reach`. The
+/// whole row may be read.
+Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr& offset, Border border,
+                  const Expr& fill);
+/// Whether a masked access is as quick as a whole one.
+Expr has_masks();
+/// For a row of that length. It is 0 without masks.
+Expr edge_reach(const Expr& length);
 /// Exchanges element k of lane l with element l of lane k, in a local array.
 Stmt transpose_lanes(const Var& array);
 

@@ -58,6 +58,8 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
 #if KG_X86 == 512
     __typeof__(KG_MM_OF_BITS(set1_epi8)(0)) stored = {KG_ZEROS};
     memcpy(&stored, &x, sizeof x);
+    /* One instruction that both narrows and stores under a mask is slow. */
+    if (SMALL < WIDTH) __asm__("" : "+v"(stored));
     KG_MM_OF_BITS(mask_storeu_epiSMALL)(to, _mm512_movepiWIDTH_mask((kg_register)active), stored);
 #elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
     _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
@@ -128,6 +130,69 @@ KG_INLINE kg_TAG kg_load_spaced_TAG(const KG_GLOBAL void* from, int gap) {
                          (is_new & (place + (uintSMALL_t)(lanes - start))) | (~is_new & old));
     }
     return (kg_TAG)x;
+}
+
+//: kg_load_some_spaced_TAG; PACKED
+KG_INLINE kg_TAG kg_load_some_spaced_TAG(const KG_GLOBAL void* from, int gap, kg_iWIDTHv active) {
+    if (gap == 1) return kg_load_some_TAG(from, active);
+    kg_BITS x = {KG_ZEROS};
+#if KG_X86 == 512
+    const kg_BITS place = kg_indices_BITS() * (uintSMALL_t)gap;
+    KG_UNROLL
+    for (int k = 0; k < gap; k++) {
+        const kg_uWIDTHv own = (kg_indices_uWIDTHv() + (uintWIDTH_t)(k * kg_lanes_WIDTH())) % (uintWIDTH_t)gap;
+        const kg_BITS part = kg_load_some_BITS(kg_element_at(from, k * kg_lanes_WIDTH(), SMALL / 8),
+                                               kg_in_records_iWIDTHv(active, k, gap) & (kg_iWIDTHv)(own == 0));
+        const kg_BITS is_new = (kg_BITS)(place >= (uintSMALL_t)(k * kg_lanes_WIDTH()));
+        x = k == 0 ? part
+                   : kg_pick_BITS(x, part,
+                                  (is_new & (place % kg_lanes_WIDTH() + kg_lanes_WIDTH())) |
+                                      (~is_new & (k == 1 ? place : kg_indices_BITS())));
+    }
+#else
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k * gap];
+#endif
+    return (kg_TAG)x;
+}
+
+//: kg_edge_reach KG_EDGE
+/* How far outside a row the lanes may read. */
+#if KG_X86 == 512 && !defined(__clang__)
+#define KG_EDGE 7
+#else
+#define KG_EDGE 0
+#endif
+static inline int64_t kg_edge_reach(int64_t length) { return length > KG_EDGE ? KG_EDGE : length > 0 ? length - 1 : 0; }
+
+//: kg_within
+KG_INLINE int64_t kg_within(int64_t x, int64_t most) { return x < 0 ? 0 : x < most ? x : most; }
+
+//: kg_load_edge_TAG; PACKED
+/* Every `step`th element of a row, from `first` on. One outside it is the nearest, its mirror image, or `fill`. All but
+   the loads is the same for every row, and so is worked out once. */
+KG_INLINE kg_TAG kg_load_edge_TAG(const KG_GLOBAL void* row, int64_t length, int64_t first, int step, bool repeats,
+                                  bool mirrors, kg_TAG fill) {
+    const int span = step * kg_lanes_WIDTH();
+    const kg_BITS place = kg_indices_BITS() * (uintSMALL_t)step;
+    if (KG_EDGE == 0 || !repeats) {
+        const int low = (int)kg_within(-first, span), count = (int)kg_within(length - first, span) - low;
+        const kg_uWIDTHv wide = kg_indices_uWIDTHv() * (uintWIDTH_t)step - (uintWIDTH_t)low;
+        const kg_TAG x = kg_load_some_spaced_TAG(kg_element_at(row, first, SMALL / 8), step,
+                                                 (kg_iWIDTHv)(wide < (uintWIDTH_t)count));
+        return (kg_TAG)((kg_BITS)x | ((kg_BITS)(place - (uintSMALL_t)low >= (uintSMALL_t)count) & (kg_BITS)fill));
+    }
+    const int64_t start = kg_within(first, length > span ? length - span : 0);
+    const int last = (int)kg_within(length - start, span) - 1;
+    const kg_BITS raised = place + (uintSMALL_t)(first - start + KG_EDGE), at = raised - KG_EDGE;
+    const kg_BITS below = (kg_BITS)(raised < (uintSMALL_t)KG_EDGE),
+                  above = (kg_BITS)(raised > (uintSMALL_t)(last + KG_EDGE));
+    const kg_BITS nearest = (above & (uintSMALL_t)last) | (~(below | above) & at);
+    const kg_BITS low = kg_load_up_to_BITS(kg_element_at(row, start, SMALL / 8), last);
+    const kg_BITS high = step == 1 ? low
+                                   : kg_load_up_to_BITS(kg_element_at(row, start + kg_lanes_WIDTH(), SMALL / 8),
+                                                        last - kg_lanes_WIDTH());
+    return (kg_TAG)kg_pick_BITS(low, high, mirrors ? nearest * 2 - at : nearest);
 }
 
 //: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3

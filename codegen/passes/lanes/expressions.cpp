@@ -67,6 +67,7 @@ Expr Vectoriser::vector(const Expr& expr) {
     }
     case Op::Intrinsic: {
         if (expr->text == "each_lane") return vector(operands[0]);
+        if (expr->text == "at_edge") return read_edge(expr);
         if (expr->type != Type::Void) return portable(expr);
         return routine("transpose", words(false), Type::Void, {reference(vectors.at(operands[0]->variable))});
     }

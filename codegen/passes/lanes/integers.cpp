@@ -23,6 +23,14 @@ Expr saturated(Type type, const Expr& operand) {
     return cast(type, value);
 }
 
+/// An F32 whose last bit says whether anything was lost, so that a second rounding gives what one alone would.
+Expr rounded_to_odd(const Expr& value) {
+    const Expr nearest = cast(Type::F32, value), back = cast(Type::F64, nearest);
+    const Expr is_beyond = less(unary(Op::Abs, value), unary(Op::Abs, back));
+    const Expr inward = binary(Op::Subtract, bitcast(Type::U32, nearest), cast(Type::U32, is_beyond));
+    return bitcast(Type::F32, binary(Op::BitOr, inward, cast(Type::U32, unequal(back, value))));
+}
+
 } // namespace
 
 bool Vectoriser::fits(const Expr& expr) {
@@ -141,10 +149,16 @@ Expr Vectoriser::shared_division(const Expr& expr) {
 Expr Vectoriser::division(const Expr& expr) {
     const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
     if (is_shared_division(expr)) return shared_division(expr);
-    if (constant_value(divisor).value_or(0) <= 0 || (!fits(dividend) && expr->type == Type::I64))
-        return lane_by_lane(expr);
-    const bool has_sign = needs_sign({dividend, divisor}) && ranges.of(dividend).low < 0;
+    if (constant_value(divisor).value_or(0) <= 0) return lane_by_lane(expr);
     const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
+    if (!fits(dividend) && expr->type == Type::I64) {
+        // Of a position, the lanes need hold only what is left over from the first lane's quotient.
+        const Form form = form_of(dividend);
+        const Expr rest = maximum(form.base % divisor, 0) + varying_part(form);
+        if (form.rest || form.stride < 0 || ranges.of(dividend).low < 0 || !fits(rest)) return lane_by_lane(expr);
+        return vector(is_quotient ? form.base / divisor + rest / divisor : rest % divisor);
+    }
+    const bool has_sign = needs_sign({dividend, divisor}) && ranges.of(dividend).low < 0;
     const Expr by = cast(word(has_sign), divisor);
     Expr value = as(words(has_sign), vector(dividend));
 
@@ -201,6 +215,7 @@ Expr Vectoriser::conversion(const Expr& expr) {
         return routine("widen", vector_of(Type::U16, 4), held(to), {singles.pack(from, vector(value))});
     }
     if (is_half(to)) {
+        if (from == Type::F64 && !value->contents.call) return vector(cast(to, rounded_to_odd(value)));
         if (from != Type::F32 && bytes_of(from) > 2) return lane_by_lane(expr);
         if (to == Type::BF16)
             return portable(ir::routine("round_bf16", Type::F32, Type::U16, {cast(Type::F32, value)}));

@@ -32,12 +32,25 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     if (form.stride == 1)
         return routine(setting.reads_halves && bytes_of(access->type) == bytes ? "load_halves" : "load", type, type,
                        {address_of(access, form.base)});
-    if (mask) return {};
-    if (form.stride == -1)
+    if (form.stride == -1 && !mask)
         return routine("reverse", {routine("load", type, type, {address_of(access, form.base - (lane_count() - 1))})});
-    // The elements in between are read too, so no other thread may be writing them.
-    if (form.stride < 2 || form.stride > widest_spacing || setting.changing.contains(access->variable)) return {};
-    return routine("load_spaced", type, type, {address_of(access, form.base), number(Type::I32, form.stride)});
+    if (form.stride < 2 || form.stride > widest_spacing) return {};
+    const Expr first = address_of(access, form.base), gap = number(Type::I32, form.stride);
+    // Without a mask the elements in between are read too, so no other thread may be writing them.
+    if (mask || setting.changing.contains(access->variable))
+        return routine("load_some_spaced", type, type, {first, gap, active()});
+    return routine("load_spaced", type, type, {first, gap});
+}
+
+/// It adds no statement, so that it can stand where it may not be evaluated.
+Expr Vectoriser::read_edge(const Expr& use) {
+    const Operands& operands = use->operands;
+    const Type type = packed(use->type);
+    const Expr& step = operands[3];
+    const Expr first = form_of(operands[2]).base * step + operands[4];
+    return unpack(use->type, routine("load_edge", type, type,
+                                     {operands[0], operands[1], first, cast(Type::I32, step), operands[5], operands[6],
+                                      pack(use->type, splat(operands[7]))}));
 }
 
 /// An element is looked up by the low bytes of its lane, whatever the rest hold.
