@@ -160,15 +160,16 @@ void FunctionPrinter::assignment(const Store& store) {
 void FunctionPrinter::transfer(const Transfer& transfer) {
     const bool loads = is_buffer(transfer.from->variable);
     const Expr& held = loads ? transfer.to : transfer.from;
-    add(loads ? "kg_load_" : "kg_store_");
+    const bool is_counted = loads && transfer.rounds_down;
+    add(loads ? "kg_load_" : "kg_store_", transfer.rounds_down ? "around_" : "");
     if (held->variable->storage == Storage::Shared)
         add("shared(");
     else
-        add(ir::name_of(held->type), 'x', std::to_string(transfer.count), '(');
+        add(ir::name_of(held->type), is_counted ? "" : 'x' + std::to_string(transfer.count), '(');
     address(transfer.to);
     add(", ");
     address(transfer.from);
-    add(')');
+    add(is_counted ? ", " + std::to_string(transfer.count) : "", ')');
 }
 
 bool FunctionPrinter::simple(const Stmt& stmt) {

@@ -137,7 +137,7 @@ void fit_abreast(Tiling& tiling, const AbreastLoops& loops, const Turns& turns, 
 } // namespace
 
 std::optional<AbreastTile> tile_abreast(const Foreach& stage, const KnobValues& knobs) {
-    constexpr int64_t cheap_turn = 64, group_tiles = 256, warp = 32;
+    constexpr int64_t cheap_turn = 64, group_tiles = 256;
     if (stage.axes.empty()) return {};
     const AbreastLoops loops = abreast_loops(stage.axes, serial_body(stage).body);
     if (loops.inner.empty()) return {};

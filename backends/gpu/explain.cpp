@@ -25,6 +25,10 @@ std::string tile_text(const Tiling& tiling, std::span<const Axis> axes) {
     return text;
 }
 
+int64_t most_keepers(const Plan& plan) {
+    return std::max(plan.group, plan.most_lanes) / (plan.along_ranges ? 1 : least_columns);
+}
+
 std::string work_text(const Plan& plan, const Foreach& stage) {
     const auto names = [](const auto& variables) {
         return join(variables, ", ", [](const Var& each) { return each->name; });
@@ -40,6 +44,9 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                join(plan.loops, "", [](const auto& loop) {
                    return fmt::format(", and {} turns of {} at once", loop.second, loop.first->name);
                });
+    case Schedule::Linked:
+        return fmt::format("a thread takes {}, and writes with its neighbour's help",
+                           tile_text(plan.tiling, stage.axes));
     case Schedule::Records:
         return fmt::format("a thread takes one point, and a group writes its records of {} as one row",
                            names(plan.buffers));
@@ -77,8 +84,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
     case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
     case Schedule::Kept:
-        return fmt::format("a team of 1 to {} threads keeps its row of {} in registers",
-                           std::max(plan.group, plan.most_lanes), names(kept));
+        return fmt::format("a team of 1 to {} threads keeps its {} of {} in registers", most_keepers(plan),
+                           plan.along_ranges ? "row" : "column", names(kept));
     case Schedule::Parted: return "each buffer is reduced by a stage of its own, along its own axes";
     case Schedule::Split: return "many teams share each point's range, and any totals are merged afterwards";
     default: return "each range becomes a stage of its own, spread over the device";
@@ -91,12 +98,13 @@ std::string condition_text(const Plan& plan) {
         parts.emplace_back("the buffers are dense");
     if (plan.channels) parts.push_back(fmt::format("{} is {}", plan.channels->name, plan.threshold));
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
+    if (plan.schedule == Schedule::Linked) parts.emplace_back("written rows are not aligned");
     if (plan.schedule == Schedule::Banded) parts.emplace_back("a dense band fits in shared memory");
     if (plan.schedule == Schedule::Bins) parts.emplace_back("the bins fit in shared memory");
     if (plan.schedule == Schedule::Kept) {
         const Tiling& row = plan.ranges.at(plan.kept_axis.index);
-        parts.push_back(fmt::format("{} <= {}", to_text(plan.kept_axis.end),
-                                    row.points() * row.repeats * std::max(plan.group, plan.most_lanes)));
+        parts.push_back(
+            fmt::format("{} <= {}", to_text(plan.kept_axis.end), row.points() * row.repeats * most_keepers(plan)));
     }
 
     if (plan.suits == Suits::AlignedRows)
@@ -109,8 +117,6 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::AwkwardRows)
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::RaggedRows) parts.push_back(fmt::format("rows are no multiple of {}", plan.threshold));
-    if (plan.suits == Suits::LongRaggedRows)
-        parts.push_back(fmt::format("rows are long and no multiple of {}", plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
     if (plan.suits == Suits::ShortRows)

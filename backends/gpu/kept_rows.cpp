@@ -15,11 +15,14 @@ namespace {
 /// More rows than this would not fit in registers.
 constexpr size_t most_rows = 4;
 
-/// Whether the read runs along the last of `axes` through a row of the point's own, by its form alone.
-bool is_own_row(const Expr& read, std::span<const Axis> axes) {
+/// Whether the read runs along the last of `axes` through a row or a column of the point's own, by its form alone.
+bool is_own_line(const Expr& read, std::span<const Axis> axes, bool along_rows) {
     if (read->op != Op::Load || !is_buffer(read->variable) || read->variable->dimensions.size() < 2) return false;
     const std::vector<Expr> shape = shape_of(*read->variable);
-    const size_t row = read->variable->dimensions.size() - 1;
+    const auto moving = std::ranges::find(read->operands, axes.back().index, scalar_of);
+    const auto row = static_cast<size_t>(moving - read->operands.begin());
+    const size_t last = read->variable->dimensions.size() - 1;
+    if (along_rows ? row != last : row >= last) return false;
     for (size_t k = 0; k < shape.size(); k++) {
         const Expr& at = read->operands[k];
         const std::span<const Axis> allowed = k == row ? axes.last(1) : axes.first(axes.size() - 1);
@@ -37,17 +40,18 @@ struct Use {
     int count = 0;
 };
 
-void count_uses(Statements block, std::span<const Axis> axes, int weight, std::vector<Use>& uses) {
+void count_uses(Statements block, std::span<const Axis> axes, bool along_rows, int weight, std::vector<Use>& uses) {
     for (const Stmt& stmt : block) {
         if (!runs_over(stmt, axes.back())) {
-            for (const Block* inner : blocks_of(stmt)) count_uses(*inner, axes, stmt.is<If>() ? weight : 2, uses);
+            for (const Block* inner : blocks_of(stmt))
+                count_uses(*inner, axes, along_rows, stmt.is<If>() ? weight : 2, uses);
             continue;
         }
         std::set<size_t> seen;
         visit_accesses(only(stmt), [&](const Expr& access, bool written) {
             if (written || !is_buffer(access->variable)) return;
             const Expr read = substitute(access, {{axes_of(stmt)[0].index, load(axes.back().index)}});
-            if (!is_own_row(read, axes)) return;
+            if (!is_own_line(read, axes, along_rows)) return;
             auto use = std::find_if(uses.begin(), uses.end(), [&](const Use& other) { return same(other.load, read); });
             if (use == uses.end()) use = uses.insert(use, {read});
             if (seen.insert(static_cast<size_t>(use - uses.begin())).second) use->count += weight;
@@ -71,7 +75,7 @@ size_t unchanged_for(Statements body, std::span<const Expr> loads) {
     return static_cast<size_t>(std::find_if(body.begin(), body.end(), changes) - body.begin());
 }
 
-KeptReads kept_reads(const Foreach& stage) {
+KeptReads kept_reads(const Foreach& stage, bool along_rows) {
     KeptReads kept;
     if (stage.axes.empty()) return kept;
     visit_stmts(stage.body, [&](const Stmt& stmt) {
@@ -79,7 +83,7 @@ KeptReads kept_reads(const Foreach& stage) {
         std::vector<Axis> axes = stage.axes;
         kept.axis = axes.emplace_back(axes_of(stmt)[0]);
         std::vector<Use> uses;
-        count_uses(stage.body, axes, 1, uses);
+        count_uses(stage.body, axes, along_rows, 1, uses);
         for (const Use& use : uses) {
             const size_t lasting = unchanged_for(stage.body, {&use.load, 1});
             const bool serves = has_ranges(Statements(stage.body).first(lasting)) &&

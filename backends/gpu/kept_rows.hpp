@@ -1,5 +1,5 @@
 #pragma once
-// Finds the rows that a point reads more than once.
+// Finds the rows or columns that a point reads more than once.
 #include "codegen/ir/traverse.hpp"
 
 namespace kgenc::gpu {
@@ -10,7 +10,7 @@ struct KeptReads {
     std::vector<ir::Expr> loads;
 };
 
-KeptReads kept_reads(const ir::Foreach& stage);
+KeptReads kept_reads(const ir::Foreach& stage, bool along_rows = true);
 
 /// Whether the statement is a range over the same values as `axis`.
 bool runs_over(const ir::Stmt& stmt, const ir::Axis& axis);

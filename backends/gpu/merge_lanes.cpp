@@ -19,7 +19,7 @@ Expr shuffled(const Expr& value, const Var& mask) {
     return make({.op = Op::Shuffle, .type = value->type, .operands = {value, load(mask)}});
 }
 
-Block merge_by_shuffles(const Reduction& reduction, const Expr& lanes) {
+Block merge_by_shuffles(const Reduction& reduction, const Expr& lanes, const Expr& gap) {
     const Var mask = local("mask", Type::U32);
     Block step;
     Renaming others;
@@ -45,17 +45,18 @@ Block merge_by_shuffles(const Reduction& reduction, const Expr& lanes) {
                return is_symmetric ? shuffled(total, mask) : load(others.at(total->variable), total->operands);
            }));
     step.emplace_back(Store{load(mask), mask * 2});
-    return {Declare{mask, number(Type::U32, 1)}, While{less(mask, cast(Type::U32, lanes)), std::move(step)}};
+    return {Declare{mask, cast(Type::U32, gap)}, While{less(mask, cast(Type::U32, lanes * gap)), std::move(step)}};
 }
 
 } // namespace
 
-Block merge_lanes(const Reduction& reduction, const Expr& lanes) {
+Block merge_lanes(const Reduction& reduction, const Expr& lanes, const Expr& gap) {
     // A dialect has quicker ways for plain totals of words.
     const auto is_plain = [](const Accumulator& each) {
         return each.kind != Combine::None && bytes_of(each.total->type) == 4;
     };
-    if (!std::ranges::all_of(reduction.accumulators, is_plain)) return merge_by_shuffles(reduction, lanes);
+    if (!is_constant(gap, 1) || !std::ranges::all_of(reduction.accumulators, is_plain))
+        return merge_by_shuffles(reduction, lanes, gap);
     Block out;
     for (const Accumulator& each : reduction.accumulators) {
         const Type type = each.total->type;
@@ -74,8 +75,11 @@ void lower_shuffles(Block& device, int64_t group) {
     // Values pass through this where a device has no shuffles.
     const Var exchange({.name = "exchange", .type = Type::U32, .storage = Storage::Shared, .extents = {group}});
     rewrite_exprs(device, {Op::Intrinsic, Op::Shuffle}, [&](const Expr& expr) {
-        if (expr->op == Op::Intrinsic && expr->text.starts_with(team_routine))
-            return with_operands(expr, {expr->operands[0], expr->operands[1], reference(exchange)});
+        if (expr->op == Op::Intrinsic && expr->text.starts_with(team_routine)) {
+            Operands operands = expr->operands;
+            operands.push_back(reference(exchange));
+            return with_operands(expr, std::move(operands));
+        }
         if (expr->op != Op::Shuffle) return expr;
         // Every type travels as 32-bit words.
         const auto word = [&](const Expr& bits) {

@@ -124,6 +124,10 @@ int64_t Pattern::staged(const Tiling& tiling) const { return StagedTile(tile_of(
 
 bool Pattern::holds_all(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).holds_all(); }
 
+Expr Pattern::gains_from_links(const Tiling& tiling) const {
+    return StagedTile(tile_of(tiling), body).gains_from_links(body);
+}
+
 bool Pattern::fits(const Tiling& tiling, int64_t budget) const {
     return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
 }

@@ -45,6 +45,7 @@ public:
     std::vector<ir::TileAxis> tile_of(const Tiling& tiling) const;
     int64_t staged(const Tiling& tiling) const;
     bool holds_all(const Tiling& tiling) const;
+    ir::Expr gains_from_links(const Tiling& tiling) const;
     bool fits(const Tiling& tiling, int64_t budget) const;
     /// Whether the tile holds little, and only integers are computed.
     bool is_light(const Tiling& tiling) const;

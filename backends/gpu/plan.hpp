@@ -7,11 +7,16 @@ namespace kgenc::gpu {
 
 /// No device allows more threads in a group.
 constexpr int64_t largest_group = 1024;
+/// The threads that can pass each other words without waiting, on the devices that can.
+constexpr int64_t warp = 32;
 /// The shared memory that every device has.
 constexpr int64_t shared_bytes = 32768;
 
 /// The points of a kept row that a thread has room for once they are widened.
 constexpr int64_t most_kept = 32;
+
+/// The columns that a group keeps, at the least, so that it reads whole sectors.
+constexpr int64_t least_columns = 8;
 
 /// How some axes are dealt out to threads.
 struct Tiling {
@@ -39,6 +44,7 @@ struct Tiling {
 
 enum class Schedule : uint8_t {
     Points,  ///< a thread takes tiles of points, and runs any range inside them alone
+    Linked,  ///< the same, passing words to its neighbour, so that odd rows are written in aligned pieces
     Folded,  ///< the same, over dense buffers seen as one long row
     Joined,  ///< a transposition or kept rows, over dense neighbouring dimensions seen as one
     Packed,  ///< the same, with a short last dimension seen as part of each point
@@ -51,7 +57,7 @@ enum class Schedule : uint8_t {
     Abreast, ///< a thread takes a tile of points through their long loops together
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
-    Kept,    ///< the same, with the rows that are used again held in registers
+    Kept,    ///< the same, with the rows or columns that are used again held in registers
     Split,   ///< many teams share one point's range, and a further stage merges their totals
     Parted,  ///< each `reduce` buffer gets a stage
     Fission, ///< each range becomes a stage
@@ -62,7 +68,6 @@ enum class Suits : uint8_t {
     Always,
     AwkwardRows,    ///< short, and no multiple of the threshold
     RaggedRows,     ///< no multiple of it
-    LongRaggedRows, ///< so too, and long
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole runs
@@ -83,6 +88,7 @@ struct Plan {
     Schedule schedule = Schedule::Points;
     std::string suffix; ///< of its function's name
     Suits suits = Suits::Always;
+    ir::Expr condition;     ///< if not null, it takes the place of `suits`
     int64_t threshold = 0;  ///< the length that `suits` compares with
     int64_t long_row = 128; ///< in thresholds: a row so long wastes little at its ends
     bool narrow = false;    ///< counts in 32 bits, so it is valid only while sizes and strides are below 2^30

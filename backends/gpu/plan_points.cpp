@@ -166,8 +166,7 @@ void Planning::plan_points() {
         !plans.empty() && plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
     if (choice == Choice::All && plans.empty()) {
         plan_channels();
-        plan_slim(tiling);
-        plan_flat(tiling);
+        plan_ragged(tiling);
     }
     Plan& plan = add(Schedule::Points);
     plan.narrow = narrow;

@@ -2,6 +2,7 @@
 #include "backends/gpu/bands.hpp"
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/shape.hpp"
+#include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/pack_records.hpp"
@@ -32,23 +33,6 @@ std::optional<Tiling> tile_slim(const Foreach& stage, const Tiling& wide) {
     slim.steps.back().size = columns;
     slim.registers = 0;
     return slim;
-}
-
-/// For long rows of a window of bytes that start anywhere. Each row of a tile is then shifted, which costs least in a
-/// wide one.
-std::optional<Tiling> tile_flat(const Foreach& stage, const Tiling& usual) {
-    constexpr int64_t rows = 4;
-    const auto is_tiled = [](const Tiling::Step& step) { return step.size > 1; };
-    if (std::ranges::count_if(usual.steps, is_tiled) != 2 || usual.steps.rbegin()[1].size <= rows) return {};
-    const Pattern pattern(stage.axes, stage.body);
-    if (pattern.vector_along(pattern.fast) != widest_access || pattern.halo(pattern.fast) == 0) return {};
-    Tiling flat = usual;
-    flat.steps.rbegin()[1].size = rows;
-    flat.steps.back().size = widest_access;
-    flat.registers = 0;
-    flat.lead = 0;
-    if (pattern.longest_written(flat) != widest_access || !pattern.fits(flat, map_budget)) return {};
-    return flat;
 }
 
 /// For planes in shared memory, whose elements each take a register.
@@ -94,31 +78,41 @@ void Planning::plan_short_side(const Transposition& turned) {
                     stage.axes.size() - 1, Suits::ShortSide, short_side);
 }
 
-void Planning::plan_slim(const Tiling& wide) {
-    const auto slim = tile_slim(stage, wide);
-    if (!slim) return;
-    const int64_t width = wide.steps.back().size;
-    if (stage.axes.size() > 2 && plans.empty())
-        plan_banded(tile_planes(stage), stage.axes.size() - 2, Suits::RaggedRows, width);
-    Plan& plan = add(Schedule::Points, Suits::AwkwardRows, width);
-    plan.long_row = wide.points() == width ? 16 : 48;
-    plan.suffix = "_slim";
-    plan.narrow = true;
-    plan.group = knob(knobs, "group", default_group / 2);
-    plan.tiling = *slim;
+void Planning::plan_ragged(const Tiling& wide) {
+    const auto linked = linked_plan(wide);
+    if (const auto slim = tile_slim(stage, wide)) {
+        const int64_t width = wide.steps.back().size;
+        if (stage.axes.size() > 2 && plans.empty())
+            plan_banded(tile_planes(stage), stage.axes.size() - 2, Suits::RaggedRows, width);
+        Plan& plan = add(Schedule::Points, Suits::AwkwardRows, width);
+        plan.long_row = wide.points() == width ? 16 : linked ? 96 / width : 48;
+        plan.suffix = "_slim";
+        plan.narrow = true;
+        plan.group = knob(knobs, "group", default_group / 2);
+        plan.tiling = *slim;
+    }
+    if (linked) plans.push_back(*linked);
 }
 
-void Planning::plan_flat(const Tiling& usual) {
-    constexpr int64_t word = 4;
-    const auto flat = tile_flat(stage, usual);
-    if (!flat) return;
-    Plan& plan = add(Schedule::Points, Suits::LongRaggedRows, word);
-    // In a shorter row, its edges would cost more than it gains.
-    plan.long_row = 1024;
-    plan.suffix = "_odd";
+std::optional<Plan> Planning::linked_plan(const Tiling& usual) const {
+    if (usual.steps.size() < 2 || usual.points() == usual.steps.back().size || usual.repeats > 1) return {};
+    // A thread that only lends its words could find its inputs overwritten.
+    const VarSet written = buffers_among(written_variables(stage.body));
+    if (intersect(with_aliases(written, kernel), read_variables(stage.body))) return {};
+    Tiling tiling{.steps = usual.steps};
+    for (Tiling::Step& step : tiling.steps) step.block = 1;
+    const Pattern pattern(stage.axes, stage.body);
+    const Expr gains = pattern.gains_from_links(tiling);
+    if (is_constant(gains, 0)) return {};
+    // Each row is shifted in and out, which costs less in a wide tile than in a tall one.
+    Tiling wide = tiling;
+    const int64_t columns = wide.steps.back().size *= 2, rows = wide.steps.rbegin()[1].size /= 2;
+    Plan plan = new_plan(Schedule::Linked);
+    plan.condition = gains;
     plan.narrow = true;
     plan.group = knob(knobs, "group", default_group / 2);
-    plan.tiling = *flat;
+    plan.tiling = rows >= columns && pattern.fits(wide, window_budget) ? wide : tiling;
+    return plan;
 }
 
 void Planning::plan_channels() {

@@ -1,6 +1,7 @@
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/shape.hpp"
+#include "backends/gpu/team_body.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/passes/jam_points.hpp"
@@ -97,6 +98,28 @@ bool Planning::plan_kept() {
     return true;
 }
 
+void Planning::plan_kept_columns() {
+    constexpr int64_t word = 4, longest_run = 8;
+    const KeptReads reads = kept_reads(stage, false);
+    if (reads.loads.empty() || needs_own_group(stage)) return;
+    int64_t registers = 0, bytes = 0;
+    for (const Expr& read : reads.loads) {
+        registers += (bytes_of(read->type) + word - 1) / word;
+        bytes += bytes_of(read->type);
+    }
+    // A column of a few words is found again in the cache.
+    Plan& plan = add_teams(Schedule::Kept, false, Suits::LongRanges,
+                           knob(knobs, "short", longest_run * word / std::min(bytes, word)));
+    plan.narrow = true;
+    const int64_t points = most_kept / static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(registers)));
+    const int64_t run = knob(knobs, "vector", std::min(points, longest_run));
+    plan.ranges[reads.axis.index] = {.steps = {{0, run}},
+                                     .repeats = knob(knobs, "repeats", std::max<int64_t>(points / run, 1))};
+    plan.kept = reads.loads;
+    plan.kept_axis = reads.axis;
+    plan.most_lanes = largest_group;
+}
+
 void Planning::plan_ranges() {
     if (choice == Choice::Kept) return void(plan_kept());
     const bool along_ranges = choice == Choice::Merge || runs_along_ranges(stage.axes, stage.body);
@@ -110,6 +133,7 @@ void Planning::plan_ranges() {
         if (!(abreast && abreast->shares) && plan_jammed()) abreast.reset();
     }
 
+    if (choice == Choice::All && !along_ranges && plans.empty()) plan_kept_columns();
     plan_few_points(along_ranges);
     if (choice != Choice::All) return;
     if (!along_ranges) {

@@ -16,6 +16,7 @@ const char* suffix_of(Schedule schedule) {
     switch (schedule) {
     case Schedule::Points:
     case Schedule::Records: return "";
+    case Schedule::Linked: return "_odd";
     case Schedule::Joined:
     case Schedule::Folded: return "_dense";
     case Schedule::Packed: return "_packed";
@@ -51,13 +52,17 @@ StagePlans Planning::run() {
     return {std::move(stage), std::move(plans)};
 }
 
+Plan Planning::new_plan(Schedule schedule, Suits suits, int64_t threshold) const {
+    return {.schedule = schedule,
+            .suffix = suffix_of(schedule),
+            .suits = suits,
+            .threshold = threshold,
+            .group = knob(knobs, "group", default_group),
+            .tiling = plain_tiling(stage.axes, stage.body)};
+}
+
 Plan& Planning::add(Schedule schedule, Suits suits, int64_t threshold) {
-    return plans.emplace_back(Plan{.schedule = schedule,
-                                   .suffix = suffix_of(schedule),
-                                   .suits = suits,
-                                   .threshold = threshold,
-                                   .group = knob(knobs, "group", default_group),
-                                   .tiling = plain_tiling(stage.axes, stage.body)});
+    return plans.emplace_back(new_plan(schedule, suits, threshold));
 }
 
 Plan& Planning::add_general() {

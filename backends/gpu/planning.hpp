@@ -25,6 +25,7 @@ private:
     ir::VarSet changing;
     std::vector<Plan> plans;
 
+    Plan new_plan(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0) const;
     Plan& add(Schedule schedule, Suits suits = Suits::Always, int64_t threshold = 0);
     /// A thread a point, which is valid at any size.
     Plan& add_general();
@@ -49,8 +50,8 @@ private:
     /// If a buffer whose elements are narrow enough has such rows.
     void plan_banded(const Tiling& tiling, size_t leading, Suits suits, int64_t threshold);
     void plan_short_side(const Transposition& turned);
-    void plan_slim(const Tiling& wide);
-    void plan_flat(const Tiling& usual);
+    std::optional<Plan> linked_plan(const Tiling& usual) const;
+    void plan_ragged(const Tiling& wide);
     /// For images of bytes whose channels are counted only at launch.
     void plan_channels();
 
@@ -63,6 +64,7 @@ private:
     void plan_few_points(bool along_ranges);
     /// False if no row is used again.
     bool plan_kept();
+    void plan_kept_columns();
     void plan_ranges();
 };
 

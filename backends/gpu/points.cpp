@@ -35,11 +35,30 @@ Attempt run_points(Foreach stage, LaunchWriter& launch) {
     Block device;
     const Expr threads = thread_word(Op::GroupSize);
     const Expr before = launch.counted(device, "group_start", launch.group_number() * (threads * tiling.repeats));
-    Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
-    place.repeats.links_lanes = true;
+    const Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
     append(device, with_tiled_loops(run_tile(place.tile, std::move(stage.body), place.repeats), launch.plan));
     const Expr group = launch.group_size();
     return launch.finish(std::move(device), divide_up(grid.tiles(), group * tiling.repeats), group);
+}
+
+Attempt run_linked(Foreach stage, LaunchWriter& launch) {
+    // A warp's last thread takes the next warp's first tile, only to lend its words.
+    constexpr int64_t writers = warp - 1;
+    serialise(stage.body);
+    const Grid grid(stage.axes, launch.plan.tiling, launch);
+    const Expr group = launch.group_size(), thread = thread_word(Op::ThreadIndex);
+    const Expr group_tiles = launch.size("group_tiles", maximum(group / warp, 1) * writers);
+    Block device;
+    const Expr wanted =
+        launch.counted(device, "group_start", launch.group_number() * group_tiles) + (thread - thread / warp);
+    Grid::Place place = grid.locate(minimum(wanted, grid.tiles() - 1), {}, grid.tiles());
+    place.repeats.present = {};
+    place.repeats.is_writer =
+        declare(device, "is_writer", both(less(wanted, grid.tiles()), less(thread % warp, writers)));
+    append(device, run_tile(place.tile, std::move(stage.body), place.repeats));
+    Attempt attempt = launch.finish(std::move(device), divide_up(grid.tiles(), group_tiles), group);
+    attempt.is_valid = both(attempt.is_valid, at_least(group, warp));
+    return attempt;
 }
 
 } // namespace kgenc::gpu

@@ -5,5 +5,6 @@ namespace kgenc::gpu {
 
 /// Carries out Schedule::Points.
 Attempt run_points(ir::Foreach stage, LaunchWriter& launch);
+Attempt run_linked(ir::Foreach stage, LaunchWriter& launch);
 
 } // namespace kgenc::gpu

@@ -71,18 +71,18 @@ private:
         return rest;
     }
 
-    static bool has_ragged_rows(Suits suits) { return suits >= Suits::AwkwardRows && suits <= Suits::LongRaggedRows; }
+    static bool has_ragged_rows(Suits suits) { return suits == Suits::AwkwardRows || suits == Suits::RaggedRows; }
 
     static Expr rows_suit(const Plan& plan, const Expr& length) {
         if (!has_ragged_rows(plan.suits)) return boolean(true);
-        const Expr is_ragged = unequal(length % plan.threshold, 0),
-                   is_short = less(length, plan.long_row * plan.threshold);
-        if (plan.suits == Suits::RaggedRows) return is_ragged;
-        return both(is_ragged, plan.suits == Suits::AwkwardRows ? is_short : negation(is_short));
+        const Expr is_ragged = unequal(length % plan.threshold, 0);
+        return plan.suits == Suits::RaggedRows ? is_ragged
+                                               : both(is_ragged, less(length, plan.long_row * plan.threshold));
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {
         if (plan.schedule == Schedule::Folded) return boolean(true);
+        if (plan.condition) return plan.condition;
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (has_ragged_rows(plan.suits)) return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
         if (plan.suits != Suits::FewPoints) return boolean(true);
@@ -142,6 +142,7 @@ private:
         const std::string own = name + plan.suffix + (is_twin ? "_even" : "");
         LaunchWriter launch(plan, own, buffers, is_twin);
         switch (plan.schedule) {
+        case Schedule::Linked: return run_linked(stage, launch);
         case Schedule::Turned: return run_turned(stage, launch);
         case Schedule::Records: return run_records(stage, launch);
         case Schedule::Staged: return run_staged(stage, launch);

@@ -1,5 +1,6 @@
 #include "backends/gpu/shape.hpp"
 
+#include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/own_rows.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -149,7 +150,8 @@ Foreach shape_stage(Foreach stage) {
     });
     serialise_minor_totals(stage);
     const auto serialise_columns = [&] {
-        if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body))
+        if (has_ranges(stage.body) && !runs_along_ranges(stage.axes, stage.body) &&
+            kept_reads(stage, false).loads.empty())
             serialise(stage.body, [](const Stmt& stmt) { return is_within(axes_of(stmt), short_column); });
     };
     serialise_columns();

@@ -34,7 +34,6 @@ bool may_be_short(std::span<const OwnRow> rows) {
 }
 
 Attempt run_staged(Foreach stage, LaunchWriter& launch) {
-    constexpr int64_t warp = 32;
     const Grid grid(stage.axes, launch.plan.tiling, launch);
     const HeldRows held(launch.plan.rows, false, launch);
     const Expr& fit = held.fit;

@@ -26,6 +26,9 @@ Expr most_lanes(LaunchWriter& launch) {
     return launch.size("most_lanes", c::handle_call("group_size", Type::I64, {index(launch.plan.most_lanes)}));
 }
 
+/// The threads of a team that keeps a column lie far apart, so that neighbours take neighbouring points.
+bool keeps_columns(const Plan& plan) { return !plan.kept.empty() && !plan.along_ranges; }
+
 /// Hides the words that `fetched` declares before each range, or a compiler would keep what it widened from them.
 void keep_packed(Block& body, Statements fetched) {
     Block out;
@@ -58,18 +61,33 @@ public:
         const Grid grid(stage.axes, tiling, launch);
         const Expr group = launch.group_size();
         // Shuffles need a whole warp.
-        const Expr bits =
-            launch.size("lane_bits", own_group ? maximum(wanted_bits, bits_to_count(minimum(group, 32))) : wanted_bits);
+        const Expr bits = launch.size("lane_bits", own_group ? maximum(wanted_bits, bits_to_count(minimum(group, warp)))
+                                                             : wanted_bits);
+
+        const Expr team_size = exact(Op::ShiftLeft, 1, bits);
+        const Expr threads = own_group ? team_size
+                             : keeps_columns(plan)
+                                 ? launch.size("threads", minimum(maximum(group, team_size * warp), most_lanes(launch)))
+                             : plan.most_lanes != 0 ? launch.size("threads", maximum(group, team_size))
+                                                    : group;
 
         Block device;
         const Expr thread = thread_word(Op::ThreadIndex), shift = exact(Op::BitAnd, bits, 15);
-        Expr team = launch.group_number();
+        Expr team = launch.group_number(), own_team = exact(Op::ShiftRight, thread, shift);
         lanes = declare(device, "lanes", exact(Op::ShiftLeft, 1, shift));
-        lane = declare(device, "lane", exact(Op::BitAnd, thread, lanes - 1));
+        if (keeps_columns(plan)) {
+            const Expr gap_bits =
+                exact(Op::BitAnd, launch.size("gap_bits", bits_to_count(exact(Op::ShiftRight, threads, bits))), 15);
+            lane_gap = declare(device, "lane_gap", exact(Op::ShiftLeft, 1, gap_bits));
+            lane = declare(device, "lane", exact(Op::ShiftRight, thread, gap_bits));
+            own_team = exact(Op::BitAnd, thread, lane_gap - 1);
+        } else {
+            lane = declare(device, "lane", exact(Op::BitAnd, thread, lanes - 1));
+        }
         if (!own_group)
             team =
                 launch.counted(device, "group_start", team * exact(Op::ShiftRight, thread_word(Op::GroupSize), shift)) +
-                exact(Op::ShiftRight, thread, shift);
+                own_team;
         const Grid::Place place = grid.locate(team, {}, grid.tiles());
         append(device, place.repeats.prelude);
         for (const TileAxis& axis : place.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
@@ -78,10 +96,6 @@ public:
         const Expr fits = plan.kept.empty() ? boolean(true) : keep_rows(stage.body, active, device);
         const auto share = [&](Stmt range, const Expr& guard) { return share_range(std::move(range), guard); };
         append(device, run_as_team(kernel, stage, {lane, active, own_group, share}));
-        const Expr team_size = exact(Op::ShiftLeft, 1, bits);
-        const Expr threads = own_group              ? team_size
-                             : plan.most_lanes != 0 ? launch.size("threads", maximum(group, team_size))
-                                                    : group;
         Attempt attempt =
             launch.finish(std::move(device), divide_up(grid.tiles(), exact(Op::ShiftRight, threads, bits)), threads);
         attempt.is_valid = both(attempt.is_valid, fits);
@@ -97,7 +111,7 @@ private:
     VarSet on_device; ///< the first indices of the ranges that the launcher cannot know
     VarSet written;
     const Axis* part = nullptr;
-    Expr lane, lanes;
+    Expr lane, lanes, lane_gap = index(1);
     Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
 
     Grid::Place locate_kept(const Grid& grid, const Expr& guard) const {
@@ -132,7 +146,7 @@ private:
             body[k] = std::move(one[0]);
         }
         if (tiling.points() * tiling.repeats > most_kept) keep_packed(body, fetched);
-        return at_most(grid.tiles(), most_lanes(launch) * tiling.repeats);
+        return at_most(grid.tiles(), most_lanes(launch) / (keeps_columns(plan) ? least_columns : 1) * tiling.repeats);
     }
 
     Block share_range(Stmt range, const Expr& guard) {
@@ -164,7 +178,7 @@ private:
         Reduction own = reduction;
         if (is_kept) own.axes = {items};
         append(out, accumulate(own, {items, stride, tiling.points() * tiling.repeats, run_item}));
-        append(out, merge_lanes(reduction, lanes));
+        append(out, merge_lanes(reduction, lanes, lane_gap));
         return out;
     }
 };
@@ -201,9 +215,12 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     Expr tiles = divide_up(longest_range(stage, launch.plan), tiling.points());
     if (!launch.plan.kept.empty() && tiling.aligned_row)
         tiles = maximum(tiles, Grid({&launch.plan.kept_axis, 1}, tiling, launch).tiles());
-    const Expr bits =
-        c::handle_call("lane_bits", Type::I64,
-                       {points_of(stage.axes), tiles, index(tiling.repeats), launch.group_size(), most_lanes(launch)});
+    const Expr bits = keeps_columns(launch.plan)
+                          ? TeamWriter::bits_to_count(minimum(divide_up(tiles, tiling.repeats),
+                                                              maximum(most_lanes(launch) / least_columns, 1)))
+                          : c::handle_call("lane_bits", Type::I64,
+                                           {points_of(stage.axes), tiles, index(tiling.repeats), launch.group_size(),
+                                            most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 

@@ -50,6 +50,13 @@ void fetch_ahead(Block& copies) {
     rewrite_stmts(copies, [&](Stmt stmt, Block& out) {
         auto* store = stmt.as<Store>();
         const auto* transfer = stmt.as<Transfer>();
+        if (transfer && transfer->rounds_down) {
+            for (int64_t k = 0; k < transfer->count; k++)
+                out.emplace_back(Store{load(transfer->to->variable, {index(k)}),
+                                       routine("load_ahead_around", Type::U32, Type::U32,
+                                               {unary(Op::Address, transfer->from), number(Type::I32, k)})});
+            return;
+        }
         if (transfer && transfer->count == 1 && transfer->to->type == Type::U32) {
             stmt.node = Store{transfer->to, word_at(transfer->from, Type::U32)};
         } else if (store && is_buffer(store->value->variable) && bytes_of(store->value->type) >= 4) {

@@ -264,10 +264,13 @@ void Machine::transfer(const Instruction& now) {
     const Array &buffer = *far.array, &words = *(fetches ? target : source).array;
     const Type type = buffer.variable->type;
     const int64_t per_word = words.bytes / buffer.bytes, count = now.a * per_word;
-    const int64_t first = unchecked_offset(far), first_word = unchecked_offset(fetches ? target : source);
+    const int64_t grain = now.b != 0 && fetches ? words.bytes : count * buffer.bytes;
+    const int64_t skew = now.b != 0 ? misalignment(far) % grain : 0;
+    const int64_t first = unchecked_offset(far) - skew / buffer.bytes,
+                  first_word = unchecked_offset(fetches ? target : source);
     if (first < 0 || first + count > buffer.span || first_word < 0 || first_word + now.a > words.span)
         throw std::logic_error("a transfer leaves its array at " + to_text(far.node));
-    if (buffer.variable->storage == Storage::Buffer && misalignment(far) % (count * buffer.bytes) != 0)
+    if (buffer.variable->storage == Storage::Buffer && misalignment(far) % grain != skew)
         throw std::logic_error("a transfer is not aligned at " + to_text(far.node));
 
     for (int64_t k = 0; k < count; ++k) {

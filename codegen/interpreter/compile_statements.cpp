@@ -261,6 +261,7 @@ void Compiler::compile(const Transfer& node) {
     site_of(node.from);
     emit({.code = Code::Transfer,
           .a = static_cast<Register>(node.count),
+          .b = static_cast<Register>(node.rounds_down),
           .c = static_cast<Register>(program.sites.size() - 1),
           .site = &to});
 }

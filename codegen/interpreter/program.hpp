@@ -80,7 +80,7 @@ enum class Code : uint8_t {
     LeaveForeach,
 
     Allocate, ///< the site's array, whose dimensions are the site's indices
-    Transfer, ///< `a` elements of a local array, to the site from the site numbered `c`
+    Transfer, ///< `a` elements of a local array, to the site from the site numbered `c`; `b` rounds down
     Misalignment,
     Offset,
 

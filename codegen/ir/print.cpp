@@ -155,7 +155,8 @@ private:
     void print(const Require& node) { line("require(" + to_text(node.condition) + ");"); }
     void print(const Barrier& node) { line(node.buffers ? "barrier(buffers);" : "barrier();"); }
     void print(const Transfer& node) {
-        line(fmt::format("transfer({} <- {}, {} elements);", to_text(node.to), to_text(node.from), node.count));
+        line(fmt::format("transfer({} <- {}, {} elements{});", to_text(node.to), to_text(node.from), node.count,
+                         node.rounds_down ? ", rounded down" : ""));
     }
     void print(const Launch& node) {
         line(fmt::format("launch {}({}) on {} groups of {};", node.kernel->name, list_text(node.arguments),

@@ -102,6 +102,7 @@ struct Barrier {
 struct Transfer {
     Expr to, from;
     int64_t count = 0;
+    bool rounds_down = false; ///< any address is rounded down to that multiple; a load's, only to a word
 };
 
 /// In a launcher: runs `kernel` on `groups` groups of `group_size` threads, both I64.

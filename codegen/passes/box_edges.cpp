@@ -22,14 +22,14 @@ RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& positio
     const Expr size = shape_of(*source.buffer())[k], at = entry.anchor + position[k] + entry.span.low;
     if (has_border(k) && border != Border::Value) {
         const bool has_points = entry.axis && runs_to(entry.axis->axis, size);
-        return {folded ? load(folded, {position[k]}) : bordered(border, at, size),
+        return {folded ? load(folded, {position[k]})
+                       : bordered(border, at, border == Border::Clamp ? size : maximum(size, 1)),
                 has_points ? boolean(true) : less(0, size)};
     }
     if (!entry.span.inside) return {at, binary(Op::Inside, at, size)};
     if (!entry.axis) return {at, boolean(true)};
     const Axis range = reach(entry);
-    if (entry.in_run && has_one_row())
-        return {at, both(entry.may_start_early() ? at_least(at, range.begin) : boolean(true), less(at, range.end))};
+    if (entry.in_run && has_one_row()) return {at, is_reached(k, at)};
     return {minimum(entry.may_start_early() ? maximum(at, range.begin) : at, range.end - 1), boolean(true)};
 }
 
@@ -40,7 +40,7 @@ Expr RegisterBox::absent_value() const {
 
 RegisterBox::Columns RegisterBox::core_columns() const {
     if (!is_packed() || source.sample->access.border == Border::None) return {};
-    const Index& entry = indices[source.buffer()->dimensions.size() - 1];
+    const Index& entry = indices[row_index()];
     const auto has_unchecked_stride = [](const Index& other) { return other.length == 1 && !other.span.inside; };
     if (!entry.axis || entry.span.low > 0 || entry.span.high < entry.span.scale - 1 ||
         source.buffer()->layout == Layout::Aosoa || std::ranges::any_of(indices, has_unchecked_stride))
@@ -63,7 +63,7 @@ Block RegisterBox::fetch_edge_elements(std::span<const Var> folded, Columns colu
 }
 
 Block RegisterBox::fetch_core_words(std::span<const Var> folded, Columns columns) const {
-    const size_t row = source.buffer()->dimensions.size() - 1;
+    const size_t row = row_index();
     const int64_t inner = run_length / indices[row].length, start = (lead + columns.first * inner) / per_word;
     return for_each_position(Columns{}, [&](const Position& position) {
         std::vector<Expr> at;
@@ -85,7 +85,7 @@ Block RegisterBox::fetch_core_words(std::span<const Var> folded, Columns columns
     });
 }
 
-Block RegisterBox::fetch_edge() const {
+Block RegisterBox::fetch_edge(bool may_be_aligned) const {
     const Border border = source.sample->access.border;
     const std::vector<Expr> shape = shape_of(*source.buffer());
     Block out;
@@ -102,13 +102,13 @@ Block RegisterBox::fetch_edge() const {
                              .body = {Store{load(folded[k], {load(step)}), at}},
                              .unroll = true});
     }
-    const auto [first, end] = core_columns();
+    const auto [first, end] = may_be_aligned ? core_columns() : Columns{};
     if (first == end) {
         append(out, fetch_edge_elements(folded, all_columns));
         return out;
     }
     // In a narrow image every warp has a tile at an edge, of which mostly just the halo is outside.
-    const size_t row = source.buffer()->dimensions.size() - 1;
+    const size_t row = row_index();
     const Expr& anchor = indices[row].anchor;
     const Expr is_aligned = equal(exact(Op::BitAnd, misalignment(), word_bytes - 1), 0);
     append_if(out, both(both(at_least(anchor, 0), at_most(anchor + (end - first), shape[row])), is_aligned),

@@ -45,17 +45,19 @@ Axis RegisterBox::reach(const Index& entry) {
             span.start_at(span.reversed ? axis.begin : last) + (span.high + 1)};
 }
 
+Expr RegisterBox::is_reached(size_t k, const Expr& at) const {
+    if (!indices[k].axis) return boolean(true);
+    const Axis range = reach(indices[k]);
+    return both(indices[k].may_start_early() ? at_least(at, range.begin) : boolean(true), less(at, range.end));
+}
+
 Block RegisterBox::move_elements(bool fetching, Path path) const {
     return for_each_position(all_columns, [&](const Position& position) {
         const Expr place = load(source.buffer(), buffer_indices(position));
         if (fetching) return Block{set(position, place)};
         Expr present = boolean(true);
-        for (size_t k = 0; path == Path::Edge && k < indices.size(); k++) {
-            if (!indices[k].axis) continue;
-            const Axis range = reach(indices[k]);
-            if (indices[k].may_start_early()) present = both(present, at_least(place->operands[k], range.begin));
-            present = both(present, less(place->operands[k], range.end));
-        }
+        for (size_t k = 0; path == Path::Edge && k < indices.size(); k++)
+            present = both(present, is_reached(k, place->operands[k]));
         Block block;
         append_if(block, present, {Store{place, get(position)}});
         return block;
@@ -82,25 +84,16 @@ Block RegisterBox::move_words(bool fetching) const {
 
 /// Reads the aligned words that cover each row, and shifts them into place.
 Block RegisterBox::fetch_shifted() const {
-    const int64_t element = word_bytes / per_word;
     return for_each_position({}, [&](const Position& row) {
         Block block;
-        const Expr skew = declare(
-            block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, run_element(row, index(0))), word_bytes - 1));
+        const Expr start = run_element(row, index(run_start - lead));
+        const Expr skew = declare(block, "skew", exact(Op::BitAnd, unary(Op::Misalignment, start), word_bytes - 1));
         const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
         block.emplace_back(Declare{.variable = raw, .zeroed = false});
-        ExprNode word = *run_element(row, 0 - cast(Type::I64, skew / element));
-        Expr& last = word.operands[source.buffer()->layout == Layout::Aos ? indices.size() - 1
-                                                                          : source.buffer()->dimensions.size() - 1];
-        last = last + (k * per_word + (run_start - lead));
-        const Expr place = make(std::move(word));
-        block.emplace_back(For{.axis = {k, index(0), index(words() + 1)},
-                               .body = {Transfer{load(raw, {load(k)}), place, 1}},
-                               .unroll = true});
-        const Var j = local("k", Type::I64);
-        const Expr joined = word_routine("funnel", {load(raw, {load(j)}), load(raw, {j + 1}), skew * 8});
+        block.emplace_back(Transfer{load(raw, {index(0)}), start, words() + 1, true});
+        const Expr joined = word_routine("funnel", {load(raw, {load(k)}), load(raw, {k + 1}), skew * 8});
         block.emplace_back(
-            For{.axis = {j, index(0), index(words())}, .body = {Store{word_at(row, load(j)), joined}}, .unroll = true});
+            For{.axis = {k, index(0), index(words())}, .body = {Store{word_at(row, load(k)), joined}}, .unroll = true});
         return block;
     });
 }
@@ -140,65 +133,81 @@ Block RegisterBox::write_shifted() const {
     });
 }
 
-/// Writes a row from its first aligned pair of words, and ends with the first bytes of the next thread's.
-Block RegisterBox::write_on(const Position& row, const Expr& links, const Expr& has_next) const {
-    constexpr int64_t at_once = 2;
-    const int64_t element = word_bytes / per_word;
-    Block block, stores;
-    std::vector<Expr> held;
-    for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
-    for (int64_t k = 0; k < at_once; k++)
-        held.push_back(declare(block, "next", word_routine("next_word", {links, word_at(row, index(k))})));
-    const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
-    const Expr head = declare(block, "head", exact(Op::BitAnd, 0 - start, at_once * word_bytes - 1));
-    const auto word = [&](int64_t k) {
-        const auto own = held.begin() + k;
-        return select(at_least(head, word_bytes), own[1], own[0]);
-    };
-    for (int64_t first = 0; first < words(); first += at_once) {
-        const Var joined = local("joined", Type::U32, {at_once});
-        stores.emplace_back(Declare{.variable = joined, .zeroed = false});
-        for (int64_t k = 0; k < at_once; k++)
-            stores.emplace_back(
-                Store{load(joined, {index(k)}), word_routine("funnel", {word(first + k), word(first + k + 1),
-                                                                        exact(Op::BitAnd, head, word_bytes - 1) * 8})});
-        const Expr place = run_element(row, cast(Type::I64, head / element) + (run_start + first * per_word));
-        stores.emplace_back(Transfer{place, load(joined, {index(0)}), at_once});
-    }
-    append_if(block, has_next, std::move(stores));
-    return block;
-}
-
-/// Each store of a part of a row costs the cache as much as the whole. So threads of a warp that go on with each
-/// other's rows write only aligned words, and leave the pieces to those at the ends.
-Block RegisterBox::write_linked() const {
+/// Each store of a part of a row costs the cache as much as the whole. So a thread writes only aligned words, the last
+/// of which ends with the next thread's first bytes, and pieces are left only at the ends of a row.
+Block RegisterBox::write_linked(const Expr& is_writer) const {
+    const int64_t element = word_bytes / per_word, at_once = linked_bytes() / word_bytes;
+    const Index& along = indices[row_index()];
+    const TileAxis& tile = *along.axis;
     Block out;
-    const Expr first = unary(Op::Address, run_element(Position(indices.size(), index(0)), index(run_start)));
-    const Expr linked = word_routine("linked_lanes", {first, number(Type::U32, words() * word_bytes)});
-    // Two whole words are as quick as they are.
-    const Expr gains = words() > 2 ? boolean(true) : unequal(exact(Op::BitAnd, misalignment(), word_bytes - 1), 0);
-    const Expr links = declare(out, "links", select(gains, linked, number(Type::U32, 0)));
-    // Bit 0 for the thread before, and bit 1 for the one after.
-    const Expr neighbours = declare(out, "neighbours", word_routine("own_links", {links}));
-    append_if(out, unequal(neighbours, 0), for_each_position({}, [&](const Position& row) {
-                  return write_on(row, links, at_least(neighbours, 2));
-              }));
-    append_if(out, unequal(neighbours, 3), write_shifted());
+    const Expr has_next = declare(out, "has_next", at_most(tile.origin + 2 * tile.size, tile.axis.end));
+    const Expr has_before = less(tile.axis.begin, tile.origin);
+    const auto head_of = [&](const Position& row, Block& block) {
+        const Expr start = unary(Op::Misalignment, run_element(row, index(run_start)));
+        return declare(block, "head", exact(Op::BitAnd, 0 - start, linked_bytes() - 1));
+    };
+    const auto exists = [&](const Position& row) {
+        Expr present = boolean(true);
+        for (size_t k = 0; k < indices.size(); k++)
+            if (!indices[k].in_run) present = both(present, is_reached(k, buffer_indices(row)[k]));
+        return present;
+    };
+    const Expr writes_words = declare(out, "writes_words", both(is_writer, has_next));
+    append(out, for_each_position({}, [&](const Position& row) {
+               Block block, stores;
+               std::vector<Expr> held;
+               for (int64_t k = 0; k < words(); k++) held.push_back(word_at(row, index(k)));
+               for (int64_t k = 0; k < at_once; k++)
+                   held.push_back(declare(block, "next", word_routine("team_next", {word_at(row, index(k))})));
+               const Expr head = head_of(row, block);
+               const auto word = [&](int64_t k) {
+                   const auto own = held.begin() + k;
+                   return at_once == 1 ? own[0] : select(at_least(head, word_bytes), own[1], own[0]);
+               };
+               for (int64_t first = 0; first < words(); first += at_once) {
+                   const Var joined = local("joined", Type::U32, {at_once});
+                   block.emplace_back(Declare{.variable = joined, .zeroed = false});
+                   for (int64_t k = 0; k < at_once; k++)
+                       block.emplace_back(Store{load(joined, {index(k)}),
+                                                word_routine("funnel", {word(first + k), word(first + k + 1),
+                                                                        exact(Op::BitAnd, head, word_bytes - 1) * 8})});
+                   const Expr last = run_element(row, index(run_start + (first + at_once) * per_word - 1));
+                   stores.emplace_back(Transfer{last, load(joined, {index(0)}), at_once, true});
+               }
+               append_if(block, both(writes_words, exists(row)), std::move(stores));
+               return block;
+           }));
+
+    Block ends;
+    const int64_t per_point = run_length / tile.size;
+    const Expr own = declare(ends, "own", minimum(tile.axis.end - tile.origin, tile.size) * per_point);
+    const Expr skips_head = declare(ends, "skips_head", both(both(has_before, negation(has_next)), tile.is_whole()));
+    append(
+        ends, for_each_position({}, [&](const Position& row) {
+            Block block, guarded;
+            const Expr head = cast(Type::I64, head_of(row, block) / element);
+            const Expr first = declare(block, "first", select(skips_head, head, index(0)));
+            const Expr end = declare(block, "end", select(has_next, head, own));
+            const Var k = local("k", Type::I64);
+            Block store;
+            append_if(store, both(at_least(k, first), less(k, end)),
+                      {Store{run_element(row, k + run_start), get(row, load(k))}});
+            block.emplace_back(For{.axis = {k, index(0), index(run_length)}, .body = std::move(store), .unroll = true});
+            append_if(guarded, exists(row), std::move(block));
+            return guarded;
+        }));
+    append_if(out, both(is_writer, negation(both(has_before, has_next))), std::move(ends));
     return out;
 }
 
 Block RegisterBox::fetch(Path path) const {
-    if (path == Path::Edge) return fetch_edge();
-    if (path == Path::Aligned && aligned_to != 0) return move_words(true);
-    if (shifts(true)) return fetch_shifted();
-    return move_elements(true, path);
+    if (path == Path::Edge) return fetch_edge(true);
+    return path == Path::Aligned && aligned_to != 0 ? move_words(true) : move_elements(true, path);
 }
 
 Block RegisterBox::write_back(Path path) const {
     if (path == Path::Aligned && aligned_to != 0) return move_words(false);
-    if (path == Path::Inside && shifts(false))
-        return links_lanes && words() % 2 == 0 && !has_one_row() ? write_linked() : write_shifted();
-    return move_elements(false, path);
+    return path == Path::Inside && shifts(false) ? write_shifted() : move_elements(false, path);
 }
 
 } // namespace kgenc::ir

@@ -28,6 +28,19 @@ int64_t own_stretch(const Variable& buffer, const Span& row) {
 
 } // namespace
 
+Expr misalignment_of_rows(const Var& buffer) {
+    const std::vector<Expr> shape = shape_of(*buffer), zeros(shape.size(), index(0));
+    Expr bits = unary(Op::Misalignment, load(buffer, zeros));
+    for (size_t k = 0; k < shape.size(); k++) {
+        const size_t row = buffer->dimensions.size() - 1;
+        if (k == row || (k > row && buffer->layout == Layout::Aos) || is_constant(shape[k], 1)) continue;
+        std::vector<Expr> next = zeros;
+        next[k] = index(1);
+        bits = binary(Op::BitOr, bits, unary(Op::Misalignment, load(buffer, std::move(next))));
+    }
+    return bits;
+}
+
 Expr TileAxis::has(const Expr& at) const {
     if (is_even) return boolean(true);
     const Expr before_end = less(at, axis.end);
@@ -62,7 +75,6 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
         }
     }
     reads_exactly = footprint.written || repeats.contested.contains(footprint.buffer());
-    links_lanes = repeats.links_lanes;
     if (!repeats.unpacked.contains(footprint.buffer())) find_run();
     std::vector<int64_t> extents;
     if (repeats.count > 1) {
@@ -81,7 +93,7 @@ void RegisterBox::find_run() {
     if (buffer.dimensions.empty()) return;
     const int64_t element = bytes_of(buffer.type), inner = point_elements(buffer);
     const std::span<Index> extents = std::span(indices).subspan(buffer.dimensions.size());
-    Index& row = indices[buffer.dimensions.size() - 1];
+    Index& row = indices[row_index()];
     const int64_t points = row.axis ? row.span.scale * row.axis->size : own_stretch(buffer, row.span);
     if (buffer.layout == Layout::Aosoa && !(row.axis && row.span.is_plain() && !row.axis->shifted &&
                                             is_constant(row.axis->axis.begin, 0) && buffer.block % points == 0))
@@ -130,6 +142,13 @@ bool RegisterBox::shifts(bool fetching) const {
     return is_packed() && source.buffer()->layout != Layout::Aosoa && !(fetching && reads_exactly);
 }
 
+int64_t RegisterBox::linked_bytes() const {
+    if (!shifts(false) || has_one_row()) return 0;
+    const Index& row = indices[row_index()];
+    const bool abuts = row.axis && !row.may_start_early() && row.length == row.span.scale * row.axis->size;
+    return !abuts ? 0 : words() % 2 == 0 ? 2 * word_bytes : word_bytes;
+}
+
 Var RegisterBox::bytes_along(const Var& axis) const {
     return is_packed() && source.buffer()->type == Type::U8 && source.plain_rows_along() == axis ? array : Var();
 }
@@ -163,8 +182,8 @@ Expr RegisterBox::place_in_run(const Position& position) const {
     return place + lead;
 }
 
-Expr RegisterBox::get(const Position& position) const {
-    const Expr place = place_in_run(position), word = word_at(position, place / per_word);
+Expr RegisterBox::get(const Position& row, const Expr& place) const {
+    const Expr word = word_at(row, place / per_word);
     if (!is_packed()) return word;
     const Type type = source.buffer()->type, bits = integer_type(bytes_of(type), false);
     const Expr part = routine("part", bits, bits, {word, cast(Type::I32, place % per_word)});
@@ -199,6 +218,8 @@ Stmt RegisterBox::set(const std::vector<Expr>& offsets, const Substitution& step
     return set(position_of(offsets, steps), value);
 }
 
+Expr RegisterBox::first_along(size_t k) const { return indices[k].anchor + indices[k].span.low; }
+
 std::vector<Expr> RegisterBox::buffer_indices(const Position& position) const {
     std::vector<Expr> at;
     for (size_t k = 0; k < indices.size(); k++) at.push_back(indices[k].anchor + position[k] + indices[k].span.low);
@@ -229,55 +250,25 @@ Expr RegisterBox::along_run(std::vector<Expr> at, const Expr& element) const {
     return load(source.buffer(), std::move(at));
 }
 
-Expr RegisterBox::is_inside() const {
-    const std::vector<Expr> shape = shape_of(*source.buffer());
-    Expr inside = boolean(true);
-    for (size_t k = 0; k < indices.size(); k++) {
-        if (indices[k].span.inside) continue;
-        const Expr first = indices[k].anchor + indices[k].span.low;
-        inside = both(both(inside, at_least(first, 0)), at_most(first + indices[k].length, shape[k]));
-    }
-    return inside;
+Expr RegisterBox::is_inside(size_t k) const {
+    if (indices[k].span.inside) return boolean(true);
+    const Expr first = first_along(k);
+    return both(at_least(first, 0), at_most(first + indices[k].length, shape_of(*source.buffer())[k]));
 }
 
-Expr RegisterBox::has_margin(bool any_alignment) const {
-    if (!is_packed()) return boolean(true);
-    const int64_t before = any_alignment ? lead + per_word - 1 : lead;
-    const int64_t after = words() * per_word - lead - run_length + (any_alignment ? per_word : 0);
-    Position first(indices.size(), index(0)), last;
-    std::vector<Expr> end;
-    for (const Index& entry : indices) last.push_back(index(entry.length - 1));
-    for (const Expr& size : shape_of(*source.buffer())) end.push_back(size - 1);
-    const auto offset = [&](std::vector<Expr> at) { return unary(Op::Offset, load(source.buffer(), std::move(at))); };
-    const std::vector<Expr> low = buffer_indices(first), high = buffer_indices(last);
-    // The row itself mostly has the room, which is quicker to see.
-    const size_t row = source.buffer()->dimensions.size() - 1;
-    const auto either_has = [&](const Expr& in_row, const Expr& in_buffer) {
-        return source.buffer()->rank() == 1                                ? in_row
-               : has_one_row() && source.buffer()->layout != Layout::Aosoa ? either(in_row, in_buffer)
-                                                                           : in_buffer;
-    };
-    return both(before == 0 ? boolean(true) : either_has(at_least(low[row], before), at_least(offset(low), before)),
-                after == 0
-                    ? boolean(true)
-                    : either_has(at_most(high[row] + after, end[row]), at_most(offset(high) + after, offset(end))));
+Expr RegisterBox::is_inside() const {
+    Expr inside = boolean(true);
+    for (size_t k = 0; k < indices.size(); k++) inside = both(inside, is_inside(k));
+    return inside;
 }
 
 Expr RegisterBox::is_always_aligned() const {
     if (aligned_to == 0) return {};
-    const Index& row = indices[source.buffer()->dimensions.size() - 1];
+    const Index& row = indices[row_index()];
     if (!row.axis || !row.axis->is_even || !is_constant(row.axis->axis.begin, 0) || !is_constant(row.span.base, 0) ||
         row.span.reversed)
         return {};
-    const std::vector<Expr> shape = shape_of(*source.buffer()), zeros(shape.size(), index(0));
-    Expr bits = unary(Op::Misalignment, load(source.buffer(), zeros));
-    for (size_t k = 0; k < indices.size(); k++) {
-        if (indices[k].in_run || is_constant(shape[k], 1)) continue;
-        std::vector<Expr> next = zeros;
-        next[k] = index(1);
-        bits = binary(Op::BitOr, bits, unary(Op::Misalignment, load(source.buffer(), std::move(next))));
-    }
-    return equal(exact(Op::BitAnd, bits, aligned_to - 1), 0);
+    return equal(exact(Op::BitAnd, misalignment_of_rows(source.buffer()), aligned_to - 1), 0);
 }
 
 Expr RegisterBox::misalignment() const {

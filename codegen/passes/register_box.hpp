@@ -7,6 +7,9 @@ namespace kgenc::ir {
 /// The most bytes that one load or store moves.
 constexpr int64_t widest_access = 16;
 
+/// For a launcher: the low bits of the addresses of all the buffer's rows, ORed together.
+Expr misalignment_of_rows(const Var& buffer);
+
 /// One axis of a tile: `size` points from `origin`, of which at least one lies in the axis's range.
 struct TileAxis {
     Axis axis;
@@ -33,8 +36,10 @@ struct Repeats {
     Block choices; ///< runs at each one that does, first
     /// If not null, boxes are taken to be aligned where a launcher can see to it, and its conditions are added here.
     std::vector<Expr>* promises = nullptr;
-    bool is_busy = false;     ///< instructions are scarcer than bandwidth, and worth more code
-    bool links_lanes = false; ///< neighbouring threads mostly take neighbouring tiles, and may pass each other words
+    bool is_busy = false; ///< instructions are scarcer than bandwidth, and worth more code
+    /// If not null, every thread of the group is here, the next one has the next tile of the row, and only those for
+    /// which this holds write. The others just lend their words.
+    Expr is_writer;
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
     VarSet unheld;    ///< buffers that get no box
     VarSet unpacked;  ///< buffers whose boxes are moved an element at a time
@@ -55,8 +60,10 @@ public:
     int alignment() const { return aligned_to; }
     bool is_packed() const { return per_word > 1; }
     bool has_one_row() const;
-    /// Whether Path::Inside moves whole words.
+    /// Whether it moves whole words at any alignment.
     bool shifts(bool fetching) const;
+    /// The bytes in each store of `write_linked`; 0 if the box cannot be written so.
+    int64_t linked_bytes() const;
     /// Its array, if that holds unsigned bytes that follow each other along the axis; else null.
     Var bytes_along(const Var& axis) const;
 
@@ -67,8 +74,6 @@ public:
 
     /// Given a whole tile, whether the box lies in the buffer.
     Expr is_inside() const;
-    /// Whether the buffer goes on far enough past the box for whole words to be read.
-    Expr has_margin(bool any_alignment) const;
     /// The low bits of its rows' addresses, ORed together.
     Expr misalignment() const;
 
@@ -77,11 +82,16 @@ public:
 
     enum class Path : uint8_t {
         Aligned, ///< the box is inside and aligned
-        Inside,  ///< it is inside, with a margin if it is fetched
+        Inside,  ///< it is inside
         Edge,    ///< anything
     };
+    /// For a box that does not shift.
     Block fetch(Path path) const;
+    /// For one that does, in any tile. `is_aligned` says whether its rows are.
+    Block fetch_words(const Expr& is_aligned) const;
     Block write_back(Path path) const;
+    /// As Repeats::is_writer allows, in any tile.
+    Block write_linked(const Expr& is_writer) const;
 
 private:
     struct Index {
@@ -107,7 +117,6 @@ private:
     int aligned_to = 0;
     int per_word = 1;
     bool reads_exactly = false; ///< no byte beside the box may be read
-    bool links_lanes = false;
     Var array, slot;
 
     void find_run();
@@ -115,13 +124,18 @@ private:
     Position position_of(const std::vector<Expr>& offsets, const Substitution& steps) const;
     Expr word_at(const Position& position, const Expr& word) const;
     Expr place_in_run(const Position& position) const;
-    Expr get(const Position& position) const;
+    Expr get(const Position& row, const Expr& place) const;
+    Expr get(const Position& position) const { return get(position, place_in_run(position)); }
     Stmt set(const Position& position, const Expr& value) const;
     std::vector<Expr> buffer_indices(const Position& position) const;
     Expr run_element(const Position& row, const Expr& element) const;
     Expr along_run(std::vector<Expr> at, const Expr& element) const;
     /// The word whose every element is `value`.
     Expr word_of(const Expr& value) const;
+    size_t row_index() const { return source.buffer()->dimensions.size() - 1; }
+    /// The least index of the box along a dimension.
+    Expr first_along(size_t k) const;
+    Expr is_inside(size_t k) const;
     /// A part of the last dimension; if it is empty, each row's run counts as one position.
     struct Columns {
         int64_t first, end;
@@ -130,13 +144,12 @@ private:
     Block for_each_position(Columns columns, Callback<Block(const Position&)> action) const;
     /// The indices that the points in range reach, which is a part of the buffer for a span that is inside.
     static Axis reach(const Index& entry);
+    Expr is_reached(size_t k, const Expr& at) const;
 
     Block move_elements(bool fetching, Path path) const;
     Block move_words(bool fetching) const;
     Block fetch_shifted() const;
     Block write_shifted() const;
-    Block write_on(const Position& row, const Expr& links, const Expr& has_next) const;
-    Block write_linked() const;
 
     // In box_edges.cpp. `folded` has, for an index that wraps or mirrors, an array of its values.
     struct EdgeIndex {
@@ -149,7 +162,20 @@ private:
     Columns core_columns() const;
     Block fetch_edge_elements(std::span<const Var> folded, Columns columns) const;
     Block fetch_core_words(std::span<const Var> folded, Columns columns) const;
-    Block fetch_edge() const;
+    Block fetch_edge(bool may_be_aligned) const;
+
+    // In box_overhang.cpp.
+    /// The columns outside the buffer that points need: `before` from `first`, then `after` from `beyond`.
+    struct Overhang {
+        Expr first, before, beyond, after;
+    };
+    Overhang declare_overhang(Block& out) const;
+    /// The most of them that are worth putting in one by one.
+    int64_t most_patched() const;
+    Expr has_rows_inside() const;
+    /// Whether the buffer goes on far enough on both sides of the box for whole words to be read.
+    Expr has_margin(bool any_alignment) const;
+    Block patch_column(const Expr& column) const;
 };
 
 } // namespace kgenc::ir

@@ -81,15 +81,10 @@ int64_t StagedTile::bytes() const {
     return total;
 }
 
-Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const {
-    Block block, out;
-    Expr suits = steps.empty() ? boolean(true) : load(whole);
+Expr StagedTile::are_aligned(const Boxes& group) const {
     std::map<int, Expr> bits;
     for (const RegisterBox* box : group) {
-        append(block, fetching ? box->fetch(paths[0]) : box->write_back(paths[0]));
-        suits = both(suits, box->is_inside());
-        if (fetching) suits = both(suits, box->has_margin(paths[0] == Path::Inside));
-        if (paths[0] != Path::Aligned || box->alignment() == 0) continue;
+        if (box->alignment() == 0) continue;
         if (const Expr promise = repeats.promises ? box->is_always_aligned() : Expr()) {
             repeats.promises->push_back(promise);
             continue;
@@ -97,9 +92,21 @@ Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const 
         Expr& joined = bits[box->alignment()];
         joined = joined ? binary(Op::BitOr, joined, box->misalignment()) : box->misalignment();
     }
-    if (paths.size() == 1) return block;
+    Expr aligned = boolean(true);
     for (const auto& [alignment, joined] : bits)
-        suits = both(suits, equal(exact(Op::BitAnd, joined, alignment - 1), 0));
+        aligned = both(aligned, equal(exact(Op::BitAnd, joined, alignment - 1), 0));
+    return aligned;
+}
+
+Block StagedTile::move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const {
+    Block block, out;
+    Expr suits = steps.empty() ? boolean(true) : load(whole);
+    for (const RegisterBox* box : group) {
+        append(block, fetching ? box->fetch(paths[0]) : box->write_back(paths[0]));
+        suits = both(suits, box->is_inside());
+    }
+    if (paths.size() == 1) return block;
+    if (paths[0] == Path::Aligned) suits = both(suits, are_aligned(group));
     append_if(out, suits, std::move(block), move_group(group, fetching, paths.subspan(1)));
     return out;
 }
@@ -109,20 +116,44 @@ Block StagedTile::move_all(bool fetching) const {
     static constexpr Path all_paths[] = {Path::Aligned, Path::Inside, Path::Edge},
                           two_paths[] = {Path::Aligned, Path::Edge};
     const bool aligns_rows = !fetching && !tile.empty() && tile.back().shifted;
+    const Expr is_writer = fetching ? Expr() : repeats.is_writer;
     Boxes plain;
-    Block shifting;
+    Block shifting, linked, out;
     for (const auto& [number, box] : boxes) {
         if (!(fetching ? box.footprint().read : box.footprint().written)) continue;
         const bool gains = box.shifts(fetching) ? !(aligns_rows && box.has_one_row())
                                                 : fetching && box.alignment() != 0 && !box.has_one_row();
-        if (gains)
+        if (is_writer && links(box))
+            append(linked, box.write_linked(is_writer));
+        else if (fetching && box.shifts(true))
+            append(shifting, box.fetch_words(repeats.is_writer ? boolean(false) : are_aligned({&box})));
+        else if (gains)
             append(shifting, move_group({&box}, fetching, all_paths));
         else
             plain.push_back(&box);
     }
-    Block out = move_group(plain, fetching, std::span(two_paths).subspan(repeats.is_at_edge ? 1 : 0));
-    append(out, std::move(shifting));
+    Block own = move_group(plain, fetching, std::span(two_paths).subspan(repeats.is_at_edge ? 1 : 0));
+    append(own, std::move(shifting));
+    append_if(out, is_writer ? is_writer : boolean(true), std::move(own));
+    append(out, std::move(linked));
     return out;
+}
+
+bool StagedTile::links(const RegisterBox& box) const {
+    return box.footprint().written && box.linked_bytes() != 0 && box.footprint().row()->axis == tile.back().axis.index;
+}
+
+Expr StagedTile::gains_from_links(Statements body) const {
+    VarSet outside = written_variables(body);
+    for (const Var& variable : declared_variables(body)) outside.erase(variable);
+    Expr gains = boolean(false);
+    for (const auto& [number, box] : boxes) {
+        const Var& buffer = box.footprint().buffer();
+        if (!box.footprint().read) outside.erase(buffer);
+        if (links(box))
+            gains = either(gains, unequal(exact(Op::BitAnd, misalignment_of_rows(buffer), box.linked_bytes() - 1), 0));
+    }
+    return outside.empty() ? gains : boolean(false);
 }
 
 void StagedTile::use_boxes(Block& body) const {

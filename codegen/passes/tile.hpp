@@ -15,6 +15,9 @@ public:
     /// Of registers.
     int64_t bytes() const;
     bool holds_all() const { return boxes.size() == footprints.all().size(); }
+    /// For a launcher: whether Repeats::is_writer would help, as rows that are written are out of line. Never if the
+    /// body has effects besides filling its boxes.
+    Expr gains_from_links(Statements body) const;
     /// Declares the boxes, and fills those that are read.
     Block fetch() const;
     /// Redirects the accesses that a box holds. For a later `run_tile`, each axis must name its `step`.
@@ -36,6 +39,8 @@ private:
 
     Block declarations() const;
     Block without_borders(Block body) const;
+    bool links(const RegisterBox& box) const;
+    Expr are_aligned(const Boxes& group) const;
     /// By the first of `paths` that suits them all.
     Block move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const;
     Block move_all(bool fetching) const;

@@ -178,6 +178,29 @@ static __device__ inline void kg_load_TAGx2(TYPE* to, const void* from) {
 // u64,uint64_t,ulonglong2|f64,double,double2
 static __device__ inline void kg_store_TAGx2(void* to, const TYPE* from) { *(PAIR*)to = make_PAIR(from[0], from[1]); }
 
+//: kg_round_down
+static __device__ inline void* kg_round_down(const void* place, size_t bytes) {
+    return __cvta_global_to_generic(__cvta_generic_to_global(place) & ~(bytes - 1));
+}
+
+//: kg_load_around_u32
+/* From the word that holds `from`. */
+static __device__ inline void kg_load_around_u32(uint32_t* to, const void* from, int count) {
+    const uint32_t* const words = (const uint32_t*)kg_round_down(from, 4);
+#pragma unroll
+    for (int k = 0; k < count; k++) to[k] = words[k];
+}
+
+//: kg_load_ahead_around_u32
+static __device__ inline uint32_t kg_load_ahead_around_u32(const void* from, int32_t k) {
+    return kg_load_ahead_u32((const uint32_t*)kg_round_down(from, 4) + k);
+}
+
+//: kg_store_around_u32xCOUNT; COUNT=1|2
+static __device__ inline void kg_store_around_u32xCOUNT(void* to, const uint32_t* from) {
+    kg_store_u32xCOUNT(kg_round_down(to, 4 * COUNT), from);
+}
+
 //: kg_load_TAGx4; TAG,TYPE,QUAD=i32,int32_t,int4|u32,uint32_t,uint4|f32,float,float4
 static __device__ inline void kg_load_TAGx4(TYPE* to, const void* from) {
     const QUAD wide = *(const QUAD*)from;
@@ -206,22 +229,10 @@ static __device__ inline BITS kg_NAME(BITS value, uint32_t mask, uint32_t* excha
     return other;
 }
 
-//: kg_linked_lanes_u32
-/* A bit for each thread of the warp that is here now, and whose next one's place is `bytes` further on. */
-static __device__ inline uint32_t kg_linked_lanes_u32(const void* place, uint32_t bytes) {
-    const uint32_t here = __activemask();
-    const size_t next = __shfl_down_sync(here, (size_t)place, 1);
-    return __ballot_sync(here, next == (size_t)place + bytes) & here >> 1;
-}
-
-//: kg_own_links_u32
-static __device__ inline uint32_t kg_own_links_u32(uint32_t links) {
-    return (uint32_t)((uint64_t)links << 1 >> threadIdx.x % 32) & 3;
-}
-
-//: kg_next_word_u32
-static __device__ inline uint32_t kg_next_word_u32(uint32_t links, uint32_t word) {
-    return __shfl_down_sync(links | links << 1, word, 1);
+//: kg_team_next_u32
+/* Gives the next thread's word, but for the last of a warp. The whole group takes part. */
+static __device__ inline uint32_t kg_team_next_u32(uint32_t word, uint32_t*) {
+    return __shfl_down_sync(0xffffffffu, word, 1);
 }
 
 //: kg_merge_add_TAG; TAG,TYPE=i32,int32_t|u32,uint32_t

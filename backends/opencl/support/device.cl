@@ -166,6 +166,29 @@ static inline void kg_store_TAGx2(global void* to, const TYPE* from) {
     *(global kg_any_TYPE2*)to = (TYPE2)(from[0], from[1]);
 }
 
+//: kg_round_down
+static inline global char* kg_round_down(const global void* place, uintptr_t bytes) {
+    return (global char*)((uintptr_t)place & ~(bytes - 1));
+}
+
+//: kg_load_around_u32
+/* From the word that holds `from`. */
+static inline void kg_load_around_u32(uint* to, const global void* from, int count) {
+    const global char* const start = kg_round_down(from, 4);
+#pragma unroll
+    for (int k = 0; k < count; k++) kg_load_u32x1(to + k, start + 4 * k);
+}
+
+//: kg_load_ahead_around_u32
+static inline uint kg_load_ahead_around_u32(const global void* from, int k) {
+    return kg_load_ahead_u32(kg_round_down(from, 4) + 4 * k);
+}
+
+//: kg_store_around_u32xCOUNT; COUNT=1|2
+static inline void kg_store_around_u32xCOUNT(global void* to, const uint* from) {
+    kg_store_u32xCOUNT(kg_round_down(to, 4 * COUNT), from);
+}
+
 //: kg_load_TAGx4; TAG,TYPE=i32,int|u32,uint|f32,float
 static inline void kg_load_TAGx4(TYPE* to, const global void* from) {
     const TYPE4 wide = *(const global kg_any_TYPE4*)from;
@@ -198,34 +221,16 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
-//: kg_linked_lanes_u32
-/* A bit for each thread of the warp that is here now, and whose next one's place is `bytes` further on. */
-static inline uint kg_linked_lanes_u32(const global void* place, uint bytes) {
-    uint links = 0;
-#if KG_PTX >= 7
-    uint here, low = (uint)(ulong)place, high = (uint)((ulong)place >> 32);
-    asm volatile("activemask.b32 %0;" : "=r"(here));
-    asm volatile("shfl.sync.down.b32 %0, %0, 1, 31, %2; shfl.sync.down.b32 %1, %1, 1, 31, %2;"
-                 : "+r"(low), "+r"(high)
-                 : "r"(here));
-    const uint follows = upsample(high, low) == (ulong)place + bytes;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, %2; }"
-                 : "=r"(links)
-                 : "r"(follows), "r"(here));
-    links &= here >> 1;
-#endif
-    return links;
-}
-
-//: kg_own_links_u32
-static inline uint kg_own_links_u32(uint links) { return (uint)((ulong)links << 1 >> get_local_id(0) % 32) & 3; }
-
-//: kg_next_word_u32
-static inline uint kg_next_word_u32(uint links, uint word) {
-#if KG_PTX >= 7
-    asm volatile("shfl.sync.down.b32 %0, %0, 1, 31, %1;" : "+r"(word) : "r"(links | links << 1));
-#endif
+//: kg_team_next_u32
+/* Gives the next thread's word, but for the last of each 32. The whole group takes part. */
+static inline uint kg_team_next_u32(uint word, local uint* exchange) {
+#ifdef KG_PTX
+    asm volatile("shfl.sync.down.b32 %0, %0, 1, 31, -1;" : "+r"(word));
     return word;
+#else
+    const uint thread = (uint)get_local_id(0);
+    return kg_shuffle(word, thread ^ (thread % 32 == 31 ? thread : thread + 1), exchange);
+#endif
 }
 
 //: kg_merge_add_TAG; TAG,TYPE=i32,int|u32,uint
@@ -244,12 +249,34 @@ static inline float kg_merge_NAME_f32(float a, float b) {
     return a BEATS b || a != a || (a == b && as_int(a) BEATS as_int(b)) ? a : b;
 }
 
-//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint|f32,float
-/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
-static inline TYPE kg_team_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
+//: kg_butterfly_NAME_TAG; NAME=add|min|max; TAG,TYPE,FORM,IS_INTEGER=i32,int,s32,1|u32,uint,u32,1|f32,float,f32,0
+static inline TYPE kg_butterfly_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
+#if KG_PTX >= 8 && IS_INTEGER
+    if (lanes == 32) {
+        asm volatile("redux.sync.NAME.FORM %0, %0, -1;" : "+r"(value));
+        return value;
+    }
+#endif
     for (uint mask = 1; mask < lanes; mask *= 2)
         value = kg_merge_NAME_TAG(value, as_TYPE(kg_shuffle(as_uint(value), mask, exchange)));
     return value;
+}
+
+//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint|f32,float
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static inline TYPE kg_team_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
+#ifdef KG_PTX
+    if (lanes > 32) {
+        const uint thread = (uint)get_local_id(0), warp = thread / 32;
+        value = kg_butterfly_NAME_TAG(value, 32, exchange);
+        lanes /= 32;
+        if (thread % 32 == 0) exchange[warp] = as_uint(value);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        value = as_TYPE(exchange[(warp & ~(lanes - 1)) + (thread & (lanes - 1))]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#endif
+    return kg_butterfly_NAME_TAG(value, lanes, exchange);
 }
 
 //: kg_shuffle_wide

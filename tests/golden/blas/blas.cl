@@ -392,11 +392,32 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
-/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
-static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {
+static inline float kg_butterfly_add_f32(float value, uint lanes, local uint* exchange) {
+#if KG_PTX >= 8 && 0
+    if (lanes == 32) {
+        asm volatile("redux.sync.add.f32 %0, %0, -1;" : "+r"(value));
+        return value;
+    }
+#endif
     for (uint mask = 1; mask < lanes; mask *= 2)
         value = kg_merge_add_f32(value, as_float(kg_shuffle(as_uint(value), mask, exchange)));
     return value;
+}
+
+/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
+static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {
+#ifdef KG_PTX
+    if (lanes > 32) {
+        const uint thread = (uint)get_local_id(0), warp = thread / 32;
+        value = kg_butterfly_add_f32(value, 32, exchange);
+        lanes /= 32;
+        if (thread % 32 == 0) exchange[warp] = as_uint(value);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        value = as_float(exchange[(warp & ~(lanes - 1)) + (thread & (lanes - 1))]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#endif
+    return kg_butterfly_add_f32(value, lanes, exchange);
 }
 
 static inline long kg_min_i64(long a, long b) {

@@ -416,8 +416,8 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
 #if KG_X86 == 512
     __typeof__(KG_MM_OF_u32v(set1_epi8)(0)) stored = {KG_ZEROS};
     memcpy(&stored, &x, sizeof x);
-/* One instruction that both narrows and stores under a mask is slow. */
-if (32 < 32) __asm__("" : "+v"(stored));
+    /* One instruction that both narrows and stores under a mask is slow. */
+    if (32 < 32) __asm__("" : "+v"(stored));
     KG_MM_OF_u32v(mask_storeu_epi32)(to, _mm512_movepi32_mask((kg_register)active), stored);
 #elif KG_X86 == 256 && 32 == 32 && 32 >= 32
     _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);

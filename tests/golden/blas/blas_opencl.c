@@ -1582,12 +1582,35 @@ static const char* const kg_text_kg_shuffle[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_team_add_f32[] = {
-    "/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */\n",
-    "static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {\n",
+static const char* const kg_text_kg_butterfly_add_f32[] = {
+    "static inline float kg_butterfly_add_f32(float value, uint lanes, local uint* exchange) {\n",
+    "#if KG_PTX >= 8 && 0\n",
+    "    if (lanes == 32) {\n",
+    "        asm volatile(\"redux.sync.add.f32 %0, %0, -1;\" : \"+r\"(value));\n",
+    "        return value;\n",
+    "    }\n",
+    "#endif\n",
     "    for (uint mask = 1; mask < lanes; mask *= 2)\n",
     "        value = kg_merge_add_f32(value, as_float(kg_shuffle(as_uint(value), mask, exchange)));\n",
     "    return value;\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_team_add_f32[] = {
+    "/* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */\n",
+    "static inline float kg_team_add_f32(float value, uint lanes, local uint* exchange) {\n",
+    "#ifdef KG_PTX\n",
+    "    if (lanes > 32) {\n",
+    "        const uint thread = (uint)get_local_id(0), warp = thread / 32;\n",
+    "        value = kg_butterfly_add_f32(value, 32, exchange);\n",
+    "        lanes /= 32;\n",
+    "        if (thread % 32 == 0) exchange[warp] = as_uint(value);\n",
+    "        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n",
+    "        value = as_float(exchange[(warp & ~(lanes - 1)) + (thread & (lanes - 1))]);\n",
+    "        barrier(CLK_LOCAL_MEM_FENCE);\n",
+    "    }\n",
+    "#endif\n",
+    "    return kg_butterfly_add_f32(value, lanes, exchange);\n",
     "}\n",
     NULL};
 
@@ -1663,8 +1686,8 @@ static const char* const kg_text_run_row_sums_parts[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_quotient_u64, kg_text_kg_misalignment, kg_text_kg_any_float4,
-    kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32,
-    kg_text_kg_min_i64, kg_text_run_row_sums_parts, NULL};
+    kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
+    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0, kg_pieces_run_row_sums_parts};
 
@@ -1712,7 +1735,7 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
-    kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_merge_teams, NULL};
+    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_merge_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
     kg_pieces_run_row_sums_merge_teams};
@@ -1785,8 +1808,8 @@ static const char* const kg_text_run_row_sums_teams[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_team_add_f32, kg_text_kg_min_i32,
-    kg_text_run_row_sums_teams, NULL};
+    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_butterfly_add_f32,
+    kg_text_kg_team_add_f32, kg_text_kg_min_i32, kg_text_run_row_sums_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_teams = {"run_row_sums_teams", kg_slot_run_row_sums_teams, 0, kg_pieces_run_row_sums_teams};
 
