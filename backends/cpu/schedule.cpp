@@ -251,8 +251,9 @@ private:
         setting.streams_narrow = job.plan.band_rows != 0 && open_lines <= most_open_lines;
         VarSet turned = job.plan.walked;
         for (const KeptRow& row : job.plan.kept_rows) turned.insert(row.first->variable);
-        for (const Var& buffer : turned)
-            setting.rows[buffers.of(buffer).elements] = load(buffers.of(buffer).strides.back());
+        // A buffer whose last dimension has become a record still has that dimension's stride.
+for (const Var& buffer : turned)
+            setting.rows[buffers.of(buffer).elements] = load(buffers.of(buffer).strides[buffer->dimensions.size() - 2]);
         for (const Var& buffer : buffers_among(free_variables(job.stage.body)))
             if (is_small_table(*buffer)) setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
         return setting;

@@ -314,7 +314,7 @@ GENERAL = [
             (given(uint8, 2**28 // width, width),),
             lambda x: functools.reduce(torch.maximum, shifts(functional.pad(x, (2,) * 4), 5)),
         )
-        for width in (3840, 16387)
+        for width in (1003, 3840, 16387)
     ),
     Workload(
         "box3_i16",
@@ -348,6 +348,10 @@ GENERAL = [
         for n in (128, 4096)
     ),
     *(Workload(f"softmax_bf16 {n}", (given(bfloat16, 2**28 // n, n),), lambda x: x.softmax(1)) for n in (32001, 50257)),
+    *(
+        Workload(f"softmax_channels_f32 {c}", (given(float32, 2**15 // c, c, 4096),), lambda x: x.softmax(1))
+        for c in (21, 150, 1000)
+    ),
     Workload("row_norm_f32", (given(float32, 16000, 16001),), lambda x: x.abs().sum(1).max()),
     *(Workload(f"convolve_f32 {n}", (given(float32, 12000, 12000), given(float32, n, n)), convolve) for n in (3, 5)),
     Workload(

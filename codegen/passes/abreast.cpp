@@ -254,7 +254,7 @@ AbreastLoops abreast_loops(std::span<const Axis> axes, Statements body) {
     const auto is_barred = [](const Expr& expr) {
         return (expr->op == Op::Reference && expr->variable->storage == Storage::Local) || expr->access.unchecked;
     };
-    if (std::ranges::none_of(body, is_long) || contains_expr(body, is_barred)) return {};
+    if (std::ranges::none_of(body, is_long) || contains_expr(body, is_barred) || contains<Transfer>(body)) return {};
     Roles roles(indices_of(axes), body);
     AbreastLoops found;
     return find_loops(body, {}, roles, found) ? found : AbreastLoops{};
