@@ -7,15 +7,17 @@
 #include <algorithm>
 #include <cstring>
 
-#include <ranges>
 #include <utility>
 
 namespace kgenc::c {
 namespace {
 
+/// Of the `kg_` or `KG_` that all support names have.
+constexpr size_t prefix_length = 3;
+
 /// Removes and gives what comes before the separator, or everything.
-std::string_view take_until(std::string_view& text, std::string_view separator) {
-    const size_t end = std::min(text.find(separator), text.size());
+inline std::string_view take_until(std::string_view& text, std::string_view separator) {
+    const size_t end = std::min(separator.size() == 1 ? text.find(separator[0]) : text.find(separator), text.size());
     const std::string_view taken = text.substr(0, end);
     text.remove_prefix(std::min(end + separator.size(), text.size()));
     return taken;
@@ -53,14 +55,6 @@ std::vector<std::string_view> words_in(std::string_view text) {
         text = {end + (end != text.end() ? 1 : 0), text.end()};
     }
     return words;
-}
-
-bool has_word(std::string_view words, std::string_view word) {
-    for (size_t at = 0; at + word.size() <= words.size(); at = std::min(words.find(' ', at), words.size()) + 1)
-        if (const size_t end = at + word.size();
-            (end == words.size() || words[end] == ' ') && words.substr(at).starts_with(word))
-            return true;
-    return false;
 }
 
 /// The branches that test one of the macros come first in their `#if`, and hold no other.
@@ -125,23 +119,38 @@ Pieces::Pieces(std::span<const std::string_view> support_files, std::vector<std:
             const std::string_view heading = rest.substr(0, length);
             rest.remove_prefix(length + 1);
             const std::string_view pattern = take_until(rest, "//: ");
-            if (const size_t colon = heading.find(':'); colon != std::string_view::npos) {
+            if (const size_t colon = heading.find(':'); colon != std::string_view::npos)
                 named_choices[heading.substr(0, colon)] = heading.substr(colon + 1);
-                continue;
-            }
-            for (std::string_view names = heading.substr(0, heading.find(';')); !names.empty();) {
-                const std::string_view name = take_until(names, " ");
-                const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
-                const auto after_prefix = std::find(name.begin(), name.end(), '_');
-                stems.push_back({{name.begin(), std::find_if(after_prefix, name.end(), is_capital)}, families.size()});
-                marks.set(mark_of(name));
-            }
-            families.push_back({heading, pattern.substr(0, pattern.find_last_not_of('\n') + 2)});
+            else
+                add_family(heading, pattern.substr(0, pattern.find_last_not_of('\n') + 2));
         }
     }
 }
 
-void Pieces::read_heading(Family& family) const {
+void Pieces::add_family(std::string_view heading, std::string_view pattern) {
+    const size_t number = families.size();
+    families.push_back({heading, pattern});
+    for (std::string_view names = take_until(heading, ";"); !names.empty();) {
+        const std::string_view name = take_until(names, " ");
+        const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+        const std::string_view stem(
+            name.begin(),
+            heading.empty() ? name.end() : std::find_if(name.begin() + prefix_length, name.end(), is_capital));
+        marks.set(mark_of(name));
+        if (stem.size() > prefix_length)
+            unread_like(stem).push_back({stem, number});
+        else
+            read_heading(number);
+    }
+}
+
+std::vector<Pieces::Stem>& Pieces::unread_like(std::string_view name) {
+    return unread[name.size() > prefix_length ? static_cast<unsigned char>(name[prefix_length]) % unread.size() : 0];
+}
+
+void Pieces::read_heading(size_t number) {
+    Family& family = families[number];
+    if (!family.names.empty()) return;
     std::string_view rest = family.heading;
     const std::string_view names = take_until(rest, ";");
     while (!rest.empty()) {
@@ -152,24 +161,24 @@ void Pieces::read_heading(Family& family) const {
     }
     family.names = family.with_all_words(names);
     family.entries.resize(family.names.size(), no_entry);
+    for (size_t member = 0; member < family.names.size(); member++)
+        for (rest = family.names[member]; !rest.empty();)
+            if (Member& known = support[take_until(rest, " ")]; known.family <= number) known = {number, member};
 }
 
 size_t Pieces::find_support(std::string_view name) {
-    for (const auto& [stem, number] : std::views::reverse(stems)) {
-        if (stem.size() > name.size() || stem.back() != name[stem.size() - 1] || !name.starts_with(stem)) continue;
-        Family& family = families[number];
-        if (family.names.empty()) read_heading(family);
-        for (size_t member = family.names.size(); member-- > 0;) {
-            const std::string& names = family.names[member];
-            if (!has_word(names, name)) continue;
-            if (family.entries[member] == no_entry) {
-                family.entries[member] = entries.size();
-                entries.push_back({{.name = names.substr(0, names.find(' ')), .is_support = true}, number, member});
-            }
-            return family.entries[member];
-        }
+    for (const Stem& stem : unread_like(name))
+        if (name.starts_with(stem.text)) read_heading(stem.family);
+    const auto found = support.find(name);
+    if (found == support.end()) return no_entry;
+    const Member member = found->second;
+    size_t& entry = families[member.family].entries[member.number];
+    if (entry == no_entry) {
+        const std::string& names = families[member.family].names[member.number];
+        entry = entries.size();
+        entries.push_back({{.name = names.substr(0, names.find(' ')), .is_support = true}, member});
     }
-    return no_entry;
+    return entry;
 }
 
 size_t& Pieces::entry_of(std::string_view name) {
@@ -222,9 +231,10 @@ void Pieces::collect(const std::vector<size_t>& wanted, std::vector<const Piece*
         Entry& entry = entries[number];
         if (std::exchange(entry.last_search, searches) == searches) continue;
         if (entry.piece.is_support && entry.piece.text.empty()) {
-            const Family& family = families[entry.family];
-            entry.piece.text = replace_all(
-                family.with_words(without_branches(family.pattern, false_macros), entry.member), "MODULE", module);
+            const Family& family = families[entry.member.family];
+            entry.piece.text =
+                replace_all(family.with_words(without_branches(family.pattern, false_macros), entry.member.number),
+                            "MODULE", module);
         }
         if (!entry.mentions) entry.mentions = mentioned_by(entry.piece.text);
         collect(*entry.mentions, found);

@@ -1,5 +1,6 @@
 #pragma once
 // The definitions that a generated file may need, of which it gets only those that it refers to.
+#include <array>
 #include <bitset>
 #include <cstdint>
 #include <deque>
@@ -69,9 +70,12 @@ private:
         std::string_view text;
         size_t family;
     };
+    struct Member {
+        size_t family, number;
+    };
     struct Entry {
         Piece piece; ///< support has no text until it is first needed
-        size_t family = 0, member = 0;
+        Member member{};
         std::optional<std::vector<size_t>> mentions; ///< likewise null
         size_t last_search = 0;                      ///< that met it
     };
@@ -80,14 +84,17 @@ private:
     std::vector<std::string_view> false_macros;
     std::string module;
     std::unordered_map<std::string_view, std::string_view> named_choices;
-    std::vector<Family> families;
-    std::vector<Stem> stems;
+    std::deque<Family> families;
+    std::array<std::vector<Stem>, 32> unread;             ///< by the letter after the prefix
+    std::unordered_map<std::string_view, Member> support; ///< the names of the families that have been read
     std::deque<Entry> entries;
     std::unordered_map<std::string, size_t, NameHash, std::equal_to<>> by_name; ///< all that have been sought
     size_t searches = 0;
     std::bitset<256> marks; ///< the letter before each name's first `_`; most other names need not be looked up
 
-    void read_heading(Family& family) const;
+    void add_family(std::string_view heading, std::string_view pattern);
+    std::vector<Stem>& unread_like(std::string_view name);
+    void read_heading(size_t number);
     size_t find_support(std::string_view name);
     size_t& entry_of(std::string_view name);
     std::vector<size_t> mentioned_by(const std::string& text);

@@ -169,8 +169,9 @@ private:
         if (!is_constant(splits, 0)) in_parts = launch_parts(name, stage, plan, split);
         if (!is_constant(splits, 1)) {
             Foreach own = stage;
-            if (!lane_axis_of(stage, plan)) keep_terms(own.body, changing_in(stage));
-            launch({name, own, plan_for(own), total_work(own)}, whole);
+            const bool has_lanes = static_cast<bool>(lane_axis_of(stage, plan));
+            if (!has_lanes) keep_terms(own.body, changing_in(stage));
+            launch({name, own, has_lanes ? plan : plan_for(own), total_work(own)}, whole);
         }
         append_if(host, splits, std::move(in_parts), std::move(whole));
     }
