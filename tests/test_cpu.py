@@ -111,6 +111,7 @@ def plan_calls():
         call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
         call("sweeps", plane, {"x": make("i2", h, w)}, y=make("i4", h, w)),
         call("float_bins", plane, {"x": make("f4", h, w)}, counts=make("i4", 2, 50)),
+        call("enlarge", {"h": 13, "w": 150}, {"x": make("u2", 13, 150)}, y=make("u2", 26, 300)),
         call("roughness", plane, {"x": make("i4", h, w)}, total=make("i4")),
         call("mirrored", line, {"x": make("i2", n, 2, 2), "flags": make("u1", 2 * n) > 99}, y=make("i2", n)),
         call("softmax", {"h": 203, "w": 77}, {"x": make("f4", 203, 77)}, y=make("f4", 203, 77)),
@@ -127,7 +128,7 @@ def plan_calls():
                 {"x": make("u1", 9, 70, c), "turned": make("u1", 70, 9, c)},
                 y=make("u1", 9, 70, c),
             )
-            for c in (1, 3, 31)
+            for c in (1, 3, 4, 31)
         ),
         *(
             call(

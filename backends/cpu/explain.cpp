@@ -62,7 +62,7 @@ std::string explain_plans(const Kernel& kernel) {
         if (!part_combines(*stmt.as<Foreach>()).empty()) return void(text += "  a reduction for each reduce buffer\n");
         for (DenseForm& form : dense_forms(stage)) {
             text += fmt::format("  {}\n", form.description);
-            stage = std::move(form.stage);
+            if (!form.stands_aside) stage = std::move(form.stage);
         }
         const VarSet changing = with_aliases(buffers_among(written_variables(stage.body)), kernel);
         const Plan plan = plan_stage(stage, changing);

@@ -123,10 +123,18 @@ Expr LoopWriter::lead_in(const Expr& store, const Expr& unit) {
     return exact(Op::BitAnd, (0 - position) * inverse, unit - 1);
 }
 
+/// A processor gathers the parts of only a few lines, and is many times slower for those that it must give up.
+Expr LoopWriter::can_stream() const {
+    constexpr int64_t most_in_rows = 2, most_in_squares = 8;
+    const Expr has_few = plan.band_rows == 0 ? at_most(lanes() * plan.open_lines, most_in_squares)
+                                             : boolean(plan.band_rows * plan.open_lines <= most_in_rows);
+    return both(is_large, either(has_few, fills_lines()));
+}
+
 /// Streams the stores that follow if the stage is large and they suit it. Gives whether they do.
 Expr LoopWriter::stream_if(const Expr& suits, Block& out) const {
     if (!setting.streams) return boolean(false);
-    out.emplace_back(Store{setting.streams, both(is_large, suits)});
+    out.emplace_back(Store{setting.streams, both(can_stream(), suits)});
     return setting.streams;
 }
 
@@ -144,7 +152,7 @@ void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     if (!setting.streamed.empty()) {
         // It is assigned to, so that no pass takes it for a copy.
         setting.streams = load(local("streams", Type::Bool));
-        task.insert(task.begin(), {Declare{setting.streams->variable}, Store{setting.streams, is_large}});
+        task.insert(task.begin(), {Declare{setting.streams->variable}, Store{setting.streams, can_stream()}});
     }
     rewrite_stmts(task, [&](Stmt stmt, Block& out) {
         const std::span<const Axis> axes = axes_of(stmt);

@@ -36,6 +36,8 @@ struct Plan {
     int64_t strip = 0;
     /// Whether a large stage stores past the cache.
     bool may_stream = true;
+    /// The rows of its results that a vector stores to.
+    int64_t open_lines = 1;
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
@@ -87,6 +89,8 @@ Plan plan_along(const ir::Foreach& stage, const ir::Var& lane);
 Plan plan_inside(const ir::Foreach& stage);
 /// The axis of the stage itself that has lanes; null if there is none.
 ir::Var lane_axis_of(const ir::Foreach& stage, const Plan& plan);
+/// For Plan::open_lines.
+int64_t count_open_lines(const ir::Foreach& stage, const Plan& plan, const ir::VarSet& results);
 /// Whether there is room for each element of the body's arrays to become a vector.
 bool fits_the_stack(ir::Statements body, int64_t most_elements = 2048);
 Split plan_split(const ir::Foreach& stage, const Plan& plan);

@@ -8,6 +8,7 @@
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kgenc::cpu {
 
@@ -17,16 +18,20 @@ namespace {
 
 constexpr int64_t window_rows = 4;
 
+/// Over all that one point evaluates, if loops of unknown length have so many `turns`.
+double total_weight(Statements block, int64_t turns, Callback<double(const Expr&)> weight) {
+    double total = 0;
+    for (const Stmt& stmt : block) {
+        for (const Expr* root : expressions_of(stmt)) visit(*root, [&](const Expr& expr) { total += weight(expr); });
+        const auto trips = static_cast<double>(trip_count(axes_of(stmt)).value_or(turns));
+        for (const Block* inner : blocks_of(stmt)) total += trips * total_weight(*inner, turns, weight);
+    }
+    return total;
+}
+
 /// How often one point reads a buffer, at least.
 double reads_of(const Var& buffer, Statements block) {
-    double reads = 0;
-    for (const Stmt& stmt : block) {
-        for (const Expr* root : expressions_of(stmt))
-            visit(*root, [&](const Expr& expr) { reads += expr->variable == buffer ? 1 : 0; });
-        const auto trips = static_cast<double>(trip_count(axes_of(stmt)).value_or(1));
-        for (const Block* inner : blocks_of(stmt)) reads += trips * reads_of(buffer, *inner);
-    }
-    return reads;
+    return total_weight(block, 1, [&](const Expr& expr) { return expr->variable == buffer ? 1.0 : 0.0; });
 }
 
 /// Whether neighbours along `band` read some of the same rows.
@@ -250,6 +255,27 @@ Var lane_axis_of(const Foreach& stage, const Plan& plan) {
     for (const Axis& axis : stage.axes)
         if (plan.lane_axes.contains(axis.index)) return axis.index;
     return {};
+}
+
+int64_t count_open_lines(const Foreach& stage, const Plan& plan, const VarSet& results) {
+    constexpr int64_t few_turns = 4;
+    double most = 1;
+    const auto count = [&](const Foreach& loop) {
+        const Var lane = lane_axis_of(loop, plan);
+        if (!lane || results.empty()) return;
+        LaneSteps steps(lane, loop.body);
+        // The stores that fill a record share its lines.
+        const auto share = [&](const Expr& access) {
+            if (access->op != Op::Load || !results.contains(access->variable)) return 0.0;
+            return 1 / std::max(static_cast<double>(steps.step(access).value_or(1)), 1.0);
+        };
+        most = std::max(most, total_weight(loop.body, few_turns, share));
+    };
+    count(stage);
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Foreach>()) count(*loop);
+    });
+    return std::llround(std::min<double>(most, INT32_MAX));
 }
 
 Plan plan_stage(const Foreach& stage, const VarSet& changing) {

@@ -6,6 +6,7 @@
 #include "codegen/passes/small_arrays.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace kgenc::cpu {
 
@@ -22,20 +23,51 @@ int64_t record_length(const Footprint& footprint, const Var& axis) {
         (row->scale > 1 && footprint.sample->access.unproved != 0))
         return 0;
     for (const Span& span : footprint.spans)
-        if (&span != row && (span.axis || (&span < row && (!span.inside || span.low != span.high)))) return 0;
+        if (&span != row && (span.axis || (&span < row && !span.inside))) return 0;
     const int64_t length = row->scale * buffer.elements();
     return length > 1 && length <= most_fields ? length : 0;
 }
 
-Expr first_field(const Footprint& footprint) {
+/// A footprint's number, and then how far into it a row is along each dimension.
+using RowKey = std::vector<int64_t>;
+
+/// Empty unless the access is always in the same row of a footprint.
+RowKey row_of(const Expr& access, const Footprints& footprints) {
+    const auto place = is_buffer(access->variable) ? footprints.locate(access) : std::nullopt;
+    if (!place) return {};
+    RowKey key{static_cast<int64_t>(place->footprint)};
+    for (size_t k = 0; k + 1 < access->variable->dimensions.size(); k++) {
+        const Span& span = footprints.all()[place->footprint].spans[k];
+        const auto offset = span.low == span.high ? span.low : constant_value(place->offsets[k]);
+        if (!offset) return {};
+        key.push_back(*offset - span.low);
+    }
+    return key;
+}
+
+/// The rows that the block uses: one, or a few that it only writes. None if they cannot be told apart.
+std::set<RowKey> rows_of(size_t number, const Footprints& footprints, const Block& block) {
+    constexpr size_t most_rows = 4;
+    const Footprint& footprint = footprints.all()[number];
+    const bool is_tall = std::any_of(footprint.spans.data(), footprint.row(), [](const Span& span) { return span.low != span.high; });
+    if (is_tall && footprint.read) return {};
+    std::set<RowKey> rows;
+    visit_exprs(block, [&](const Expr& access) {
+        const auto place = access->variable == footprint.buffer() ? footprints.locate(access) : std::nullopt;
+        if (place && place->footprint == number) rows.insert(row_of(access, footprints));
+    });
+    return rows.contains({}) || rows.size() > most_rows ? std::set<RowKey>{} : rows;
+}
+
+Expr first_field(const Footprint& footprint, const RowKey& row) {
     std::vector<Expr> indices(footprint.spans.size(), index(0));
-    for (size_t k = 0; k < footprint.buffer()->dimensions.size(); k++) indices[k] = footprint.spans[k].first();
+    for (size_t k = 0; k < row.size(); k++) indices[k] = footprint.spans[k].first() + (k + 1 < row.size() ? row[k + 1] : 0);
     return load(footprint.buffer(), std::move(indices));
 }
 
 void stage_block(Block& block, const Axis& axis) {
     const Footprints footprints({&axis, 1}, block, Reversed::Held);
-    std::map<size_t, Var> records;
+    std::map<RowKey, Var> records;
     Block before, after;
     for (size_t k = 0; k < footprints.all().size(); k++) {
         const Footprint& footprint = footprints.all()[k];
@@ -44,20 +76,24 @@ void stage_block(Block& block, const Axis& axis) {
         // Pairs are read as quickly one at a time.
         const bool reads_pairs = !footprint.written && length == 2 && buffer->extents.empty();
         if (length == 0 || reads_pairs || jumps_out(block)) continue;
-        const Var record = records[k] =
+        for (const RowKey& row : rows_of(k, footprints, block)) {
+        const Var record = records[row] =
             local(buffer->name + "_record", buffer->type == Type::Bool ? Type::U8 : buffer->type, {length});
+        const Expr here = load(record, {index(0)}), there = first_field(footprint, row);
         before.emplace_back(Declare{.variable = record, .zeroed = false});
-        if (footprint.read) before.emplace_back(Transfer{load(record, {index(0)}), first_field(footprint), length});
-        if (footprint.written) after.emplace_back(Transfer{first_field(footprint), load(record, {index(0)}), length});
+        if (footprint.read) before.emplace_back(Transfer{here, there, length});
+        if (footprint.written) after.emplace_back(Transfer{there, here, length});
+        }
     }
     rewrite_exprs(block, [&](const Expr& access) {
-        const auto place = is_buffer(access->variable) ? footprints.locate(access) : std::nullopt;
-        if (!place || !records.contains(place->footprint)) return access;
+        const auto record = records.find(row_of(access, footprints));
+        const auto place = record == records.end() ? std::nullopt : footprints.locate(access);
+        if (!place) return access;
         const Variable& buffer = *access->variable;
         const Span& row = *footprints.all()[place->footprint].row();
         const Expr field =
             place_in_row(access, row.scale == 1 ? index(0) : place->offsets[buffer.dimensions.size() - 1] - row.low);
-        return cast(access->type, load(records.at(place->footprint), {field}));
+        return cast(access->type, load(record->second, {field}));
     });
     for (Stmt& stmt : block)
         for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis);

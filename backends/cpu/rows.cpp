@@ -65,10 +65,13 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     };
     if (plan.vectors_abreast > 1) return vectors_abreast(row.axis, origin, body);
     // A branch between a band's rows would keep the C compiler from sharing their work.
-    Block out = in_each_row(fetch_ahead(row.axis, origin, body));
+    Block out;
+    // Asking several times for each line of each row costs more than it gains.
+    const Expr asks = row.band.index ? fills_lines() : boolean(true);
+    append_if(out, asks, in_each_row(fetch_ahead(row.axis, origin, body)));
     const Expr further = row.band.index ? origin : origin + stores_ahead;
     const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, further}, rows_ahead(), body);
-    if (store) append_if(out, fetches_for_stores(), in_each_row({prefetch(store)}));
+    if (store) append_if(out, both(fetches_for_stores(), fills_lines()), in_each_row({prefetch(store)}));
     const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt;
     if (window) append(out, carry_rows(row, *window, origin, step, body, before));
     const bool puts_off = row.band.index && !window && setting.streams && can_put_off_stores(body);

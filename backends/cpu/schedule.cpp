@@ -136,12 +136,13 @@ private:
             else
                 dense.push_back(stmt);
         }
-        launch_densest(name + form.suffix, form.stage, forms.subspan(1), dense);
+        launch_densest(name + form.suffix, form.stage, forms.subspan(form.stands_aside ? forms.size() : 1), dense);
         if (form.rest) launch({name + "_rest", *form.rest, Plan{}, total_work(*form.rest)}, dense);
         if (!is_constant(form.condition, 1)) {
             if (form.is_usual)
                 launch({name, stage, Plan{}, total_work(stage)}, strided);
-            else
+            else if (form.stands_aside) launch_densest(name, stage, forms.subspan(1), strided);
+else
                 split_and_launch(name, stage, strided);
         }
         append_if(host, form.condition, std::move(dense), std::move(strided));
@@ -247,9 +248,7 @@ private:
         setting.reads_halves = job.plan.reads_halves;
         if (job.plan.may_stream) setting.streamed = flat(results);
         constexpr int64_t most_open_lines = 4;
-        int64_t open_lines = 0;
-        for (const Var& buffer : results) open_lines += buffer->elements() / fields_of(*buffer);
-        setting.streams_narrow = job.plan.band_rows != 0 && open_lines <= most_open_lines;
+        setting.streams_narrow = job.plan.band_rows != 0 && job.plan.open_lines <= most_open_lines;
         VarSet turned = job.plan.walked;
         for (const KeptRow& row : job.plan.kept_rows) turned.insert(row.first->variable);
         // A buffer whose last dimension has become a record still has that dimension's stride.
@@ -265,7 +264,8 @@ for (const Var& buffer : turned)
         const Tasks tasks = cut_into_tasks(job.stage, job.plan, job.work, host);
         const VarSet results = results_of(job.stage);
         const Expr is_large = results.empty() ? boolean(false) : declare(host, "is_large", outgrows_cache(job.stage));
-        LaneSetting setting = setting_for(job, results);
+        job.plan.open_lines = count_open_lines(job.stage, job.plan, results);
+LaneSetting setting = setting_for(job, results);
         std::optional<LaneCode> code = write_task(job, tasks.body, is_large, setting), narrower;
         Expr is_modest = boolean(true);
         const auto is_double = [](const Expr& expr) { return expr->type == Type::F64; };

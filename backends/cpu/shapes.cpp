@@ -19,6 +19,7 @@
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "codegen/passes/widen_reduce.hpp"
+#include "parser/text.hpp"
 
 #include <algorithm>
 
@@ -90,6 +91,24 @@ std::optional<PackedStage> packed_stage(const Foreach& stage) {
     return packed;
 }
 
+/// For a stage whose last axis goes over channels that are counted at launch.
+std::optional<DenseForm> with_channels(const Foreach& stage, const Var& pixel, int64_t count) {
+    const Var size = scalar_of(stage.axes.back().end);
+    if (size->storage != Storage::Size) return {};
+    PackedStage fixed = fix_size(stage, size, count);
+    sink_short_axes(fixed.stage);
+    std::ranges::stable_partition(fixed.stage.axes, [&](const Axis& axis) { return axis.index != pixel; });
+    std::optional<PackedStage> packed = packed_stage(fixed.stage);
+    if (!packed) return {};
+    for (const auto& [alias, buffer] : packed->buffers) fixed.buffers[alias] = fixed.buffers.at(buffer);
+    return DenseForm{.stage = std::move(packed->stage),
+                     .condition = both(fixed.is_dense, packed->is_dense),
+                     .buffers = std::move(fixed.buffers),
+                     .suffix = fmt::format("_packed{}", count),
+                     .description = fmt::format("dense buffers' pixels are records, when {} is {}", size->name, count),
+                     .stands_aside = true};
+}
+
 /// With neighbouring axes as one long row, which has no ragged ends.
 std::optional<JoinedStage> joined_stage(const Foreach& stage) {
     constexpr int64_t costliest_joined = 100;
@@ -132,6 +151,9 @@ std::vector<DenseForm> dense_forms(const Foreach& stage) {
     if (forms.size() > usual) return forms;
     std::optional<DenseForm> narrow = with_flat_channels(last());
     if (narrow && !with_short_rows(last(), written_variables(stage.body)).empty()) return forms;
+    if (narrow && narrow->shuffled && forms.empty())
+        for (const int64_t count : {3, 4})
+            if (auto form = with_channels(stage, narrow->shuffled, count)) forms.push_back(std::move(*form));
     if (!narrow) narrow = with_wide_columns(last());
     if (narrow) forms.push_back(std::move(*narrow));
     return forms;

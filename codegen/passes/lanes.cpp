@@ -35,6 +35,8 @@ Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr
 
 Expr has_masks() { return less(0, edge_reach(index(largest_size))); }
 
+Expr fills_lines() { return intrinsic("fills_lines", Type::Bool, {}); }
+
 Expr edge_reach(const Expr& length) { return intrinsic("edge_reach", Type::I64, {length}); }
 
 Stmt transpose_lanes(const Var& array) { return Evaluate{intrinsic("transpose", Type::Void, {reference(array)})}; }

@@ -54,6 +54,8 @@ Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr
                   const Expr& fill);
 /// Whether a masked access is as quick as a whole one.
 Expr has_masks();
+/// Whether a register is as long as a line of the cache.
+Expr fills_lines();
 /// For a row of that length. It is 0 without masks.
 Expr edge_reach(const Expr& length);
 /// Exchanges element k of lane l with element l of lane k, in a local array.

@@ -36,6 +36,26 @@ typedef uintSMALL_t kg_item_SMALL __attribute__((may_alias));
 // u32h,_mm256|u64v,_mm512
 #define KG_MM_OF_TAG(name) PREFIX_##name
 
+//: kg_copy_leading_TAG; UNSIGNED
+/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
+#if KG_X86 == 128 || KG_X86 == 256
+static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, const void* from, kg_iWIDTHv active) {
+    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)((kg_register)active);
+    if (bits & (bits + 1)) return false;
+    const size_t bytes = (size_t)__builtin_ctzll(bits + 1) / (WIDTH / SMALL) % sizeof(kg_TAG);
+    KG_UNROLL
+    for (size_t part = sizeof(kg_TAG) / 2; part >= SMALL / 8; part /= 2) {
+        if (bytes < part) continue;
+        memcpy(to, from, part);
+        memcpy((char*)to + (bytes - part), (const char*)from + (bytes - part), part);
+        break;
+    }
+    return true;
+}
+#else
+#define kg_copy_leading_TAG(to, from, active) false
+#endif
+
 //: kg_load_some_TAG; PACKED
 KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active) {
     kg_BITS x = {KG_ZEROS};
@@ -47,6 +67,7 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
     x = (kg_BITS)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_iWIDTHv(~active)) return kg_load_TAG(from);
+    if (kg_copy_leading_BITS(&x, from, active)) return (kg_TAG)x;
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
 #endif
@@ -68,6 +89,7 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
         kg_store_TAG(to, x);
         return;
     }
+    if (kg_copy_leading_BITS(to, &x, active)) return;
     for (int k = 0; k < kg_lanes_WIDTH(); k++)
         if (active[k]) ((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
 #endif
@@ -78,6 +100,9 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
 KG_INLINE int64_t kg_position(const KG_GLOBAL void* place, int bytes_each) {
     return (int64_t)((uintptr_t)place / (unsigned)bytes_each & 0xffff);
 }
+
+//: kg_fills_lines
+#define kg_fills_lines() (KG_REGISTER == 64)
 
 //: kg_stream_bytes
 #if KG_X86

@@ -12,7 +12,39 @@ KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
         for (int k = 0; k < count; k++)
-            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+            {
+    const kg_TAG moved = old[(k + count - (1 << bit)) % count];
+    /* AVX2 has a blend, which compilers see only in a shuffle. */
+    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_TAG(old[k], moved, kg_indices_TAG() + (moves & kg_lanes_WIDTH())) : (moves & moved) | (~moves & old[k]);
+}
+    }
+}
+
+//: kg_block_TAG kg_pick_in_blocks_TAG; UNSIGNED
+/* The lanes among which elements are quick to move. AVX2 works on each half of a register by itself. */
+#define kg_block_TAG() (KG_REGISTER == 32 && SMALL == WIDTH ? kg_lanes_WIDTH() / 2 : kg_lanes_WIDTH())
+
+/* As kg_pick_TAG would from each block of a and b. */
+KG_INLINE kg_TAG kg_pick_in_blocks_TAG(kg_TAG a, kg_TAG b, kg_TAG from) {
+    enum { BLOCK = kg_block_TAG() };
+    return kg_pick_TAG(a, b, (from & (BLOCK - 1)) + (kg_indices_TAG() & BLOCK) + (from & BLOCK) * (kg_lanes_WIDTH() / BLOCK));
+}
+
+//: kg_deal_blocks_TAG; UNSIGNED
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+KG_INLINE void kg_deal_blocks_TAG(kg_TAG* vectors, int count, bool undoes) {
+    enum { BLOCK = kg_block_TAG() };
+    if (BLOCK == kg_lanes_WIDTH()) return;
+    const kg_TAG lane = kg_indices_TAG(), is_high = (kg_TAG)(lane >= BLOCK);
+    kg_TAG old[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) old[k] = vectors[k];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
+        const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
+        const kg_TAG start = (is_high & (uintSMALL_t)((2 + high % 2) * BLOCK)) | (~is_high & (uintSMALL_t)(low % 2 * BLOCK));
+        vectors[k] = kg_pick_TAG(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
     }
 }
 
@@ -21,13 +53,14 @@ KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
    two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
 KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
     const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
-    const kg_TAG lane = kg_indices_TAG();
+    const kg_TAG lane = kg_indices_TAG() & (kg_block_TAG() - 1);
+    kg_deal_blocks_TAG(records, count, false);
     KG_UNROLL
     for (int round = 0; round < twos; round++) {
         KG_UNROLL
         for (int k = 0; k < count; k++)
             fields[k / 2 + k % 2 * (count / 2)] =
-                kg_pick_TAG(records[k & ~1], records[k | 1], lane * 2 + (uintSMALL_t)(k % 2));
+                kg_pick_in_blocks_TAG(records[k & ~1], records[k | 1], lane * 2 + (uintSMALL_t)(k % 2));
         KG_UNROLL
         for (int k = 0; k < count; k++) records[k] = fields[k];
     }
@@ -35,11 +68,11 @@ KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
     for (int group = 0; group < groups; group++) {
         kg_TAG mixed[16];
         KG_UNROLL
-        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_WIDTH() % odd] = records[group * odd + k];
+        for (int k = 0; k < odd; k++) mixed[k * kg_block_TAG() % odd] = records[group * odd + k];
         kg_turn_TAG(mixed, odd, lane % (uintSMALL_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
+            fields[group + (k << twos)] = kg_pick_in_blocks_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
     }
 }
 
@@ -48,18 +81,18 @@ KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
 KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
     const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
     const uintSMALL_t inverse = (uintSMALL_t)(odd * (2 - odd * odd) & 63); /* of `odd`, modulo 64 */
-    const kg_TAG lane = kg_indices_TAG(), zip = lane / 2 + (lane & 1) * kg_lanes_WIDTH();
+    const kg_TAG lane = kg_indices_TAG() & (kg_block_TAG() - 1), zip = lane / 2 + (lane & 1) * kg_block_TAG();
     KG_UNROLL
     for (int group = 0; group < groups; group++) {
         kg_TAG mixed[16];
         KG_UNROLL
         for (int k = 0; k < odd; k++) {
             const kg_TAG field = fields[group + (k << twos)];
-            mixed[k] = kg_pick_TAG(field, field, (lane - (uintSMALL_t)k) * inverse);
+            mixed[k] = kg_pick_in_blocks_TAG(field, field, (lane - (uintSMALL_t)k) * inverse);
         }
         kg_turn_TAG(mixed, odd, ((uintSMALL_t)odd - lane % (uintSMALL_t)odd) % (uintSMALL_t)odd);
         KG_UNROLL
-        for (int k = 0; k < odd; k++) records[group * odd + k] = mixed[k * kg_lanes_WIDTH() % odd];
+        for (int k = 0; k < odd; k++) records[group * odd + k] = mixed[k * kg_block_TAG() % odd];
     }
     KG_UNROLL
     for (int round = 0; round < twos; round++) {
@@ -67,13 +100,40 @@ KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
         for (int k = 0; k < count; k++) fields[k] = records[k];
         KG_UNROLL
         for (int k = 0; k < count; k++)
-            records[k] = kg_pick_TAG(fields[k / 2], fields[k / 2 + count / 2],
-                                     zip + (uintSMALL_t)(k % 2 * kg_lanes_WIDTH() / 2));
+            records[k] = kg_pick_in_blocks_TAG(fields[k / 2], fields[k / 2 + count / 2],
+                                     zip + (uintSMALL_t)(k % 2 * kg_block_TAG() / 2));
     }
+    kg_deal_blocks_TAG(records, count, true);
 }
+
+//: kg_pick_bytes
+#if KG_X86 == 256
+/* Those that lie among the 16 from `first` on, which x holds; zeros for the rest. */
+KG_INLINE __m128i kg_pick_bytes(__m128i x, int first, kg_u8h places) {
+    places -= (uint8_t)first;
+    return _mm_shuffle_epi8(x, (__m128i)(places | (kg_u8h)(places > 15)));
+}
+#endif
 
 //: kg_load_fields_TAG; PACKED
 KG_INLINE void kg_load_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count) {
+#if KG_X86 == 256 && WIDTH == 4 * SMALL
+    /* Compilers are slow to shuffle 8 bytes, so 16 are taken at a time. The last step back. */
+    if (count > 1) {
+        const kg_u8h byte = kg_indices_u8h() % 8, place = byte / (SMALL / 8) * (uint8_t)(count * SMALL / 8) + byte % (SMALL / 8);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) {
+            __m128i field = {0, 0};
+            KG_UNROLL
+            for (int part = 0; part < count; part += 2) {
+                const int first = 8 * KG_LEAST(part, count - 2);
+                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first, place + (uint8_t)(k * SMALL / 8));
+            }
+            fields[k] = kg_load_TAG(&field);
+        }
+        return;
+    }
+#endif
     kg_BITS records[16], sorted[16];
     KG_UNROLL
     for (int k = 0; k < count; k++)
@@ -85,6 +145,22 @@ KG_INLINE void kg_load_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, in
 
 //: kg_store_fields_TAG; PACKED
 KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int count, bool streams) {
+#if KG_X86 == 256 && WIDTH == 4 * SMALL
+    if (count > 1) {
+        KG_UNROLL
+        for (int part = 0; part < count; part += 2) {
+            const int first = 8 * KG_LEAST(part, count - 2);
+            const kg_u8h byte = kg_indices_u8h() + (uint8_t)first, element = byte / (SMALL / 8);
+            const kg_u8h place = element % (uint8_t)count * 8 + element / (uint8_t)count * (SMALL / 8) + byte % (SMALL / 8);
+            __m128i bytes = {0, 0};
+            KG_UNROLL
+            for (int k = 0; k < count; k += 2)
+                bytes |= kg_pick_bytes(_mm_unpacklo_epi64(kg_low_BITS(fields[k]), kg_low_BITS(fields[KG_LEAST(k + 1, count - 1)])), 8 * k, place);
+            kg_stream_u8h((char*)to + first, (kg_u8h)bytes, streams && count % 2 == 0);
+        }
+        return;
+    }
+#endif
     kg_BITS sorted[16], records[16];
     KG_UNROLL
     for (int k = 0; k < count; k++) sorted[k] = (kg_BITS)fields[k];
@@ -144,6 +220,12 @@ static void kg_store_some_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, i
 //: kg_word_uWIDTHv; WIDTH=8|16|32|64
 typedef kg_uWIDTHv kg_word_uWIDTHv __attribute__((may_alias));
 
+//: kg_has_room
+/* Whether to save a mask, because so many `rows` follow each other and have `elements` between them. */
+KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {
+    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));
+}
+
 //: kg_load_rows_TAG; UNSIGNED
 #ifndef __clang__
 /* gcc cannot tell that only a row's own columns are read. */
@@ -176,7 +258,8 @@ KG_INLINE void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, voi
         kg_uWIDTHv square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
-            square[k] = kg_to_uWIDTHv_TAG(kg_load_some_TAG(from + k * stride + first, exists));
+            square[k] = kg_to_uWIDTHv_TAG(kg_has_room(stride, count, LANES - k, first + LANES)
+ ? kg_load_TAG(from + k * stride + first) : kg_load_some_TAG(from + k * stride + first, exists));
         kg_transpose_uWIDTHv(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -203,7 +286,8 @@ static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vecto
     case 3: kg_store_dense_rows_TAG(to, columns, 3); return;
     case 4: kg_store_dense_rows_TAG(to, columns, 4); return;
     }
-    for (int first = 0; first < count; first += LANES) {
+    /* Ends come first, so that what one spills into the next row is written over. */
+    for (int first = (count - 1) & -LANES; first >= 0; first -= LANES) {
         const kg_iWIDTHv exists = (kg_iWIDTHv)((kg_iWIDTHv)kg_indices_uWIDTHv() < (intWIDTH_t)(count - first));
         kg_uWIDTHv square[LANES];
         KG_UNROLL
@@ -212,7 +296,10 @@ static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vecto
         KG_UNROLL
         for (int k = 0; k < LANES; k++) {
             if (stride < 64) kg_prefetch(to + (k + 64) * stride + first);
-            kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
+            if (kg_has_room(stride, count, LANES - k, first + LANES))
+kg_store_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]));
+else
+kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
         }
     }
 }

@@ -237,6 +237,18 @@ KG_INLINE kg_uSMALLPART kg_to_uSMALLPART_uWIDTHv(kg_uWIDTHv x) {
     kg_uSMALLPART packed;
     memcpy(&packed, &low, sizeof packed);
     return packed;
+#elif KG_X86 == 256
+    /* Each half of the register is packed by itself, since few instructions cross between them. */
+    enum { KEPT = sizeof(kg_uSMALLPART) / 2 };
+    const kg_u8v byte = kg_indices_u8v() & 15, from = byte / (SMALL / 8) * (WIDTH / 8) + byte % (SMALL / 8);
+    const __m256i apart = _mm256_shuffle_epi8((__m256i)x, (__m256i)from);
+    const __m128i low = _mm256_castsi256_si128(apart), high = _mm256_extracti128_si256(apart, 1);
+    const __m128i joined = KEPT == 8   ? _mm_unpacklo_epi64(low, high)
+                           : KEPT == 4 ? _mm_unpacklo_epi32(low, high)
+                                       : _mm_unpacklo_epi16(low, high);
+    kg_uSMALLPART packed;
+    memcpy(&packed, &joined, sizeof packed);
+    return packed;
 #else
     return __builtin_convertvector(__builtin_convertvector(x, kg_uHALFh), kg_uSMALLPART);
 #endif

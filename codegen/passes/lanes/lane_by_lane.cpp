@@ -24,7 +24,7 @@ Expr Vectoriser::at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
     }
     // Index arithmetic is as cheap in scalars, and a load is cheaper.
     const bool is_light = is_buffer(expr->variable) || expr->type == Type::I64 || expr->op == Op::Inside ||
-                          expr->op == Op::Cast || expr->op == Op::Intrinsic;
+                          expr->op == Op::Cast || expr->op == Op::Intrinsic || expr->op == Op::Reference;
     if (!variable && (!is_certain || is_light || !fits(expr))) return operation_at_lane(expr, lane, is_certain);
     const bool has_sign = is_integer(expr->type) && needs_sign({expr});
     return extract(expr->type, name("value", vector(expr)), lane, has_sign);

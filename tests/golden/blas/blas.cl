@@ -88,11 +88,15 @@ KG_INLINE bool kg_any_i32v(kg_i32v mask) {
     return bits != 0;
 }
 
+/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
+#define kg_copy_leading_u32v(to, from, active) false
+
 typedef uint32_t kg_item_32 __attribute__((may_alias));
 
 KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
     if (!kg_any_i32v(~active)) return kg_load_f32v(from);
+    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
     return (kg_f32v)x;
@@ -103,6 +107,7 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
         kg_store_f32v(to, x);
         return;
     }
+    if (kg_copy_leading_u32v(to, &x, active)) return;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
 }
@@ -119,6 +124,8 @@ static inline void kg_load_f32x4(float* to, const global void* from) {
 static inline void kg_store_f32x4(global void* to, const float* from) {
     *(global kg_any_float4*)to = (float4)(from[0], from[1], from[2], from[3]);
 }
+
+#define kg_fills_lines() (KG_REGISTER == 64)
 
 #define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)
 
@@ -141,6 +148,32 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 #endif
 }
 
+/* The lanes among which elements are quick to move. AVX2 works on each half of a register by itself. */
+#define kg_block_u32v() (KG_REGISTER == 32 && 32 == 32 ? kg_lanes_32() / 2 : kg_lanes_32())
+
+/* As kg_pick_u32v would from each block of a and b. */
+KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
+    enum { BLOCK = kg_block_u32v() };
+    return kg_pick_u32v(a, b, (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
+}
+
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
+    enum { BLOCK = kg_block_u32v() };
+    if (BLOCK == kg_lanes_32()) return;
+    const kg_u32v lane = kg_indices_u32v(), is_high = (kg_u32v)(lane >= BLOCK);
+    kg_u32v old[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) old[k] = vectors[k];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
+        const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
+        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
+        vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
+    }
+}
+
 /* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
 KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
     kg_u32v old[16];
@@ -152,7 +185,11 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
         for (int k = 0; k < count; k++)
-            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+            {
+    const kg_u32v moved = old[(k + count - (1 << bit)) % count];
+    /* AVX2 has a blend, which compilers see only in a shuffle. */
+    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32())) : (moves & moved) | (~moves & old[k]);
+}
     }
 }
 
@@ -160,13 +197,14 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
    two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
 KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
     const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
-    const kg_u32v lane = kg_indices_u32v();
+    const kg_u32v lane = kg_indices_u32v() & (kg_block_u32v() - 1);
+    kg_deal_blocks_u32v(records, count, false);
     KG_UNROLL
     for (int round = 0; round < twos; round++) {
         KG_UNROLL
         for (int k = 0; k < count; k++)
             fields[k / 2 + k % 2 * (count / 2)] =
-                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
+                kg_pick_in_blocks_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
         KG_UNROLL
         for (int k = 0; k < count; k++) records[k] = fields[k];
     }
@@ -174,11 +212,11 @@ KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
     for (int group = 0; group < groups; group++) {
         kg_u32v mixed[16];
         KG_UNROLL
-        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];
+        for (int k = 0; k < odd; k++) mixed[k * kg_block_u32v() % odd] = records[group * odd + k];
         kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+            fields[group + (k << twos)] = kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
     }
 }
 
@@ -194,9 +232,15 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 
 KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
 
+/* Whether to save a mask, because so many `rows` follow each other and have `elements` between them. */
+KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {
+    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));
+}
+
 KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
     if (!kg_any_i32v(~active)) return kg_load_u32v(from);
+    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
     return (kg_u32v)x;
@@ -283,7 +327,8 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         kg_u32v square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
-            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
+            square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
+ ? kg_load_u32v(from + k * stride + first) : kg_load_some_u32v(from + k * stride + first, exists));
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -523,7 +568,7 @@ kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long tot
         const long from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;
         const long to = piece == 1 ? i_last : from + 1;
         for (long i0 = from; i0 < to; i0 += lanes) {
-            if (is_large && !streams) kg_prefetch(total + i0 + 512);
+            if (is_large && !streams && kg_fills_lines()) kg_prefetch(total + i0 + 512);
             kg_f32v x_row[16];
             kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);
             kg_f32v total_2 = kg_all_f32v(0.0f);

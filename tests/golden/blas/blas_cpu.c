@@ -394,6 +394,25 @@ KG_INLINE bool kg_any_i32v(kg_i32v mask) {
 #endif
 }
 
+/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
+#if KG_X86 == 128 || KG_X86 == 256
+static __attribute__((noinline, unused)) bool kg_copy_leading_u32v(void* to, const void* from, kg_i32v active) {
+    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)((kg_register)active);
+    if (bits & (bits + 1)) return false;
+    const size_t bytes = (size_t)__builtin_ctzll(bits + 1) / (32 / 32) % sizeof(kg_u32v);
+    KG_UNROLL
+    for (size_t part = sizeof(kg_u32v) / 2; part >= 32 / 8; part /= 2) {
+        if (bytes < part) continue;
+        memcpy(to, from, part);
+        memcpy((char*)to + (bytes - part), (const char*)from + (bytes - part), part);
+        break;
+    }
+    return true;
+}
+#else
+#define kg_copy_leading_u32v(to, from, active) false
+#endif
+
 typedef uint32_t kg_item_32 __attribute__((may_alias));
 
 KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {
@@ -406,6 +425,7 @@ KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) 
     x = (kg_u32v)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_i32v(~active)) return kg_load_f32v(from);
+    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
 #endif
@@ -426,6 +446,7 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
         kg_store_f32v(to, x);
         return;
     }
+    if (kg_copy_leading_u32v(to, &x, active)) return;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
 #endif
@@ -516,9 +537,29 @@ static inline void kg_add_axis(kg_region* region, int64_t length, int64_t stride
 #endif
 static inline int64_t kg_cache_bytes(void) { return KG_CACHE_BYTES; }
 
+#define kg_fills_lines() (KG_REGISTER == 64)
+
 #define kg_prefetch(place) __builtin_prefetch(place, 0, 2)
 
 typedef kg_u32v kg_word_u32v __attribute__((may_alias));
+
+typedef uint8_t kg_u8h __attribute__((vector_size(KG_REGISTER / 2)));
+
+KG_INLINE kg_u8h kg_indices_u8h(void) { return (kg_u8h){KG_COUNT(8, 16, 32)}; }
+
+#define KG_LEAST(a, b) ((a) < (b) ? (a) : (b))
+
+#if KG_X86 == 256
+/* Those that lie among the 16 from `first` on, which x holds; zeros for the rest. */
+KG_INLINE __m128i kg_pick_bytes(__m128i x, int first, kg_u8h places) {
+    places -= (uint8_t)first;
+    return _mm_shuffle_epi8(x, (__m128i)(places | (kg_u8h)(places > 15)));
+}
+#endif
+
+typedef uint8_t kg_loose_u8h __attribute__((vector_size(sizeof(kg_u8h)), aligned(1), may_alias));
+KG_INLINE kg_u8h kg_load_u8h(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u8h*)from; }
+KG_INLINE void kg_store_u8h(KG_GLOBAL void* to, kg_u8h x) { *(KG_GLOBAL kg_loose_u8h*)to = x; }
 
 typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));
 KG_INLINE kg_u32v kg_load_u32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u32v*)from; }
@@ -537,6 +578,32 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 #endif
 }
 
+/* The lanes among which elements are quick to move. AVX2 works on each half of a register by itself. */
+#define kg_block_u32v() (KG_REGISTER == 32 && 32 == 32 ? kg_lanes_32() / 2 : kg_lanes_32())
+
+/* As kg_pick_u32v would from each block of a and b. */
+KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
+    enum { BLOCK = kg_block_u32v() };
+    return kg_pick_u32v(a, b, (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
+}
+
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
+    enum { BLOCK = kg_block_u32v() };
+    if (BLOCK == kg_lanes_32()) return;
+    const kg_u32v lane = kg_indices_u32v(), is_high = (kg_u32v)(lane >= BLOCK);
+    kg_u32v old[16];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) old[k] = vectors[k];
+    KG_UNROLL
+    for (int k = 0; k < count; k++) {
+        const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
+        const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
+        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
+        vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
+    }
+}
+
 /* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */
 KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
     kg_u32v old[16];
@@ -548,7 +615,11 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
         for (int k = 0; k < count; k++)
-            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);
+            {
+    const kg_u32v moved = old[(k + count - (1 << bit)) % count];
+    /* AVX2 has a blend, which compilers see only in a shuffle. */
+    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32())) : (moves & moved) | (~moves & old[k]);
+}
     }
 }
 
@@ -556,13 +627,14 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
    two elements of a field share a lane, so they can be brought into one vector first and put in order then. */
 KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
     const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;
-    const kg_u32v lane = kg_indices_u32v();
+    const kg_u32v lane = kg_indices_u32v() & (kg_block_u32v() - 1);
+    kg_deal_blocks_u32v(records, count, false);
     KG_UNROLL
     for (int round = 0; round < twos; round++) {
         KG_UNROLL
         for (int k = 0; k < count; k++)
             fields[k / 2 + k % 2 * (count / 2)] =
-                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
+                kg_pick_in_blocks_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));
         KG_UNROLL
         for (int k = 0; k < count; k++) records[k] = fields[k];
     }
@@ -570,15 +642,32 @@ KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
     for (int group = 0; group < groups; group++) {
         kg_u32v mixed[16];
         KG_UNROLL
-        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];
+        for (int k = 0; k < odd; k++) mixed[k * kg_block_u32v() % odd] = records[group * odd + k];
         kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+            fields[group + (k << twos)] = kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
     }
 }
 
 KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, int count) {
+#if KG_X86 == 256 && 32 == 4 * 32
+    /* Compilers are slow to shuffle 8 bytes, so 16 are taken at a time. The last step back. */
+    if (count > 1) {
+        const kg_u8h byte = kg_indices_u8h() % 8, place = byte / (32 / 8) * (uint8_t)(count * 32 / 8) + byte % (32 / 8);
+        KG_UNROLL
+        for (int k = 0; k < count; k++) {
+            __m128i field = {0, 0};
+            KG_UNROLL
+            for (int part = 0; part < count; part += 2) {
+                const int first = 8 * KG_LEAST(part, count - 2);
+                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first, place + (uint8_t)(k * 32 / 8));
+            }
+            fields[k] = kg_load_u32v(&field);
+        }
+        return;
+    }
+#endif
     kg_u32v records[16], sorted[16];
     KG_UNROLL
     for (int k = 0; k < count; k++)
@@ -590,6 +679,11 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 
 KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }
 
+/* Whether to save a mask, because so many `rows` follow each other and have `elements` between them. */
+KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {
+    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));
+}
+
 KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
 #if KG_X86 == 512
@@ -600,6 +694,7 @@ KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) 
     x = (kg_u32v)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_i32v(~active)) return kg_load_u32v(from);
+    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;
     for (int k = 0; k < kg_lanes_32(); k++)
         if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
 #endif
@@ -687,7 +782,8 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         kg_u32v square[LANES];
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
-            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));
+            square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
+ ? kg_load_u32v(from + k * stride + first) : kg_load_some_u32v(from + k * stride + first, exists));
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -866,7 +962,7 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
         const int64_t from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;
         const int64_t to = piece == 1 ? i_last : from + 1;
         for (int64_t i0 = from; i0 < to; i0 += lanes) {
-            if (is_large && !streams) kg_prefetch(total + i0 + 512);
+            if (is_large && !streams && kg_fills_lines()) kg_prefetch(total + i0 + 512);
             kg_f32v x_row[16];
             kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int32_t)n);
             kg_f32v total_2 = kg_all_f32v(0.0f);

@@ -801,6 +801,11 @@ static const char* const kg_text_kg_any_i32v[] = {
     "}\n",
     NULL};
 
+static const char* const kg_text_kg_copy_leading_u32v[] = {
+    "/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */\n",
+    "#define kg_copy_leading_u32v(to, from, active) false\n",
+    NULL};
+
 static const char* const kg_text_kg_item_32[] = {
     "typedef uint32_t kg_item_32 __attribute__((may_alias));\n",
     NULL};
@@ -809,6 +814,7 @@ static const char* const kg_text_kg_load_some_f32v[] = {
     "KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
     "    kg_u32v x = {KG_ZEROS};\n",
     "    if (!kg_any_i32v(~active)) return kg_load_f32v(from);\n",
+    "    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;\n",
     "    for (int k = 0; k < kg_lanes_32(); k++)\n",
     "        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
     "    return (kg_f32v)x;\n",
@@ -821,6 +827,7 @@ static const char* const kg_text_kg_store_some_f32v[] = {
     "        kg_store_f32v(to, x);\n",
     "        return;\n",
     "    }\n",
+    "    if (kg_copy_leading_u32v(to, &x, active)) return;\n",
     "    for (int k = 0; k < kg_lanes_32(); k++)\n",
     "        if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];\n",
     "}\n",
@@ -875,8 +882,8 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
 static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
     kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v,
+    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
@@ -948,6 +955,10 @@ static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment
 
 static const kg_entry kg_entry_run_saxpy = {"run_saxpy", kg_slot_run_saxpy, 0, kg_pieces_run_saxpy};
 
+static const char* const kg_text_kg_fills_lines[] = {
+    "#define kg_fills_lines() (KG_REGISTER == 64)\n",
+    NULL};
+
 static const char* const kg_text_kg_prefetch[] = {
     "#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)\n",
     NULL};
@@ -977,6 +988,36 @@ static const char* const kg_text_kg_pick_u32v[] = {
     "}\n",
     NULL};
 
+static const char* const kg_text_kg_block_u32v[] = {
+    "/* The lanes among which elements are quick to move. AVX2 works on each half of a register by itself. */\n",
+    "#define kg_block_u32v() (KG_REGISTER == 32 && 32 == 32 ? kg_lanes_32() / 2 : kg_lanes_32())\n",
+    "\n",
+    "/* As kg_pick_u32v would from each block of a and b. */\n",
+    "KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {\n",
+    "    enum { BLOCK = kg_block_u32v() };\n",
+    "    return kg_pick_u32v(a, b, (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));\n",
+    "}\n",
+    NULL};
+
+static const char* const kg_text_kg_deal_blocks_u32v[] = {
+    "/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */\n",
+    "KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {\n",
+    "    enum { BLOCK = kg_block_u32v() };\n",
+    "    if (BLOCK == kg_lanes_32()) return;\n",
+    "    const kg_u32v lane = kg_indices_u32v(), is_high = (kg_u32v)(lane >= BLOCK);\n",
+    "    kg_u32v old[16];\n",
+    "    KG_UNROLL\n",
+    "    for (int k = 0; k < count; k++) old[k] = vectors[k];\n",
+    "    KG_UNROLL\n",
+    "    for (int k = 0; k < count; k++) {\n",
+    "        const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;\n",
+    "        const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;\n",
+    "        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));\n",
+    "        vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));\n",
+    "    }\n",
+    "}\n",
+    NULL};
+
 static const char* const kg_text_kg_turn_u32v[] = {
     "/* Moves each element on among `count` vectors, by as many as its lane says: a power of two at a time. */\n",
     "KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {\n",
@@ -989,7 +1030,11 @@ static const char* const kg_text_kg_turn_u32v[] = {
     "        for (int k = 0; k < count; k++) old[k] = vectors[k];\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < count; k++)\n",
-    "            vectors[k] = (moves & old[(k + count - (1 << bit)) % count]) | (~moves & old[k]);\n",
+    "            {\n",
+    "    const kg_u32v moved = old[(k + count - (1 << bit)) % count];\n",
+    "    /* AVX2 has a blend, which compilers see only in a shuffle. */\n",
+    "    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32())) : (moves & moved) | (~moves & old[k]);\n",
+    "}\n",
     "    }\n",
     "}\n",
     NULL};
@@ -999,13 +1044,14 @@ static const char* const kg_text_kg_to_fields_u32v[] = {
     "   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */\n",
     "KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {\n",
     "    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;\n",
-    "    const kg_u32v lane = kg_indices_u32v();\n",
+    "    const kg_u32v lane = kg_indices_u32v() & (kg_block_u32v() - 1);\n",
+    "    kg_deal_blocks_u32v(records, count, false);\n",
     "    KG_UNROLL\n",
     "    for (int round = 0; round < twos; round++) {\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < count; k++)\n",
     "            fields[k / 2 + k % 2 * (count / 2)] =\n",
-    "                kg_pick_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));\n",
+    "                kg_pick_in_blocks_u32v(records[k & ~1], records[k | 1], lane * 2 + (uint32_t)(k % 2));\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < count; k++) records[k] = fields[k];\n",
     "    }\n",
@@ -1013,11 +1059,11 @@ static const char* const kg_text_kg_to_fields_u32v[] = {
     "    for (int group = 0; group < groups; group++) {\n",
     "        kg_u32v mixed[16];\n",
     "        KG_UNROLL\n",
-    "        for (int k = 0; k < odd; k++) mixed[k * kg_lanes_32() % odd] = records[group * odd + k];\n",
+    "        for (int k = 0; k < odd; k++) mixed[k * kg_block_u32v() % odd] = records[group * odd + k];\n",
     "        kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < odd; k++)\n",
-    "            fields[group + (k << twos)] = kg_pick_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);\n",
+    "            fields[group + (k << twos)] = kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);\n",
     "    }\n",
     "}\n",
     NULL};
@@ -1038,10 +1084,18 @@ static const char* const kg_text_kg_to_u32v_u32v[] = {
     "KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
     NULL};
 
+static const char* const kg_text_kg_has_room[] = {
+    "/* Whether to save a mask, because so many `rows` follow each other and have `elements` between them. */\n",
+    "KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {\n",
+    "    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));\n",
+    "}\n",
+    NULL};
+
 static const char* const kg_text_kg_load_some_u32v[] = {
     "KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
     "    kg_u32v x = {KG_ZEROS};\n",
     "    if (!kg_any_i32v(~active)) return kg_load_u32v(from);\n",
+    "    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;\n",
     "    for (int k = 0; k < kg_lanes_32(); k++)\n",
     "        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
     "    return (kg_u32v)x;\n",
@@ -1136,7 +1190,8 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "        kg_u32v square[LANES];\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < LANES; k++)\n",
-    "            square[k] = kg_to_u32v_u32v(kg_load_some_u32v(from + k * stride + first, exists));\n",
+    "            square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)\n",
+    " ? kg_load_u32v(from + k * stride + first) : kg_load_some_u32v(from + k * stride + first, exists));\n",
     "        kg_transpose_u32v(square);\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];\n",
@@ -1204,7 +1259,7 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "        const long from = piece == 1 ? i_first : piece == 0 ? i_begin : i_end_2 - lanes;\n",
     "        const long to = piece == 1 ? i_last : from + 1;\n",
     "        for (long i0 = from; i0 < to; i0 += lanes) {\n",
-    "            if (is_large && !streams) kg_prefetch(total + i0 + 512);\n",
+    "            if (is_large && !streams && kg_fills_lines()) kg_prefetch(total + i0 + 512);\n",
     "            kg_f32v x_row[16];\n",
     "            kg_load_rows_u32v(x + i0 * x_stride, x_stride, x_row, (int)n);\n",
     "            kg_f32v total_2 = kg_all_f32v(0.0f);\n",
@@ -1238,14 +1293,15 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
-    kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v, kg_text_kg_word_u32v, kg_text_KG_UNROLL,
-    kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_kg_pick_u32v, kg_text_kg_turn_u32v,
-    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v, kg_text_KG_ZEROS,
-    kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v,
-    kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v,
-    kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v, kg_text_kg_load_some_rows_u32v,
-    kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_row_sums_cpu_stage1_short, NULL};
+    kg_text_kg_fills_lines, kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v,
+    kg_text_kg_word_u32v, kg_text_KG_UNROLL, kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
+    kg_text_kg_pick_u32v, kg_text_kg_block_u32v, kg_text_kg_deal_blocks_u32v, kg_text_kg_turn_u32v,
+    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v,
+    kg_text_kg_has_room, kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v, kg_text_kg_pick_u64v,
+    kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v, kg_text_kg_load_f32v,
+    kg_text_kg_stream_f32v, kg_text_kg_all_u32v, kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v,
+    kg_text_kg_end_streams, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
     kg_pieces_run_row_sums_cpu_stage1_short};
@@ -1348,8 +1404,9 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1_parts[] = {kg_
     kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v, kg_text_kg_i32v,
     kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane,
-    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_parts, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v,
+    kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_row_sums_cpu_stage1_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_parts = {"run_row_sums_cpu_stage1_parts", kg_slot_run_row_sums_cpu_stage1_parts, 0,
     kg_pieces_run_row_sums_cpu_stage1_parts};
@@ -1448,8 +1505,9 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_K
     kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v, kg_text_kg_i32v,
     kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane,
-    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v,
+    kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1,
+    NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
     kg_pieces_run_row_sums_cpu_stage1};
