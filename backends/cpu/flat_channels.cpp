@@ -121,7 +121,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
         if (!is_buffer(access->variable) || form.buffers.contains(access->variable)) return;
         is_suited = is_suited && !written && access->variable->extents.empty() && access->access.unproved == 0;
         if (mentions(access, {pixels->index})) form.shuffled = pixels->index;
-longest = std::min<int64_t>(longest, most_shuffled_bytes / bytes_of(access->type));
+        longest = std::min<int64_t>(longest, most_shuffled_bytes / bytes_of(access->type));
     });
     if (!is_suited || form.buffers.empty()) return {};
     substitute(body, {{pixels->index, element / channels.end}, {channels.index, element % channels.end}});

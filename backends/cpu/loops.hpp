@@ -67,7 +67,7 @@ private:
     ir::Expr first_store(const ir::Axis& axis, ir::Substitution start, const ir::Block& body) const;
     static ir::Expr lead_in(const ir::Expr& store, const ir::Expr& unit);
     ir::Expr can_stream() const;
- ir::Expr stream_if(const ir::Expr& suits, ir::Block& out) const;
+    ir::Expr stream_if(const ir::Expr& suits, ir::Block& out) const;
     ir::Expr fetches_for_stores() const;
 
     // batches.cpp

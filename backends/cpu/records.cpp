@@ -49,7 +49,8 @@ RowKey row_of(const Expr& access, const Footprints& footprints) {
 std::set<RowKey> rows_of(size_t number, const Footprints& footprints, const Block& block) {
     constexpr size_t most_rows = 4;
     const Footprint& footprint = footprints.all()[number];
-    const bool is_tall = std::any_of(footprint.spans.data(), footprint.row(), [](const Span& span) { return span.low != span.high; });
+    const bool is_tall =
+        std::any_of(footprint.spans.data(), footprint.row(), [](const Span& span) { return span.low != span.high; });
     if (is_tall && footprint.read) return {};
     std::set<RowKey> rows;
     visit_exprs(block, [&](const Expr& access) {
@@ -61,7 +62,8 @@ std::set<RowKey> rows_of(size_t number, const Footprints& footprints, const Bloc
 
 Expr first_field(const Footprint& footprint, const RowKey& row) {
     std::vector<Expr> indices(footprint.spans.size(), index(0));
-    for (size_t k = 0; k < row.size(); k++) indices[k] = footprint.spans[k].first() + (k + 1 < row.size() ? row[k + 1] : 0);
+    for (size_t k = 0; k < row.size(); k++)
+        indices[k] = footprint.spans[k].first() + (k + 1 < row.size() ? row[k + 1] : 0);
     return load(footprint.buffer(), std::move(indices));
 }
 
@@ -77,12 +79,12 @@ void stage_block(Block& block, const Axis& axis) {
         const bool reads_pairs = !footprint.written && length == 2 && buffer->extents.empty();
         if (length == 0 || reads_pairs || jumps_out(block)) continue;
         for (const RowKey& row : rows_of(k, footprints, block)) {
-        const Var record = records[row] =
-            local(buffer->name + "_record", buffer->type == Type::Bool ? Type::U8 : buffer->type, {length});
-        const Expr here = load(record, {index(0)}), there = first_field(footprint, row);
-        before.emplace_back(Declare{.variable = record, .zeroed = false});
-        if (footprint.read) before.emplace_back(Transfer{here, there, length});
-        if (footprint.written) after.emplace_back(Transfer{there, here, length});
+            const Var record = records[row] =
+                local(buffer->name + "_record", buffer->type == Type::Bool ? Type::U8 : buffer->type, {length});
+            const Expr here = load(record, {index(0)}), there = first_field(footprint, row);
+            before.emplace_back(Declare{.variable = record, .zeroed = false});
+            if (footprint.read) before.emplace_back(Transfer{here, there, length});
+            if (footprint.written) after.emplace_back(Transfer{there, here, length});
         }
     }
     rewrite_exprs(block, [&](const Expr& access) {

@@ -141,8 +141,9 @@ private:
         if (!is_constant(form.condition, 1)) {
             if (form.is_usual)
                 launch({name, stage, Plan{}, total_work(stage)}, strided);
-            else if (form.stands_aside) launch_densest(name, stage, forms.subspan(1), strided);
-else
+            else if (form.stands_aside)
+                launch_densest(name, stage, forms.subspan(1), strided);
+            else
                 split_and_launch(name, stage, strided);
         }
         append_if(host, form.condition, std::move(dense), std::move(strided));
@@ -252,7 +253,7 @@ else
         VarSet turned = job.plan.walked;
         for (const KeptRow& row : job.plan.kept_rows) turned.insert(row.first->variable);
         // A buffer whose last dimension has become a record still has that dimension's stride.
-for (const Var& buffer : turned)
+        for (const Var& buffer : turned)
             setting.rows[buffers.of(buffer).elements] = load(buffers.of(buffer).strides[buffer->dimensions.size() - 2]);
         for (const Var& buffer : buffers_among(free_variables(job.stage.body)))
             if (is_small_table(*buffer)) setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
@@ -265,7 +266,7 @@ for (const Var& buffer : turned)
         const VarSet results = results_of(job.stage);
         const Expr is_large = results.empty() ? boolean(false) : declare(host, "is_large", outgrows_cache(job.stage));
         job.plan.open_lines = count_open_lines(job.stage, job.plan, results);
-LaneSetting setting = setting_for(job, results);
+        LaneSetting setting = setting_for(job, results);
         std::optional<LaneCode> code = write_task(job, tasks.body, is_large, setting), narrower;
         Expr is_modest = boolean(true);
         const auto is_double = [](const Expr& expr) { return expr->type == Type::F64; };

@@ -19,7 +19,7 @@ struct DenseForm {
     std::string description;
     std::optional<ir::Foreach> rest; ///< the little that `stage` leaves to be done after it
     ir::Block first;                 ///< the buffers and stages that come before it
-    ir::Var shuffled; ///< the axis of the pixels, if its vectors work out where each comes from
+    ir::Var shuffled;                ///< the axis of the pixels, if its vectors work out where each comes from
     bool stands_aside = false;       ///< the next form is made from the one before this
     bool is_usual = false;           ///< the condition so seldom fails that scalar code will do then
 };

@@ -51,6 +51,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return fmt::format("a thread takes one point, and a group writes its records of {} as one row",
                            names(plan.buffers));
     case Schedule::Joined:
+        if (plan.suits == Suits::FewPoints) return "as below, but neighbouring dimensions are joined into one range";
         return has_ranges(stage.body)
                    ? "neighbouring dimensions are joined into a row that a team keeps in registers, if it can"
                    : "as below, but neighbouring dimensions are joined into one side";

@@ -136,6 +136,12 @@ void Planning::plan_ranges() {
     if (choice == Choice::All && !along_ranges && plans.empty()) plan_kept_columns();
     plan_few_points(along_ranges);
     if (choice != Choice::All) return;
+    if (stage.axes.empty() && !plans.empty() && plans[0].schedule == Schedule::Split && join_axes(stage)) {
+        // One long row is aligned, whatever the width.
+        Plan joined = new_plan(Schedule::Joined, Suits::FewPoints, plans[0].threshold);
+        joined.ranges = plans[0].ranges;
+        plans.insert(plans.begin(), std::move(joined));
+    }
     if (!along_ranges) {
         if (abreast) add_abreast(*abreast);
         if (stage.axes.size() > 1 && !(abreast && abreast->shares)) add(Schedule::Points).narrow = true;

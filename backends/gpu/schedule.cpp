@@ -108,8 +108,10 @@ private:
     std::vector<Attempt> join(const Plan& plan, const Foreach& stage, const std::string& name) {
         const JoinedStage joined = join_axes(stage).value_or(JoinedStage{});
         buffers.alias(joined.buffers);
-        std::vector<Attempt> attempts =
-            attempts_at(joined.stage, name + plan.suffix, has_ranges(stage.body) ? Choice::Kept : Choice::Fast);
+        const Choice choice = plan.suits == Suits::FewPoints ? Choice::Spread
+                              : has_ranges(stage.body)       ? Choice::Kept
+                                                             : Choice::Fast;
+        std::vector<Attempt> attempts = attempts_at(joined.stage, name + plan.suffix, choice);
         for (Attempt& attempt : attempts) attempt.is_valid = both(joined.is_dense, attempt.is_valid);
         if (!attempts.empty())
             attempts[0].before.insert(attempts[0].before.begin(), joined.sizes.begin(), joined.sizes.end());

@@ -11,12 +11,13 @@ KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
         KG_UNROLL
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
-        for (int k = 0; k < count; k++)
-            {
-    const kg_TAG moved = old[(k + count - (1 << bit)) % count];
-    /* AVX2 has a blend, which compilers see only in a shuffle. */
-    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_TAG(old[k], moved, kg_indices_TAG() + (moves & kg_lanes_WIDTH())) : (moves & moved) | (~moves & old[k]);
-}
+        for (int k = 0; k < count; k++) {
+            const kg_TAG moved = old[(k + count - (1 << bit)) % count];
+            /* AVX2 has a blend, which compilers see only in a shuffle. */
+            vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16
+                             ? kg_pick_TAG(old[k], moved, kg_indices_TAG() + (moves & kg_lanes_WIDTH()))
+                             : (moves & moved) | (~moves & old[k]);
+        }
     }
 }
 
@@ -27,11 +28,13 @@ KG_INLINE void kg_turn_TAG(kg_TAG* vectors, int count, kg_TAG turns) {
 /* As kg_pick_TAG would from each block of a and b. */
 KG_INLINE kg_TAG kg_pick_in_blocks_TAG(kg_TAG a, kg_TAG b, kg_TAG from) {
     enum { BLOCK = kg_block_TAG() };
-    return kg_pick_TAG(a, b, (from & (BLOCK - 1)) + (kg_indices_TAG() & BLOCK) + (from & BLOCK) * (kg_lanes_WIDTH() / BLOCK));
+    return kg_pick_TAG(a, b,
+                       (from & (BLOCK - 1)) + (kg_indices_TAG() & BLOCK) + (from & BLOCK) * (kg_lanes_WIDTH() / BLOCK));
 }
 
 //: kg_deal_blocks_TAG; UNSIGNED
-/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that.
+ */
 KG_INLINE void kg_deal_blocks_TAG(kg_TAG* vectors, int count, bool undoes) {
     enum { BLOCK = kg_block_TAG() };
     if (BLOCK == kg_lanes_WIDTH()) return;
@@ -43,7 +46,8 @@ KG_INLINE void kg_deal_blocks_TAG(kg_TAG* vectors, int count, bool undoes) {
     for (int k = 0; k < count; k++) {
         const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
         const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
-        const kg_TAG start = (is_high & (uintSMALL_t)((2 + high % 2) * BLOCK)) | (~is_high & (uintSMALL_t)(low % 2 * BLOCK));
+        const kg_TAG start =
+            (is_high & (uintSMALL_t)((2 + high % 2) * BLOCK)) | (~is_high & (uintSMALL_t)(low % 2 * BLOCK));
         vectors[k] = kg_pick_TAG(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
     }
 }
@@ -72,7 +76,8 @@ KG_INLINE void kg_to_fields_TAG(kg_TAG* records, kg_TAG* fields, int count) {
         kg_turn_TAG(mixed, odd, lane % (uintSMALL_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_in_blocks_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
+            fields[group + (k << twos)] =
+                kg_pick_in_blocks_TAG(mixed[k], mixed[k], lane * (uintSMALL_t)odd + (uintSMALL_t)k);
     }
 }
 
@@ -101,7 +106,7 @@ KG_INLINE void kg_to_records_TAG(kg_TAG* fields, kg_TAG* records, int count) {
         KG_UNROLL
         for (int k = 0; k < count; k++)
             records[k] = kg_pick_in_blocks_TAG(fields[k / 2], fields[k / 2 + count / 2],
-                                     zip + (uintSMALL_t)(k % 2 * kg_block_TAG() / 2));
+                                               zip + (uintSMALL_t)(k % 2 * kg_block_TAG() / 2));
     }
     kg_deal_blocks_TAG(records, count, true);
 }
@@ -120,14 +125,16 @@ KG_INLINE void kg_load_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, in
 #if KG_X86 == 256 && WIDTH == 4 * SMALL
     /* Compilers are slow to shuffle 8 bytes, so 16 are taken at a time. The last step back. */
     if (count > 1) {
-        const kg_u8h byte = kg_indices_u8h() % 8, place = byte / (SMALL / 8) * (uint8_t)(count * SMALL / 8) + byte % (SMALL / 8);
+        const kg_u8h byte = kg_indices_u8h() % 8,
+                     place = byte / (SMALL / 8) * (uint8_t)(count * SMALL / 8) + byte % (SMALL / 8);
         KG_UNROLL
         for (int k = 0; k < count; k++) {
             __m128i field = {0, 0};
             KG_UNROLL
             for (int part = 0; part < count; part += 2) {
                 const int first = 8 * KG_LEAST(part, count - 2);
-                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first, place + (uint8_t)(k * SMALL / 8));
+                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first,
+                                       place + (uint8_t)(k * SMALL / 8));
             }
             fields[k] = kg_load_TAG(&field);
         }
@@ -151,11 +158,14 @@ KG_INLINE void kg_store_fields_TAG(KG_GLOBAL void* to, const kg_TAG* fields, int
         for (int part = 0; part < count; part += 2) {
             const int first = 8 * KG_LEAST(part, count - 2);
             const kg_u8h byte = kg_indices_u8h() + (uint8_t)first, element = byte / (SMALL / 8);
-            const kg_u8h place = element % (uint8_t)count * 8 + element / (uint8_t)count * (SMALL / 8) + byte % (SMALL / 8);
+            const kg_u8h place =
+                element % (uint8_t)count * 8 + element / (uint8_t)count * (SMALL / 8) + byte % (SMALL / 8);
             __m128i bytes = {0, 0};
             KG_UNROLL
             for (int k = 0; k < count; k += 2)
-                bytes |= kg_pick_bytes(_mm_unpacklo_epi64(kg_low_BITS(fields[k]), kg_low_BITS(fields[KG_LEAST(k + 1, count - 1)])), 8 * k, place);
+                bytes |= kg_pick_bytes(
+                    _mm_unpacklo_epi64(kg_low_BITS(fields[k]), kg_low_BITS(fields[KG_LEAST(k + 1, count - 1)])), 8 * k,
+                    place);
             kg_stream_u8h((char*)to + first, (kg_u8h)bytes, streams && count % 2 == 0);
         }
         return;
@@ -259,7 +269,8 @@ KG_INLINE void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, voi
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
             square[k] = kg_to_uWIDTHv_TAG(kg_has_room(stride, count, LANES - k, first + LANES)
- ? kg_load_TAG(from + k * stride + first) : kg_load_some_TAG(from + k * stride + first, exists));
+                                              ? kg_load_TAG(from + k * stride + first)
+                                              : kg_load_some_TAG(from + k * stride + first, exists));
         kg_transpose_uWIDTHv(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -297,9 +308,9 @@ static void kg_store_rows_TAG(KG_GLOBAL void* place, int64_t stride, void* vecto
         for (int k = 0; k < LANES; k++) {
             if (stride < 64) kg_prefetch(to + (k + 64) * stride + first);
             if (kg_has_room(stride, count, LANES - k, first + LANES))
-kg_store_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]));
-else
-kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
+                kg_store_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]));
+            else
+                kg_store_some_TAG(to + k * stride + first, kg_to_TAG_uWIDTHv(square[k]), exists);
         }
     }
 }
