@@ -188,6 +188,7 @@ private:
             Plan plan = plan_for(strips);
             plan.may_stream = false;
             plan.fetched = buffers_among(free_variables(stage.body));
+            std::erase_if(plan.fetched, [](const Var& buffer) { return buffer->dimensions.empty(); });
             launch({name + "_strips", strips, plan, total_work(stage)}, host);
         } else {
             SplitStages two =

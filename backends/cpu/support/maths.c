@@ -242,9 +242,9 @@ KG_INLINE kg_REAL kg_scaled_exp_REAL(kg_whole_REAL n, kg_REAL r) {
 #if KG_X86 == 512
     return _mm512_scalef_SUFFIX(power, n.real);
 #else
-    /* In two steps, since 2^n may be out of range. */
+    /* In two steps, since 2^n may be out of range. The second would not overflow if a later addition fused with it. */
     const kg_BITS exponents = n.bits + 2 * BIAS, first = exponents >> 1;
-    return power * (kg_REAL)(first << DIGITS) * (kg_REAL)((exponents - first) << DIGITS);
+    return kg_opaque_REAL(power * (kg_REAL)(first << DIGITS) * (kg_REAL)((exponents - first) << DIGITS));
 #endif
 }
 

@@ -154,10 +154,12 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 /* As kg_pick_u32v would from each block of a and b. */
 KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
     enum { BLOCK = kg_block_u32v() };
-    return kg_pick_u32v(a, b, (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
+    return kg_pick_u32v(a, b,
+                       (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
 }
 
-/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that.
+ */
 KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
     enum { BLOCK = kg_block_u32v() };
     if (BLOCK == kg_lanes_32()) return;
@@ -169,7 +171,8 @@ KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
     for (int k = 0; k < count; k++) {
         const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
         const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
-        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
+        const kg_u32v start =
+            (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
         vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
     }
 }
@@ -184,12 +187,13 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
         KG_UNROLL
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
-        for (int k = 0; k < count; k++)
-            {
-    const kg_u32v moved = old[(k + count - (1 << bit)) % count];
-    /* AVX2 has a blend, which compilers see only in a shuffle. */
-    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32())) : (moves & moved) | (~moves & old[k]);
-}
+        for (int k = 0; k < count; k++) {
+            const kg_u32v moved = old[(k + count - (1 << bit)) % count];
+            /* AVX2 has a blend, which compilers see only in a shuffle. */
+            vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16
+                             ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32()))
+                             : (moves & moved) | (~moves & old[k]);
+        }
     }
 }
 
@@ -216,7 +220,8 @@ KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
         kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+            fields[group + (k << twos)] =
+                kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
     }
 }
 
@@ -328,7 +333,8 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
             square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
- ? kg_load_u32v(from + k * stride + first) : kg_load_some_u32v(from + k * stride + first, exists));
+                                              ? kg_load_u32v(from + k * stride + first)
+                                              : kg_load_some_u32v(from + k * stride + first, exists));
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];

@@ -584,10 +584,12 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 /* As kg_pick_u32v would from each block of a and b. */
 KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
     enum { BLOCK = kg_block_u32v() };
-    return kg_pick_u32v(a, b, (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
+    return kg_pick_u32v(a, b,
+                       (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
 }
 
-/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that. */
+/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that.
+ */
 KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
     enum { BLOCK = kg_block_u32v() };
     if (BLOCK == kg_lanes_32()) return;
@@ -599,7 +601,8 @@ KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
     for (int k = 0; k < count; k++) {
         const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
         const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
-        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
+        const kg_u32v start =
+            (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
         vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
     }
 }
@@ -614,12 +617,13 @@ KG_INLINE void kg_turn_u32v(kg_u32v* vectors, int count, kg_u32v turns) {
         KG_UNROLL
         for (int k = 0; k < count; k++) old[k] = vectors[k];
         KG_UNROLL
-        for (int k = 0; k < count; k++)
-            {
-    const kg_u32v moved = old[(k + count - (1 << bit)) % count];
-    /* AVX2 has a blend, which compilers see only in a shuffle. */
-    vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16 ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32())) : (moves & moved) | (~moves & old[k]);
-}
+        for (int k = 0; k < count; k++) {
+            const kg_u32v moved = old[(k + count - (1 << bit)) % count];
+            /* AVX2 has a blend, which compilers see only in a shuffle. */
+            vectors[k] = KG_REGISTER == 32 && sizeof moved >= 16
+                             ? kg_pick_u32v(old[k], moved, kg_indices_u32v() + (moves & kg_lanes_32()))
+                             : (moves & moved) | (~moves & old[k]);
+        }
     }
 }
 
@@ -646,7 +650,8 @@ KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {
         kg_turn_u32v(mixed, odd, lane % (uint32_t)odd);
         KG_UNROLL
         for (int k = 0; k < odd; k++)
-            fields[group + (k << twos)] = kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
+            fields[group + (k << twos)] =
+                kg_pick_in_blocks_u32v(mixed[k], mixed[k], lane * (uint32_t)odd + (uint32_t)k);
     }
 }
 
@@ -654,14 +659,16 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 #if KG_X86 == 256 && 32 == 4 * 32
     /* Compilers are slow to shuffle 8 bytes, so 16 are taken at a time. The last step back. */
     if (count > 1) {
-        const kg_u8h byte = kg_indices_u8h() % 8, place = byte / (32 / 8) * (uint8_t)(count * 32 / 8) + byte % (32 / 8);
+        const kg_u8h byte = kg_indices_u8h() % 8,
+                     place = byte / (32 / 8) * (uint8_t)(count * 32 / 8) + byte % (32 / 8);
         KG_UNROLL
         for (int k = 0; k < count; k++) {
             __m128i field = {0, 0};
             KG_UNROLL
             for (int part = 0; part < count; part += 2) {
                 const int first = 8 * KG_LEAST(part, count - 2);
-                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first, place + (uint8_t)(k * 32 / 8));
+                field |= kg_pick_bytes((__m128i)kg_load_u8h((const char*)from + first), first,
+                                       place + (uint8_t)(k * 32 / 8));
             }
             fields[k] = kg_load_u32v(&field);
         }
@@ -783,7 +790,8 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         KG_UNROLL
         for (int k = 0; k < LANES; k++)
             square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
- ? kg_load_u32v(from + k * stride + first) : kg_load_some_u32v(from + k * stride + first, exists));
+                                              ? kg_load_u32v(from + k * stride + first)
+                                              : kg_load_some_u32v(from + k * stride + first, exists));
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
