@@ -9,8 +9,8 @@ PLANS = ROOT / "tests" / "gpu" / "plans.kg"
 PAIRS = PLANS.with_name("pairs.kg")
 SHAPES = PLANS.with_name("shapes.kg")
 SHAPES_BY_PLAN = {
-    1: "smooth_along erode_planes turn_pixels turn_words cap margins centre_columns distance",
-    2: "filter product turn_pixels centre_serially inner_ring below_diagonal smear_pixels",
+    1: "smooth_along erode_planes turn_pixels turn_words cap margins centre_columns distance peaks_down_columns",
+    2: "filter product turn_pixels centre_serially inner_ring below_diagonal smear_pixels peaks_down_columns",
     3: "inner_ring turn_words mirror_pixels",
 }
 MOST_PLANS = 5
@@ -97,6 +97,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "slim",
         "dilate_odd",
         "band",
+        "few",
         "abreast",
         "apart",
         "bins",

@@ -126,6 +126,7 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::ManyTiles)
         parts.push_back(fmt::format("there is a tile for every {} of the device's threads", plan.threshold));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
+    if (plan.suits == Suits::FewThreads) parts.emplace_back("the points cannot fill the device");
     if (plan.suits == Suits::FewPoints)
         parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));
     if (plan.narrow) parts.emplace_back("sizes and strides are below 2^30");

@@ -75,7 +75,8 @@ enum class Suits : uint8_t {
     ShortRows,      ///< ragged ones, with a point for every so many of the device's threads
     ManyTiles,      ///< one for every so many of the device's threads
     LongRanges,     ///< one is longer than it
-    FewPoints,      ///< too few to fill the device, with a range as long as it
+    FewThreads,     ///< the points are too few to fill the device
+    FewPoints,      ///< so too, with a range as long as it
 };
 
 /// A serial loop that runs along each point's own rows.

@@ -70,13 +70,24 @@ bool Planning::plan_bins(const Tiling& tiling, bool narrow) {
     return true;
 }
 
-void Planning::plan_loops(Plan& plan) const {
+std::map<Var, int64_t> Planning::turns_of_loops(bool has_few_threads) const {
     constexpr int64_t short_loop = 64;
+    std::map<Var, int64_t> loops;
     visit_stmts(stage.body, [&](const Stmt& stmt) {
         if (trip_count(axes_of(stmt)).value_or(largest_size) <= short_loop || !can_tile_loop(stmt)) return;
-        if (const int64_t turns = turns_at_once(*stmt.as<For>(), knobs); turns > 1)
-            plan.loops[axes_of(stmt)[0].index] = turns;
+        if (const int64_t turns = turns_at_once(*stmt.as<For>(), has_few_threads, knobs); turns > 1)
+            loops[axes_of(stmt)[0].index] = turns;
     });
+    return loops;
+}
+
+void Planning::plan_few_threads() {
+    Plan plan = plans.back();
+    plan.loops = turns_of_loops(true);
+    if (plan.loops == plans.back().loops) return;
+    plan.suffix = "_few";
+    plan.suits = Suits::FewThreads;
+    plans.insert(plans.end() - 1, std::move(plan));
 }
 
 void Planning::plan_swept() {
@@ -173,9 +184,11 @@ void Planning::plan_points() {
     plan.tiling = tiling;
     // A group's registers are freed only when its slowest thread ends, which at an edge is late.
     if (!turned && !tiling.is_slight) plan.group = knob(knobs, "group", default_group / 2);
-    if (tiling.points() * tiling.repeats == 1) plan_loops(plan);
+    if (tiling.points() * tiling.repeats == 1) plan.loops = turns_of_loops(false);
     plan.has_twin = tiling.wants_twin && tiling.points() > 1 && !dense_is_served && choice != Choice::Spread &&
                     (choice != Choice::Fast || !divides());
+    if (choice == Choice::All && !plan.loops.empty() && plans[0].schedule != Schedule::Swept && !stage.axes.empty())
+        plan_few_threads();
     if (narrow && choice != Choice::Fast) add_general();
 }
 

@@ -37,7 +37,8 @@ private:
     void plan_turned(const Transposition& turned, bool is_main);
     /// False if no buffer gains from private copies.
     bool plan_bins(const Tiling& tiling, bool narrow);
-    void plan_loops(Plan& plan) const;
+    std::map<ir::Var, int64_t> turns_of_loops(bool has_few_threads) const;
+    void plan_few_threads();
     void plan_swept();
     /// For loops whose footprints the `usual` tile cannot hold.
     void plan_abreast(const Tiling& usual);

@@ -85,6 +85,7 @@ private:
         if (plan.condition) return plan.condition;
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (has_ragged_rows(plan.suits)) return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
+        if (plan.suits == Suits::FewThreads) return less(points_of(stage.axes) * 2, device_threads());
         if (plan.suits != Suits::FewPoints) return boolean(true);
         const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
         const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);

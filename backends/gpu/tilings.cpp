@@ -279,7 +279,7 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     return tiling;
 }
 
-int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
+int64_t turns_at_once(const For& loop, bool has_few_threads, const KnobValues& knobs) {
     const Pattern pattern({&loop.axis, 1}, loop.body);
     const bool is_held = std::ranges::any_of(pattern.footprints.all(), [&](const Footprint& footprint) {
         return std::ranges::count(footprint.spans, loop.axis.index, &Span::axis) != 0;
@@ -288,8 +288,8 @@ int64_t turns_at_once(const For& loop, const KnobValues& knobs) {
     // Along a row, a thread should take whole sectors.
     constexpr int64_t column_turns = 8, most_turns = 32;
     const int64_t row_accesses = pattern.bytes() > pattern.read_bytes() ? 2 : 8;
-    Tiling tiling{.steps = {{0, knob(knobs, "turns",
-                                     std::clamp(pattern.vector_along(0) * row_accesses, column_turns, most_turns))}}};
+    const int64_t turns = std::clamp(pattern.vector_along(0) * row_accesses, column_turns, most_turns);
+    Tiling tiling{.steps = {{0, knob(knobs, "turns", has_few_threads ? most_turns : turns)}}};
     shrink(tiling, pattern, map_budget);
     return tiling.points();
 }

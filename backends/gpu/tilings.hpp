@@ -23,8 +23,8 @@ Tiling tile_short_sides(const ir::Foreach& stage, size_t written_axis, size_t re
 /// For a range that a team shares. `is_known` says that the launcher knows about how long it is.
 Tiling tile_range(const ir::Stmt& range, bool is_known, const KnobValues& knobs);
 
-/// For a loop that `can_tile_loop`.
-int64_t turns_at_once(const ir::For& loop, const KnobValues& knobs);
+/// For a loop that `can_tile_loop`. With few threads, each must have more in flight.
+int64_t turns_at_once(const ir::For& loop, bool has_few_threads, const KnobValues& knobs);
 
 /// A long row takes more of each thread's registers. So does one that a loop goes over, for fewer threads to merge.
 enum class Row : uint8_t { Short, Searched, Long };

@@ -1,6 +1,7 @@
 """The GPU workloads: each one's inputs, and its result as PyTorch and as a NumPy-like library would compute it."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ def total(parts: Iterable[Array]) -> Array:
 def shifts(x: Array, side: int) -> list[Array]:
     height, width = x.shape[-2] - side + 1, x.shape[-1] - side + 1
     return [x[..., down : down + height, right : right + width] for down in range(side) for right in range(side)]
+
+
+def smoothed(x: Array) -> Array:
+    levels = itertools.accumulate(x[1:], lambda level, row: level + 0.25 * (row - level), initial=0.25 * x[0])
+    return torch.stack(list(levels))
 
 
 def median_of_nine(library: Any, x: Array) -> Array:
@@ -287,6 +293,8 @@ GENERAL = [
         Workload(f"scan_rows_f32 {n}", (given(float32, 10**8 // n, n),), lambda x: x.cumsum(1))
         for n in (25, 1000, 1001)
     ),
+    *(Workload(f"smooth_columns_f32 {n}", (given(float32, 2**27 // n, n),), smoothed) for n in (16384, 2**22)),
+    Workload("outer_f32", (given(float32, 16384), given(float32, 16384)), torch.outer),
     Workload("argmax_rows_f16 17", (given(float16, 2**24, 17),), lambda x: x.argmax(1).int()),
     Workload(
         "layernorm_f16 100",
