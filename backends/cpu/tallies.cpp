@@ -24,6 +24,11 @@ Block with_byte(Block body, const Expr& byte, const Expr& value) {
     return body;
 }
 
+/// A constant in the byte's place could fold other uses away.
+VarSet used_beside(const Block& body, const Expr& byte) {
+    return free_variables(with_byte(body, byte, load(local("byte", byte->type))));
+}
+
 } // namespace
 
 Expr tallied_byte(const Foreach& stage) {
@@ -48,7 +53,7 @@ Expr tallied_byte(const Foreach& stage) {
     // What the first statement reads is read at every point, and its indices use no local.
     for (const Expr* root : expressions_of(stage.body[0]))
         if (Expr byte = find_certain(*root, is_byte))
-            return intersect(free_variables(with_byte(stage.body, byte, number(byte->type, 0))), {row}) ? Expr() : byte;
+            return used_beside(stage.body, byte).contains(row) ? Expr() : byte;
     return {};
 }
 
@@ -65,8 +70,7 @@ Block tally_points(const Foreach& points, const Expr& byte, const Axis& tasks, B
                                      {unary(Op::Address, substitute(byte, {{row.index, row.begin}})),
                                       row.end - row.begin, unary(Op::Address, tally(index(0)))});
     const std::span<const Axis> outer = std::span(points.axes).first(points.axes.size() - 1);
-    const bool by_rows =
-        intersect(free_variables(with_byte(points.body, byte, number(byte->type, 0))), indices_of(outer));
+    const bool by_rows = intersect(used_beside(points.body, byte), indices_of(outer));
     append(out, loop_over(by_rows ? outer.first(0) : outer, {If{less(row.begin, row.end), {Evaluate{count_row}}}}));
 
     Expr sum = tally(load(value));

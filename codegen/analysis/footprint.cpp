@@ -30,12 +30,16 @@ bool same_rule(const Expr& a, const Expr& b) {
            (a->access.border != Border::Value || same(a->operands.back(), b->operands.back()));
 }
 
-bool belongs(const Footprint& part, const Footprint& whole, int64_t gap) {
-    return same_rule(part.sample, whole.sample) &&
+bool lies_within(const Footprint& part, const Footprint& whole, int64_t gap) {
+    return part.buffer() == whole.buffer() &&
            std::equal(part.spans.begin(), part.spans.end(), whole.spans.begin(), [&](const Span& a, const Span& b) {
                return same_origin(a, b) && a.low >= b.low - gap - (gap > 0 ? a.high - a.low : 0) &&
                       a.high <= b.high + gap + (gap > 0 ? a.high - a.low : 0);
            });
+}
+
+bool belongs(const Footprint& part, const Footprint& whole, int64_t gap) {
+    return same_rule(part.sample, whole.sample) && lies_within(part, whole, gap);
 }
 
 void absorb(Footprint& whole, const Footprint& part) {
@@ -248,6 +252,9 @@ std::optional<size_t> Footprints::holder_of(const Expr& access) const {
     const auto part = footprint_of(access);
     for (size_t k = 0; part && k < footprints.size(); k++)
         if (belongs(*part, footprints[k], 0)) return k;
+    // A place that is inside the buffer, such as a `first_element`, is the same under every border rule.
+    for (size_t k = 0; part && access->access.unproved == 0 && k < footprints.size(); k++)
+        if (lies_within(*part, footprints[k], 0)) return k;
     return {};
 }
 
