@@ -145,7 +145,8 @@ const Span* Footprint::row() const {
 
 bool Footprint::has_plain_rows() const {
     const Variable& array = *buffer();
-    return row() && row()->scale == 1 &&
+    const auto moves_too = [&](const Span& span) { return &span != row() && span.axis == row()->axis; };
+    return row() && row()->scale == 1 && std::ranges::none_of(spans, moves_too) &&
            (array.layout == Layout::Soa || (array.layout == Layout::Aos && array.elements() == 1));
 }
 
