@@ -63,7 +63,8 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             axis.index != (footprint.written ? plan.last_axis : plan.fetching_axis))
             continue;
         if (footprint.buffer()->elements() != fields_of(*footprint.buffer())) {
-            append(out, fetch_blocks(footprint, origin, near_bytes));
+            // With narrower vectors there are fewer registers too, and the addresses cost more than they gain.
+            append_if(out, fills_lines(), fetch_blocks(footprint, origin, near_bytes));
             continue;
         }
         const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
