@@ -92,6 +92,13 @@ int64_t Pattern::fresh_bytes() const {
     return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
 }
 
+bool Pattern::reads_only_shared() const {
+    const auto is_read = [](const Stream& stream) { return !stream.written && !stream.axes.empty(); };
+    const auto is_fresh = [&](const Stream& stream) { return is_read(stream) && stream.axes.size() >= axes.size(); };
+    return footprints.scattered().empty() && std::ranges::any_of(streams, is_read) &&
+           std::ranges::none_of(streams, is_fresh);
+}
+
 bool Pattern::has_border_value() const {
     return contains_expr(body, [](const Expr& expr) { return expr->access.border == Border::Value; });
 }

@@ -36,6 +36,8 @@ public:
     int64_t read_bytes() const;
     /// Those that no cache holds, since every axis moves them on.
     int64_t fresh_bytes() const;
+    /// Whether it reads along some axis, but nothing fresh, as in an outer product.
+    bool reads_only_shared() const;
     /// Its edge's loads each have a condition, and take many registers.
     bool has_border_value() const;
     /// The bytes of a row that a tile writes.

@@ -95,7 +95,10 @@ int64_t repeats_for(const Tiling& tiling, const Pattern& pattern) {
     const int64_t least = tiling.is_busy ? 2 : 1;
     if (pattern.cost * tiling.points() * most_repeats > costliest_tile / 8) return least;
     const int64_t in_flight = pattern.read_bytes() * tiling.points(), moved = pattern.fresh_bytes() * tiling.points();
-    const int64_t wanted = reduce_buffers(pattern.body).empty() ? widest_access : most_repeats * widest_access;
+    const bool combines = !reduce_buffers(pattern.body).empty();
+    // A read waits behind the device's stores even for what is cached, so each wait must be followed by many.
+    if (!combines && pattern.reads_only_shared()) return power_below(4 * least_moved / std::max(moved, widest_access));
+    const int64_t wanted = combines ? most_repeats * widest_access : widest_access;
     const int64_t repeats =
         std::max({least, in_flight > 0 ? wanted / in_flight : 1, least_moved / std::max<int64_t>(moved, 1)});
     return std::min(power_below(repeats), most_repeats);
