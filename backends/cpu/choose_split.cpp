@@ -33,9 +33,15 @@ bool walks_columns(const Stmt& loop, const Foreach& stage, const Var& lane) {
     });
 }
 
-Split down_many_rows(Split split, const Axis& rows) {
-    split.condition = less(few_rows, length_of(rows));
-    split.reason = fmt::format("{} has more than {} values", rows.index->name, few_rows);
+/// Long rows may all fall in one set of the cache. Rows that are read only once can bear to overfill it.
+Split down_many_rows(Split split, const Axis& rows, const Foreach& stage) {
+    constexpr int64_t cache_ways = 8, long_row = 1024;
+    const int64_t few_long_rows = split.kind == Split::Kind::Sweeps ? 2 * cache_ways : cache_ways;
+    const Axis& row = *std::ranges::find(stage.axes, split.lane_axis, &Axis::index);
+    split.condition =
+        less(select(less(length_of(row), long_row), index(few_rows), index(few_long_rows)), length_of(rows));
+    split.reason =
+        fmt::format("{} has more than {} values, or {} for long rows", rows.index->name, few_rows, few_long_rows);
     return split;
 }
 
@@ -56,7 +62,7 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
             !walks_columns(stmt, stage, lane))
             continue;
         return down_many_rows({.kind = has_stages ? Split::Kind::Stages : Split::Kind::Strips, .lane_axis = lane},
-                              axes_of(stmt)[0]);
+                              axes_of(stmt)[0], stage);
     }
     return {};
 }
@@ -120,7 +126,7 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
     Split split{.kind = Split::Kind::Chunks, .reduction = prefix.size(), .condition = boolean(true)};
     if (lane && walks_columns(*found, stage, lane)) {
         split = down_many_rows({.kind = Split::Kind::Sweeps, .reduction = prefix.size(), .lane_axis = lane},
-                               reduction.axes[0]);
+                               reduction.axes[0], stage);
         if (reduction.axes.size() > 1 && is_known(reduction.axes, own) && !trip_count(reduction.axes)) {
             split.condition = either(split.condition, less(many_terms, points_of(reduction.axes)));
             split.reason += fmt::format(", or there are more than {} terms", many_terms);
