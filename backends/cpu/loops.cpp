@@ -2,6 +2,7 @@
 
 #include "backends/cpu/channels.hpp"
 #include "backends/cpu/early_reads.hpp"
+#include "backends/cpu/free_reads.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/records.hpp"
 #include "backends/cpu/walks.hpp"
@@ -60,6 +61,8 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     stage_rows(rest, plan.kept_rows);
     if (!plan.walked.empty()) stage_walks(rest, axis.index, origin, lanes());
     if (!end && !contains<Transfer>(rest)) read_once_a_point(rest, whole, changing);
+    // A window's rows are worked out for rows beyond the band too.
+    if (!end && plan.band_rows <= 1) unmask_free_reads(rest);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {
         if (auto* store = stmt.as<Store>(); store && store->combine != Combine::None)

@@ -1,5 +1,6 @@
 #include "backends/cpu/schedule.hpp"
 
+#include "backends/cpu/free_reads.hpp"
 #include "backends/cpu/keep_terms.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/loops.hpp"
@@ -120,6 +121,7 @@ private:
         }
         const std::string name = fmt::format("_stage{}", ++stages);
         stage = shaped(std::move(stage));
+        mark_free_reads(stage);
         launch_densest(name, stage, dense_forms(stage), host);
     }
 

@@ -97,12 +97,16 @@ struct Variable {
 inline const Variable& Var::operator*() const { return *node; }
 inline const Variable* Var::operator->() const { return &*node; }
 
+/// Where a Load is known to be in range, though the conditions around it may not hold.
+enum class Readable : uint8_t { Unknown, AtEveryPoint, InEveryLane };
+
 /// How a Load treats its indices. It is kept with the access because a called kernel brings its own attributes.
 struct Access {
     uint32_t unproved = 0;        ///< bit k: index k may be out of range, so the border rule or a check applies
     Border border = Border::None; ///< for reads outside the dimensions; with Value, the value follows the indices
     bool unique = false;
     bool unchecked = false;
+    Readable readable = Readable::Unknown;
 
     bool operator==(const Access&) const = default;
 };

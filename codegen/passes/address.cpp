@@ -83,7 +83,12 @@ Expr FlatBuffers::flatten(const Expr& expr, bool is_place) {
     if (expr->op == Op::Offset) return operands[0]->operands[0];
     Expr rebuilt = with_operands(expr, std::move(operands));
     if (!is_buffer(expr->variable) || flat.contains(expr->variable)) return rebuilt;
-    const Expr element = load(of(expr->variable).elements, {offset_of(rebuilt)});
+    Expr element = load(of(expr->variable).elements, {offset_of(rebuilt)});
+    if (expr->access.readable == Readable::InEveryLane) {
+        ExprNode node = *element;
+        node.access.readable = Readable::InEveryLane;
+        element = make(std::move(node));
+    }
     return is_place ? element : cast(expr->type, element);
 }
 

@@ -23,7 +23,7 @@ Guarded guard(const Expr& access) {
     Guarded guarded;
     ExprNode node = *access;
     node.operands.resize(shape.size());
-    node.access = {.unique = how.unique, .unchecked = how.unchecked};
+    node.access = {.unique = how.unique, .unchecked = how.unchecked, .readable = how.readable};
     for (size_t k = 0; k < shape.size(); k++) {
         // An index reports its own fault even where the border's value stands in for the element.
         if (how.border == Border::Value && can_fault(node.operands[k])) {

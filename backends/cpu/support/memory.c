@@ -56,6 +56,18 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, cons
 #define kg_copy_leading_TAG(to, from, active) false
 #endif
 
+//: KG_FOR_ACTIVE_WIDTH; WIDTH,FIRST_BYTES=8,0xffffffff|16,0x55555555|32,0x11111111|64,0x01010101
+/* A branch for each lane would be guessed wrongly half of the time. */
+#if KG_X86 == 128 || KG_X86 == 256
+#define KG_FOR_ACTIVE_WIDTH(k, active)                                                                                 \
+    for (uint32_t left = (uint32_t)KG_MM(movemask_epi8)((kg_register)active) & FIRST_BYTES, k = 0;                     \
+         left != 0 && (k = (uint32_t)__builtin_ctz(left) / (WIDTH / 8), true); left &= left - 1)
+#else
+#define KG_FOR_ACTIVE_WIDTH(k, active)                                                                                 \
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)                                                                         \
+        if (active[k])
+#endif
+
 //: kg_load_some_TAG; PACKED
 KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active) {
     kg_BITS x = {KG_ZEROS};
@@ -68,8 +80,7 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
 #else
     if (!kg_any_iWIDTHv(~active)) return kg_load_TAG(from);
     if (kg_copy_leading_BITS(&x, from, active)) return (kg_TAG)x;
-    for (int k = 0; k < kg_lanes_WIDTH(); k++)
-        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
+    KG_FOR_ACTIVE_WIDTH(k, active) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
 #endif
     return (kg_TAG)x;
 }
@@ -90,8 +101,7 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
         return;
     }
     if (kg_copy_leading_BITS(to, &x, active)) return;
-    for (int k = 0; k < kg_lanes_WIDTH(); k++)
-        if (active[k]) ((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
+    KG_FOR_ACTIVE_WIDTH(k, active)((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
 #endif
 }
 

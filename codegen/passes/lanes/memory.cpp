@@ -28,7 +28,8 @@ Expr Vectoriser::read(const Expr& access) {
 Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     const Type type = packed(access->type);
     if (form.rest) return {};
-    if (form.stride == 1 && mask) return routine("load_some", type, type, {address_of(access, form.base), mask});
+    if (form.stride == 1 && mask && access->access.readable != Readable::InEveryLane)
+        return routine("load_some", type, type, {address_of(access, form.base), mask});
     if (form.stride == 1)
         return routine(setting.reads_halves && bytes_of(access->type) == bytes ? "load_halves" : "load", type, type,
                        {address_of(access, form.base)});
