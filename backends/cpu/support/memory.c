@@ -56,6 +56,26 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, cons
 #define kg_copy_leading_TAG(to, from, active) false
 #endif
 
+//: kg_load_leading_TAG; UNSIGNED
+/* The same for a load. AVX2 masks whole words, and a vector that is put together in memory is slow to read. */
+#if KG_X86 == 256
+KG_INLINE bool kg_load_leading_TAG(kg_TAG* x, const void* from, kg_iWIDTHv active) {
+    const uint64_t bits = (uint32_t)_mm256_movemask_epi8((__m256i)active);
+    if (bits & (bits + 1)) return false;
+    const int bytes = __builtin_ctzll(bits + 1) / (WIDTH / SMALL);
+    const uint8_t* const rest = (const uint8_t*)from + (bytes & ~3);
+    int last = SMALL < 32 && bytes & 2 ? rest[0] | rest[1] << 8 : 0;
+    if (SMALL == 8 && bytes & 1) last |= rest[bytes & 2] << (bytes & 2) * 8;
+    const __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), words = _mm256_set1_epi32(bytes >> 2);
+    const __m256i loaded = _mm256_maskload_epi32((const int*)from, _mm256_cmpgt_epi32(words, places)) |
+                           (_mm256_cmpeq_epi32(words, places) & _mm256_set1_epi32(last));
+    memcpy(x, &loaded, sizeof *x);
+    return true;
+}
+#else
+#define kg_load_leading_TAG kg_copy_leading_TAG
+#endif
+
 //: KG_FOR_ACTIVE_WIDTH; WIDTH,FIRST_BYTES=8,0xffffffff|16,0x55555555|32,0x11111111|64,0x01010101
 /* A branch for each lane would be guessed wrongly half of the time. */
 #if KG_X86 == 128 || KG_X86 == 256
@@ -79,7 +99,7 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
     x = (kg_BITS)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_iWIDTHv(~active)) return kg_load_TAG(from);
-    if (kg_copy_leading_BITS(&x, from, active)) return (kg_TAG)x;
+    if (kg_load_leading_BITS(&x, from, active)) return (kg_TAG)x;
     KG_FOR_ACTIVE_WIDTH(k, active) x[k] = ((const KG_GLOBAL kg_item_SMALL*)from)[k];
 #endif
     return (kg_TAG)x;
