@@ -189,7 +189,7 @@ KG_INLINE kg_iWIDTHv kg_in_records_iWIDTHv(kg_iWIDTHv active, int part, int coun
 }
 
 //: kg_load_some_fields_TAG; PACKED
-#if KG_X86 == 512
+#if KG_X86 >= 256
 KG_INLINE void kg_load_some_fields_TAG(const KG_GLOBAL void* from, kg_TAG* fields, int count, kg_iWIDTHv active) {
     kg_BITS records[16];
     KG_UNROLL
