@@ -83,6 +83,9 @@ def plan_calls():
             wide=make("f4", n, 5),
             four=make("u1", n, 4),
         ),
+        call(
+            "paint", line, {"mask": make("u1", n), "plain": make("u1", n), "start": make("i2", n // 2)}, y=make("i2", n)
+        ),
         call("spaced", line, {"x": make("i4", 3 * n)}, y=make("i4", n)),
         call("lookup", line, {"values": make("f4", 300), "at": make("u1", n)}, y=make("f4", n)),
         call("steps", line, {"start": make("u2", n)}, count=make("i4", n)),
@@ -308,6 +311,12 @@ def test_views_in_runs_pairs_of_runs_and_no_order(device_target, bad, tmp_path):
         return
     pool[offsets], pool[offsets + 200] = pool[offsets + 200], 2 * pool[offsets]
     np.testing.assert_array_equal(np.load(tmp_path / "result.npy"), pool)
+
+
+def test_a_read_that_is_always_in_range_has_no_mask(kgenc, tmp_path):
+    (tmp_path / "m.kg").write_text("kernel k(in u8 a(n), in u8 b(n), out u8 y(n)) { y = a > 9 ? b : 0; }")
+    kgenc("m.kg", "-t", "cpu", cwd=tmp_path)
+    assert "kg_load_u8v(b + " in (tmp_path / "m_cpu.c").read_text()
 
 
 def test_each_pattern_gets_its_plan(kgenc):
