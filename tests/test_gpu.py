@@ -9,7 +9,7 @@ PLANS = ROOT / "tests" / "gpu" / "plans.kg"
 PAIRS = PLANS.with_name("pairs.kg")
 SHAPES = PLANS.with_name("shapes.kg")
 SHAPES_BY_PLAN = {
-    1: "smooth_along erode_planes turn_pixels turn_words cap margins centre_columns distance peaks_down_columns",
+    1: "smooth_along erode_planes turn_pixels turn_words cap margins centre_columns distance peaks_down_columns paint",
     2: "filter product turn_pixels centre_serially inner_ring below_diagonal smear_pixels peaks_down_columns",
     3: "inner_ring turn_words mirror_pixels",
 }

@@ -60,6 +60,14 @@ bool Pattern::scatters() const {
 int64_t Pattern::word_points() const {
     constexpr int64_t word = 4;
     const auto written = std::ranges::find(footprints.all(), true, &Footprint::written);
+    const std::vector<Expr>& scattered = footprints.scattered();
+    const auto is_in_step = [&](const Expr& access) {
+        return access->op == Op::Load && access->variable->extents.empty() && !access->operands.empty() &&
+               access->variable->layout == Layout::Aos && scalar_of(access->indices().back()) == axes[fast].index;
+    };
+    // Stores under a condition go one by one, but a word's worth each still leaves a warp's close together.
+    if (written == footprints.all().end() && !scattered.empty() && std::ranges::all_of(scattered, is_in_step))
+        return word / std::gcd<int64_t>(bytes_of(scattered.back()->type), word);
     if (written == footprints.all().end() || !written->row() || written->row()->axis != axes[fast].index) return 1;
     const int64_t bytes = row_step(*written->buffer()) * written->row()->scale;
     return bytes == 1 ? 2 * word : word / std::gcd(bytes, word);

@@ -26,7 +26,7 @@ public:
     int64_t vector_along(size_t axis) const;
     /// Whether accesses that no tile can hold move along the fast axis, so that threads should take neighbours.
     bool scatters() const;
-    /// The points that make whole words of what is written, if that is narrow and held; else 1.
+    /// The points that make whole words of what is written, if that is narrow and runs along the row; else 1.
     int64_t word_points() const;
     /// The rows beyond its own that a point reads along the axis.
     int64_t halo(size_t axis) const;
