@@ -192,7 +192,9 @@ LoopWriter::Ends LoopWriter::ends_of(const Row& row, const Block& body) const {
 Block LoopWriter::row_loops(Row row, const Block& body, Ends ends) {
     Block out;
     const Axis all = with_named_bounds(row.axis, out);
-    auto& [interior, edges, weights] = ends;
+    const Interior& interior = ends.interior;
+    const auto& edges = ends.edges;
+    Block weights = std::move(ends.weights);
     const Interior& ragged = ends.ragged();
     const Axis reached = ragged.part_of(all, out);
     Axis done{all.index, reached.begin, reached.begin};
