@@ -30,11 +30,7 @@ void mark_free_reads(Foreach& stage) {
     std::vector<Axis> axes = stage.axes;
     visit_stmts(stage.body,
                 [&](const Stmt& stmt) { axes.insert(axes.end(), axes_of(stmt).begin(), axes_of(stmt).end()); });
-    const auto is_inside = [&](const Expr& at, const Expr& size) {
-        const auto axis = std::ranges::find(axes, scalar_of(at), &Axis::index);
-        return axis != axes.end() ? runs_to(*axis, size)
-                                  : constant_value(at) >= 0 && constant_value(at) < constant_value(size);
-    };
+    const auto is_inside = [&](const Expr& at, const Expr& size) { return is_plainly_inside(at, size, axes); };
     std::vector<Expr> targets;
     visit_accesses(stage.body, [&](const Expr& access, bool written) {
         if (written) targets.push_back(access);

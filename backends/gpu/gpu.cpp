@@ -5,7 +5,6 @@
 #include "backends/gpu/schedule.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/device_maths.hpp"
 #include "codegen/passes/prepare.hpp"

@@ -3,7 +3,6 @@
 #include "backends/gpu/launch.hpp"
 
 #include "codegen/ir/build.hpp"
-
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/tile.hpp"
 

@@ -23,15 +23,9 @@ bool is_own_line(const Expr& read, std::span<const Axis> axes, bool along_rows) 
     const auto row = static_cast<size_t>(moving - read->operands.begin());
     const size_t last = read->variable->dimensions.size() - 1;
     if (along_rows ? row != last : row >= last) return false;
-    for (size_t k = 0; k < shape.size(); k++) {
-        const Expr& at = read->operands[k];
-        const std::span<const Axis> allowed = k == row ? axes.last(1) : axes.first(axes.size() - 1);
-        const bool covers = std::any_of(allowed.begin(), allowed.end(), [&](const Axis& axis) {
-            return axis.index == scalar_of(at) && runs_to(axis, shape[k]);
-        });
-        if (!covers && !(k != row && constant_value(at) >= 0 && constant_value(at) < constant_value(shape[k])))
+    for (size_t k = 0; k < shape.size(); k++)
+        if (!is_plainly_inside(read->operands[k], shape[k], k == row ? axes.last(1) : axes.first(axes.size() - 1)))
             return false;
-    }
     return read->access.border == Border::None;
 }
 

@@ -8,7 +8,6 @@
 #include "backends/gpu/swept_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
-
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"

@@ -5,7 +5,6 @@
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"
-
 #include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>

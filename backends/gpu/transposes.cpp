@@ -4,7 +4,6 @@
 #include "backends/gpu/group_tile.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
-
 #include "codegen/passes/routines.hpp"
 #include "codegen/passes/tile.hpp"
 

@@ -103,6 +103,12 @@ VarSet indices_of(std::span<const Axis> axes) {
 
 bool runs_to(const Axis& axis, const Expr& size) { return is_constant(axis.begin, 0) && same(axis.end, size); }
 
+bool is_plainly_inside(const Expr& at, const Expr& size, std::span<const Axis> axes) {
+    const auto axis = std::ranges::find(axes, scalar_of(at), &Axis::index);
+    return axis != axes.end() ? runs_to(*axis, size)
+                              : constant_value(at) >= 0 && constant_value(at) < constant_value(size);
+}
+
 std::optional<int64_t> trip_count(std::span<const Axis> axes) {
     int64_t count = 1;
     for (const Axis& axis : axes) {

@@ -27,6 +27,8 @@ inline bool has_ranges(Statements block) { return contains<Reduction>(block) || 
 VarSet indices_of(std::span<const Axis> axes);
 /// Whether the axis runs from 0 to `size`.
 bool runs_to(const Axis& axis, const Expr& size);
+/// Whether the index is in range by its form alone: a constant, or one of the axes that runs to `size`.
+bool is_plainly_inside(const Expr& at, const Expr& size, std::span<const Axis> axes);
 /// The number of points, if every range is constant. It stops growing at `largest_size`.
 std::optional<int64_t> trip_count(std::span<const Axis> axes);
 

@@ -57,7 +57,8 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, cons
 #endif
 
 //: kg_load_leading_TAG; UNSIGNED
-/* The same for a load. AVX2 masks whole words, and a vector that is put together in memory is slow to read. */
+/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and a
+   vector that is put together in memory is slow to read. */
 #if KG_X86 == 256
 KG_INLINE bool kg_load_leading_TAG(kg_TAG* x, const void* from, kg_iWIDTHv active) {
     const uint64_t bits = (uint32_t)_mm256_movemask_epi8((__m256i)active);

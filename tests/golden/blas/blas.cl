@@ -91,14 +91,22 @@ KG_INLINE bool kg_any_i32v(kg_i32v mask) {
 /* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
 #define kg_copy_leading_u32v(to, from, active) false
 
+/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and a
+   vector that is put together in memory is slow to read. */
+#define kg_load_leading_u32v kg_copy_leading_u32v
+
+/* A branch for each lane would be guessed wrongly half of the time. */
+#define KG_FOR_ACTIVE_32(k, active)                                                                                 \
+    for (int k = 0; k < kg_lanes_32(); k++)                                                                         \
+        if (active[k])
+
 typedef uint32_t kg_item_32 __attribute__((may_alias));
 
 KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
     if (!kg_any_i32v(~active)) return kg_load_f32v(from);
-    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+    if (kg_load_leading_u32v(&x, from, active)) return (kg_f32v)x;
+    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
     return (kg_f32v)x;
 }
 
@@ -108,8 +116,7 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
         return;
     }
     if (kg_copy_leading_u32v(to, &x, active)) return;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
+    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
 }
 
 static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }
@@ -245,9 +252,8 @@ KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {
 KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {
     kg_u32v x = {KG_ZEROS};
     if (!kg_any_i32v(~active)) return kg_load_u32v(from);
-    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+    if (kg_load_leading_u32v(&x, from, active)) return (kg_u32v)x;
+    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
     return (kg_u32v)x;
 }
 

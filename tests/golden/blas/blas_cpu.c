@@ -413,6 +413,37 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_u32v(void* to, con
 #define kg_copy_leading_u32v(to, from, active) false
 #endif
 
+/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and a
+   vector that is put together in memory is slow to read. */
+#if KG_X86 == 256
+KG_INLINE bool kg_load_leading_u32v(kg_u32v* x, const void* from, kg_i32v active) {
+    const uint64_t bits = (uint32_t)_mm256_movemask_epi8((__m256i)active);
+    if (bits & (bits + 1)) return false;
+    const int bytes = __builtin_ctzll(bits + 1) / (32 / 32);
+    const uint8_t* const rest = (const uint8_t*)from + (bytes & ~3);
+    int last = 32 < 32 && bytes & 2 ? rest[0] | rest[1] << 8 : 0;
+    if (32 == 8 && bytes & 1) last |= rest[bytes & 2] << (bytes & 2) * 8;
+    const __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), words = _mm256_set1_epi32(bytes >> 2);
+    const __m256i loaded = _mm256_maskload_epi32((const int*)from, _mm256_cmpgt_epi32(words, places)) |
+                           (_mm256_cmpeq_epi32(words, places) & _mm256_set1_epi32(last));
+    memcpy(x, &loaded, sizeof *x);
+    return true;
+}
+#else
+#define kg_load_leading_u32v kg_copy_leading_u32v
+#endif
+
+/* A branch for each lane would be guessed wrongly half of the time. */
+#if KG_X86 == 128 || KG_X86 == 256
+#define KG_FOR_ACTIVE_32(k, active)                                                                                 \
+    for (uint32_t left = (uint32_t)KG_MM(movemask_epi8)((kg_register)active) & 0x11111111, k = 0;                     \
+         left != 0 && (k = (uint32_t)__builtin_ctz(left) / (32 / 8), true); left &= left - 1)
+#else
+#define KG_FOR_ACTIVE_32(k, active)                                                                                 \
+    for (int k = 0; k < kg_lanes_32(); k++)                                                                         \
+        if (active[k])
+#endif
+
 typedef uint32_t kg_item_32 __attribute__((may_alias));
 
 KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {
@@ -425,9 +456,8 @@ KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) 
     x = (kg_u32v)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_i32v(~active)) return kg_load_f32v(from);
-    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+    if (kg_load_leading_u32v(&x, from, active)) return (kg_f32v)x;
+    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
 #endif
     return (kg_f32v)x;
 }
@@ -447,8 +477,7 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
         return;
     }
     if (kg_copy_leading_u32v(to, &x, active)) return;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
+    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
 #endif
 }
 
@@ -701,9 +730,8 @@ KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) 
     x = (kg_u32v)_mm256_maskload_epi32((const int*)from, (kg_register)active);
 #else
     if (!kg_any_i32v(~active)) return kg_load_u32v(from);
-    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;
-    for (int k = 0; k < kg_lanes_32(); k++)
-        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
+    if (kg_load_leading_u32v(&x, from, active)) return (kg_u32v)x;
+    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];
 #endif
     return (kg_u32v)x;
 }

@@ -806,6 +806,19 @@ static const char* const kg_text_kg_copy_leading_u32v[] = {
     "#define kg_copy_leading_u32v(to, from, active) false\n",
     NULL};
 
+static const char* const kg_text_kg_load_leading_u32v[] = {
+    "/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and a\n",
+    "   vector that is put together in memory is slow to read. */\n",
+    "#define kg_load_leading_u32v kg_copy_leading_u32v\n",
+    NULL};
+
+static const char* const kg_text_KG_FOR_ACTIVE_32[] = {
+    "/* A branch for each lane would be guessed wrongly half of the time. */\n",
+    "#define KG_FOR_ACTIVE_32(k, active)                                                                                 \\\n",
+    "    for (int k = 0; k < kg_lanes_32(); k++)                                                                         \\\n",
+    "        if (active[k])\n",
+    NULL};
+
 static const char* const kg_text_kg_item_32[] = {
     "typedef uint32_t kg_item_32 __attribute__((may_alias));\n",
     NULL};
@@ -814,9 +827,8 @@ static const char* const kg_text_kg_load_some_f32v[] = {
     "KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
     "    kg_u32v x = {KG_ZEROS};\n",
     "    if (!kg_any_i32v(~active)) return kg_load_f32v(from);\n",
-    "    if (kg_copy_leading_u32v(&x, from, active)) return (kg_f32v)x;\n",
-    "    for (int k = 0; k < kg_lanes_32(); k++)\n",
-    "        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
+    "    if (kg_load_leading_u32v(&x, from, active)) return (kg_f32v)x;\n",
+    "    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
     "    return (kg_f32v)x;\n",
     "}\n",
     NULL};
@@ -828,8 +840,7 @@ static const char* const kg_text_kg_store_some_f32v[] = {
     "        return;\n",
     "    }\n",
     "    if (kg_copy_leading_u32v(to, &x, active)) return;\n",
-    "    for (int k = 0; k < kg_lanes_32(); k++)\n",
-    "        if (active[k]) ((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];\n",
+    "    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];\n",
     "}\n",
     NULL};
 
@@ -882,8 +893,9 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
 static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
     kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v,
-    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
@@ -1100,9 +1112,8 @@ static const char* const kg_text_kg_load_some_u32v[] = {
     "KG_INLINE kg_u32v kg_load_some_u32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
     "    kg_u32v x = {KG_ZEROS};\n",
     "    if (!kg_any_i32v(~active)) return kg_load_u32v(from);\n",
-    "    if (kg_copy_leading_u32v(&x, from, active)) return (kg_u32v)x;\n",
-    "    for (int k = 0; k < kg_lanes_32(); k++)\n",
-    "        if (active[k]) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
+    "    if (kg_load_leading_u32v(&x, from, active)) return (kg_u32v)x;\n",
+    "    KG_FOR_ACTIVE_32(k, active) x[k] = ((const KG_GLOBAL kg_item_32*)from)[k];\n",
     "    return (kg_u32v)x;\n",
     "}\n",
     NULL};
@@ -1304,10 +1315,11 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_
     kg_text_kg_pick_u32v, kg_text_kg_block_u32v, kg_text_kg_deal_blocks_u32v, kg_text_kg_turn_u32v,
     kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v,
     kg_text_kg_has_room, kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_copy_leading_u32v, kg_text_kg_load_some_u32v, kg_text_kg_indices_u64v, kg_text_kg_pick_u64v,
-    kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v, kg_text_kg_all_f32v, kg_text_kg_load_f32v,
-    kg_text_kg_stream_f32v, kg_text_kg_all_u32v, kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v,
-    kg_text_kg_end_streams, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_load_some_u32v,
+    kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v,
+    kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
+    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
     kg_pieces_run_row_sums_cpu_stage1_short};
@@ -1410,9 +1422,9 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1_parts[] = {kg_
     kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v, kg_text_kg_i32v,
     kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v,
-    kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_row_sums_cpu_stage1_parts, NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_parts = {"run_row_sums_cpu_stage1_parts", kg_slot_run_row_sums_cpu_stage1_parts, 0,
     kg_pieces_run_row_sums_cpu_stage1_parts};
@@ -1511,9 +1523,9 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_K
     kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v, kg_text_kg_i32v,
     kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_copy_leading_u32v, kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v,
-    kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1,
-    NULL};
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
     kg_pieces_run_row_sums_cpu_stage1};
