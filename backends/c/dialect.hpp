@@ -27,7 +27,7 @@ struct Dialect {
     std::string_view buffer_space, shared_space, shared_declaration;
     std::string_view no_alias = "restrict ";
 
-    std::string_view unroll; ///< the line before a loop
+    std::string_view unroll, unroll_partly; ///< the line before a loop
     /// If not empty, an I32 loop that is to be unrolled starts at 0, has no jumps, and is this macro and its count.
     std::string_view repeat;
 

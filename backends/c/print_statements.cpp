@@ -240,6 +240,7 @@ void FunctionPrinter::loop(const For& stmt) {
         add('(', claim(index), ',');
     } else {
         if (stmt.unroll && !dialect.unroll.empty()) line(dialect.unroll);
+        if (stmt.unroll_partly) line(dialect.unroll_partly);
         add("for (");
         declarator(index, false);
         add(" = ");

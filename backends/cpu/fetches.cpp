@@ -23,6 +23,12 @@ bool is_foreseeable(const Expr& at, const VarSet& changing) {
     return !mentions(at, changing) && !can_fault(at) && !contains(at, is_risky);
 }
 
+/// Whether its length can be worked out once more, at no risk.
+bool is_plain_range(const Axis& axis) {
+    return !touches_buffers(axis.begin) && !touches_buffers(axis.end) && is_foreseeable(axis.begin, {}) &&
+           is_foreseeable(axis.end, {});
+}
+
 /// Every field of the points of an `aosoa` buffer that lie about `bytes` after `origin`.
 Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes) {
     const Var& buffer = footprint.buffer();
@@ -40,6 +46,29 @@ Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes
     });
 }
 
+/// What the vector of points from `origin` on reads in the rows that no earlier point has read.
+Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr& lanes, bool soon) {
+    constexpr int64_t most_lines = 16;
+    const int64_t fields = fields_of(*footprint.buffer());
+    const Var part = local("part", Type::I64);
+    int64_t lines = std::min(fields * footprint.row()->scale, most_lines);
+    std::vector<Axis> loops{{part, index(0), index(lines)}};
+    std::vector<Expr> indices;
+    for (const Span& span : footprint.spans) {
+        Expr at = span.start_at(span.axis ? load(span.axis) : index(0)) + (span.reversed ? span.low : span.high);
+        const int64_t rows = span.axis ? std::min(span.scale, span.length(1)) : span.length(1);
+        if (&span == footprint.row()) {
+            at = span.start_at(origin) + span.high + part * lanes / fields;
+        } else if (&span < footprint.row() && rows > 1 && lines * rows <= most_lines) {
+            lines *= rows;
+            loops.insert(loops.begin(), {local("row", Type::I64), index(0), index(rows)});
+            at = span.reversed ? at + loops[0].index : at - loops[0].index;
+        }
+        indices.push_back(at);
+    }
+    return loop_over(loops, {prefetch(load(footprint.buffer(), std::move(indices)), soon)});
+}
+
 } // namespace
 
 /// From the rows of a band to those that come soon after.
@@ -50,44 +79,38 @@ Substitution LoopWriter::rows_ahead() const {
 }
 
 /// Along the rows that vectors further on will read.
-Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body) const {
+Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body, bool is_masked) const {
     constexpr int64_t near_bytes = 2048, far_bytes = 32768;
     Block out;
     if (axis.index != plan.fetching_axis && axis.index != plan.last_axis) return out;
     const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
     std::vector<Axis> axes{whole};
-    if (plan.band_axis) axes.push_back(ranges.at(plan.band_axis));
-    const Footprints footprints(axes, body);
+    for (const Var& used : free_variables(body))
+        if (used != axis.index && ranges.contains(used)) axes.push_back(ranges.at(used));
+    const bool is_lone = plan.lane_axes.size() == 1;
+    const Footprints footprints(axes, body, Reversed::Held);
     for (const Footprint& footprint : footprints.all()) {
-        if (!plan.fetched.contains(footprint.buffer()) || footprint.row()->axis != axis.index ||
+        const Span* const row = footprint.row();
+        if (!row || row->axis != axis.index || row->reversed || !plan.fetched.contains(footprint.buffer()) ||
             axis.index != (footprint.written ? plan.last_axis : plan.fetching_axis))
             continue;
-        if (footprint.buffer()->elements() != fields_of(*footprint.buffer())) {
+        const int64_t fields = fields_of(*footprint.buffer());
+        if (footprint.buffer()->elements() != fields) {
             // With narrower vectors there are fewer registers too, and the addresses cost more than they gain.
             append_if(out, fills_lines(), fetch_blocks(footprint, origin, near_bytes));
             continue;
         }
-        const int64_t fields = fields_of(*footprint.buffer()), bytes = bytes_of(footprint.buffer()->type) * fields;
-        const auto has_rows = [&](const Span& span) { return &span != footprint.row() && span.low != span.high; };
-        // The processor follows a lone loop along one plain row by itself, and is only slowed by being asked.
-        if (fields == 1 && plan.lane_axes.size() == 1 && !plan.band_axis &&
-            std::ranges::none_of(footprint.spans, has_rows))
+        const auto has_rows = [&](const Span& span) { return &span != row && span.low != span.high; };
+        // The processor follows a lone loop along one plain row by itself, unless its loads are masked.
+        if (fields == 1 && is_lone && !plan.band_axis && !is_masked && std::ranges::none_of(footprint.spans, has_rows))
             continue;
+        const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
         const Expr distance =
-            plan.lane_axes.size() > 1
-                ? minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes)
-                : index(plan.band_axis ? 0 : near_bytes / bytes);
-        const Var part = local("part", Type::I64);
-        std::vector<Expr> indices;
-        for (const Span& span : footprint.spans) {
-            const Expr at = !span.axis                ? index(0)
-                            : span.axis == axis.index ? origin + distance + part * lanes() / fields
-                                                      : load(span.axis);
-            indices.push_back(substitute(binary(Op::Add, span.base, at * span.scale + span.high), rows_ahead()));
-        }
-        append(out,
-               loop_over({{{part, index(0), index(fields)}}}, {prefetch(load(footprint.buffer(), std::move(indices)),
-                                                                        fields > 1 && plan.lane_axes.size() == 1)}));
+            is_lone ? index(near_bytes * (is_masked ? 2 : 1) / bytes)
+                    : minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
+        Block fetches = fetch_new_rows(footprint, origin + distance, lanes(), is_lone && !plan.band_axis);
+        substitute(fetches, rows_ahead());
+        append(out, std::move(fetches));
     }
     if (plan.row_axis && !plan.band_axis && axis.index == plan.fetching_axis)
         append(out, fetch_next_rows(axis.index, origin, body));
@@ -116,33 +139,45 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
     return out;
 }
 
-/// Along each row that an open loop of the body goes down.
-void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body) const {
-    constexpr int64_t bytes_ahead = 1024;
+/// Along each row that an open loop of the body goes down, and near the rows' end along those that come next.
+void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body, bool is_masked) const {
+    constexpr int64_t bytes_ahead = 1024, costliest_unrolled = 24;
     if (axis != plan.fetching_axis) return;
+    const Axis& row = ranges.at(axis);
     LaneSteps steps(axis, body);
     rewrite_stmts(body, [&](Stmt stmt, Block& out) {
         auto* loop = stmt.as<For>();
         if (!loop || trip_count(axes_of(stmt)) || steps.divergence.diverges(stmt))
             return out.push_back(std::move(stmt));
+        const Axis& down = loop->axis;
         VarSet unknown = changed_variables(loop->body), done;
         Block fetches;
         visit_exprs(loop->body, [&](const Expr& access) {
             const Var& buffer = access->variable;
-            if (!plan.fetched.contains(buffer) || access->op != Op::Load || slides_along_row(access, loop->axis.index))
+            if (!plan.fetched.contains(buffer) || access->op != Op::Load || slides_along_row(access, down.index))
                 return;
+            const size_t rank = buffer->dimensions.size();
             const int64_t fields = fields_of(*buffer);
             std::vector<Expr> indices(buffer->rank(), index(0));
-            std::copy_n(access->operands.begin(), buffer->dimensions.size(), indices.begin());
-            const Var part = local("part", Type::I64);
-            const Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields) + part * lanes() / fields;
-            const Expr place = substitute(load(buffer, indices), {{axis, further}});
+            std::copy_n(access->operands.begin(), rank, indices.begin());
+            const Expr place = load(buffer, indices), start = substitute(place, {{axis, origin}});
             const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
-            if (steps.step(access) == fields && mentions(place, {loop->axis.index}) &&
-                !steps.divergence.varies(place) && std::ranges::all_of(place->operands, is_known) &&
-                done.insert(buffer).second)
-                append(fetches, loop_over({{{part, index(0), index(fields)}}}, {prefetch(place)}));
+            if (steps.step(access) != fields || !mentions(start, {down.index}) || steps.divergence.varies(start) ||
+                !std::ranges::all_of(start->operands, is_known) || !done.insert(buffer).second)
+                return;
+            Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields), below = load(down.index);
+            if (down.index->type == Type::I64 && is_plain_range(down) &&
+                (plan.is_swept || (rank > 1 && mentions(indices[rank - 2], {down.index})))) {
+                const Expr is_past = declare(out, "is_past", at_least(further, row.end));
+                further = declare(out, "further", select(is_past, further - (row.end - row.begin), further));
+                below = below + declare(out, "below", select(is_past, down.end - down.begin, index(0)));
+            }
+            const Var part = local("part", Type::I64);
+            const Substitution ahead{{axis, further + part * lanes() / fields}, {down.index, below}};
+            append(fetches, loop_over({{{part, index(0), index(fields)}}}, {prefetch(substitute(place, ahead), true)}));
         });
+        // A load that goes from row to row leads the processor to fetch rows that are not wanted yet.
+        loop->unroll_partly = !fetches.empty() && !is_masked && cost_of(loop->body) <= costliest_unrolled;
         loop->body.insert(loop->body.begin(), fetches.begin(), fetches.end());
         out.push_back(std::move(stmt));
     });

@@ -110,7 +110,7 @@ Block LoopWriter::lane_totals(Reduction loop) {
     append(ragged.body, std::move(ragged.combine));
     const auto masked = [&](const Axis& range) {
         const Var origin = new_origin(axis, is_aligned);
-        Block each = fetch_ahead(axis, load(origin), loop.body);
+        Block each = fetch_ahead(axis, load(origin), loop.body, true);
         append(each, at_lanes(all, load(origin), range.end, ragged.body));
         return Block{For{{origin, range.begin, range.end}, std::move(each), lanes()}};
     };
@@ -173,6 +173,7 @@ Block LoopWriter::reduction(Reduction loop, size_t lane) {
         out = lane_totals(totals);
     } else {
         Reduction rows = nest_reduction(totals, totals.axes.size() - 1);
+        for (const Axis& axis : rows.axes) ranges.try_emplace(axis.index, axis);
         rows.body = lane_totals(*rows.body[0].as<Reduction>());
         out = {std::move(rows)};
         serialise(out);

@@ -41,6 +41,8 @@ struct Plan {
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
+    /// A strip of points goes down a few rows, and then down the next few.
+    bool is_swept = false;
     /// The stage does little but read one buffer, which it then does half a vector at a time.
     bool reads_halves = false;
     /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.

@@ -69,8 +69,7 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     // Asking several times for each line of each row costs more than it gains.
     const Expr asks = row.band.index ? fills_lines() : boolean(true);
     append_if(out, asks, in_each_row(fetch_ahead(row.axis, origin, body)));
-    const Expr further = row.band.index ? origin : origin + stores_ahead;
-    const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, further}, rows_ahead(), body);
+    const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, origin + stores_ahead}, rows_ahead(), body);
     if (store) append_if(out, both(fetches_for_stores(), fills_lines()), in_each_row({prefetch(store)}));
     const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt;
     if (window) append(out, carry_rows(row, *window, origin, step, body, before));
@@ -164,7 +163,7 @@ Block LoopWriter::masked_part(const Row& row, const Axis& reached, const Axis& d
     const auto masked = [&](const Axis& range) {
         const Var origin = new_origin(reached, row.is_aligned);
         Block body = ends.ragged().body, each;
-        fetch_in_loops(reached.index, load(origin), body);
+        fetch_in_loops(reached.index, load(origin), body, true);
         if (row.height && !constant_value(row.height)) {
             each = fetch_ahead(reached, load(origin), ends.interior.body);
             if (const Expr store = first_store({reached.index, load(origin)}, rows_ahead(), ends.interior.body))

@@ -189,8 +189,8 @@ private:
             const Foreach strips = in_strips(stage, split.lane_axis, host);
             Plan plan = plan_for(strips);
             plan.may_stream = false;
+            plan.is_swept = true;
             plan.fetched = buffers_among(free_variables(stage.body));
-            std::erase_if(plan.fetched, [](const Var& buffer) { return buffer->dimensions.empty(); });
             launch({name + "_strips", strips, plan, total_work(stage)}, host);
         } else {
             SplitStages two =
@@ -199,6 +199,7 @@ private:
             Plan plan = split.kind == Split::Kind::Copies ? plan_inside(two.parts) : plan_for(two.parts);
             plan.aligned_axis = two.aligned_axis;
             plan.batch = {};
+            plan.is_swept = split.kind == Split::Kind::Sweeps;
             if (split.kind != Split::Kind::Copies) plan.fetched = whole.fetched;
             launch({name + "_parts", two.parts, plan, total_work(stage), two.exclusive}, host);
             plan = split.kind == Split::Kind::Chunks ? Plan{} : plan_for(two.totals);

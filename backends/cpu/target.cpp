@@ -23,6 +23,7 @@ c::Dialect dialect() {
     dialect.task_parameter = "KG_TASK_NUMBER";
     dialect.thread_words[2] = "kg_task";
     dialect.unroll = "KG_UNROLL";
+    dialect.unroll_partly = "KG_UNROLL_PARTLY";
     dialect.support.insert(dialect.support.end(), {"backends/cpu/support/runtime.c", "backends/cpu/support/work.c",
                                                    "backends/cpu/support/vectors.c", "backends/cpu/support/memory.c",
                                                    "backends/cpu/support/gathers.c", "backends/cpu/support/records.c",

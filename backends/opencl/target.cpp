@@ -25,6 +25,7 @@ c::Dialect device_dialect() {
             .shared_space = "local ",
             .shared_declaration = "local __attribute__((aligned(16))) ",
             .unroll = "#pragma unroll",
+            .unroll_partly = "#pragma unroll 8",
             .thread_words = {"(uint)get_local_id(0)", "(uint)get_local_size(0)", "(uint)get_group_id(0)",
                              "(uint)get_num_groups(0)"},
             .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",

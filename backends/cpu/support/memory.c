@@ -15,9 +15,10 @@ KG_INLINE kg_TAG kg_load_TAG(const KG_GLOBAL void* from) { return *(const KG_GLO
 KG_INLINE void kg_store_TAG(KG_GLOBAL void* to, kg_TAG x) { *(KG_GLOBAL kg_loose_TAG*)to = x; }
 
 //: kg_load_halves_TAG; TAG=u8v|u16v|u32v|u64v|f32v|f64v
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. */
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
+   round from Zen 5 on, which older compilers tell apart only by its instructions. */
 KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
-#if KG_X86 == 512
+#if KG_X86 == 512 && !defined(__AVX512VP2INTERSECT__)
     const __m256i* const halves = (const __m256i*)from;
     return (kg_TAG)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
                                       _mm256_loadu_si256(halves + 1), 1);

@@ -54,6 +54,9 @@ typedef __m128i kg_register;
 #define KG_UNROLL _Pragma("GCC unroll 64")
 #endif
 
+//: KG_UNROLL_PARTLY
+#define KG_UNROLL_PARTLY _Pragma("GCC unroll 8")
+
 //: kg_lanes_WIDTH; WIDTH=8|16|32|64
 #define kg_lanes_WIDTH() (KG_REGISTER * 8 / WIDTH)
 
