@@ -112,6 +112,17 @@ def plan_calls():
         call("swap", {"a": 5, "b": h, "c": 9}, {"x": make("i4", 5, h, 9)}, y=make("i4", h, 5, 9)),
         call("least", plane, {"x": ties}, at=make("i8", h)),
         call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
+        call("least", {"h": 43, "w": 37}, {"x": ties[:43, :37].copy()}, at=make("i8", 43)),
+        *(
+            call(
+                "batch_totals",
+                dict(zip("ncp", shape)),
+                {"x": make("f4", *shape)},
+                channels=make("f4", shape[1]),
+                places=make("f4", shape[2]),
+            )
+            for shape in ((150, 5, 21), (3, 43, 600))
+        ),
         call("sweeps", plane, {"x": make("i2", h, w)}, y=make("i4", h, w)),
         call("float_bins", plane, {"x": make("f4", h, w)}, counts=make("i4", 2, 50)),
         call("enlarge", {"h": 13, "w": 150}, {"x": make("u2", 13, 150)}, y=make("u2", 26, 300)),

@@ -33,15 +33,37 @@ bool walks_columns(const Stmt& loop, const Foreach& stage, const Var& lane) {
     });
 }
 
+/// Whether the rows of one point lie between those of the others, as the planes of a channel do in a batch of images.
+bool crosses_points(const Reduction& reduction, const Foreach& stage) {
+    return !stage.axes.empty() && reduction.axes.size() > 1 && contains_expr(reduction.body, [&](const Expr& access) {
+        if (!is_buffer(access->variable) || access->op != Op::Load) return false;
+        const std::span<const Expr> indices = access->indices().first(access->variable->dimensions.size());
+        const auto place_of = [&](const Axis& axis) {
+            return std::ranges::find_if(indices, [&](const Expr& at) { return mentions(at, {axis.index}); });
+        };
+        return place_of(reduction.axes[0]) < place_of(stage.axes.back()) &&
+               place_of(stage.axes.back()) < place_of(reduction.axes.back()) &&
+               place_of(reduction.axes.back()) != indices.end();
+    });
+}
+
+int64_t narrowest_read(const Reduction& reduction) {
+    int64_t bytes = 4;
+    for (const Var& buffer : buffers_among(free_variables(reduction.body)))
+        if (buffer->dimensions.size() > 1) bytes = std::min(bytes, bytes_of(buffer->type) * fields_of(*buffer));
+    return bytes;
+}
+
 /// Long rows may all fall in one set of the cache. Rows that are read only once can bear to overfill it.
-Split down_many_rows(Split split, const Axis& rows, const Foreach& stage) {
+Split down_many_rows(Split split, std::span<const Axis> rows, const Foreach& stage) {
     constexpr int64_t cache_ways = 8, long_row = 1024;
     const int64_t few_long_rows = split.kind == Split::Kind::Sweeps ? 2 * cache_ways : cache_ways;
     const Axis& row = *std::ranges::find(stage.axes, split.lane_axis, &Axis::index);
     split.condition =
-        less(select(less(length_of(row), long_row), index(few_rows), index(few_long_rows)), length_of(rows));
+        less(select(less(length_of(row), long_row), index(few_rows), index(few_long_rows)), points_of(rows));
     split.reason =
-        fmt::format("{} has more than {} values, or {} for long rows", rows.index->name, few_rows, few_long_rows);
+        fmt::format("{} has more than {} values, or {} for long rows",
+                    join(rows, " by ", [](const Axis& axis) { return axis.index->name; }), few_rows, few_long_rows);
     return split;
 }
 
@@ -62,7 +84,7 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
             !walks_columns(stmt, stage, lane))
             continue;
         return down_many_rows({.kind = has_stages ? Split::Kind::Stages : Split::Kind::Strips, .lane_axis = lane},
-                              axes_of(stmt)[0], stage);
+                              axes_of(stmt).first(1), stage);
     }
     return {};
 }
@@ -103,7 +125,7 @@ Split plan_copies(const Foreach& stage) {
 } // namespace
 
 Split plan_split(const Foreach& stage, const Plan& plan) {
-    constexpr int64_t few_points = 32, many_terms = 16384, long_tasks = 4;
+    constexpr int64_t few_points = 32, long_tasks = 4;
     if (!reduce_buffers(stage.body).empty()) return stage.axes.empty() ? Split{} : plan_copies(stage);
 
     const Var lane = lane_axis_of(stage, plan);
@@ -125,15 +147,20 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
 
     Split split{.kind = Split::Kind::Chunks, .reduction = prefix.size(), .condition = boolean(true)};
     if (lane && walks_columns(*found, stage, lane)) {
-        split = down_many_rows({.kind = Split::Kind::Sweeps, .reduction = prefix.size(), .lane_axis = lane},
-                               reduction.axes[0], stage);
-        if (reduction.axes.size() > 1 && is_known(reduction.axes, own) && !trip_count(reduction.axes)) {
-            split.condition = either(split.condition, less(many_terms, points_of(reduction.axes)));
-            split.reason += fmt::format(", or there are more than {} terms", many_terms);
-        }
+        const bool counts_all = is_known(reduction.axes, own) && !trip_count(reduction.axes);
+        split = down_many_rows({.kind = Split::Kind::Sweeps,
+                                .reduction = prefix.size(),
+                                .lane_axis = lane,
+                                .bytes = narrowest_read(reduction)},
+                               std::span(reduction.axes).first(counts_all ? reduction.axes.size() : 1), stage);
         if (!positions_in(reduction).empty())
             split.condition = both(
                 split.condition, both(at_least(reduction.axes[0].begin, 0), at_most(reduction.axes[0].end, INT32_MAX)));
+    } else if (!lane && crosses_points(reduction, stage) && is_known(reduction.axes, own)) {
+        split.kind = Split::Kind::Sweeps;
+        split.bytes = narrowest_read(reduction);
+        split.condition = less(task_work(), size_product(points_of(stage.axes), work_of(only(*found), own)));
+        split.reason = "there is much work";
     } else if (trip_count(stage.axes).value_or(largest_size) > few_points) {
         split.condition = at_most(points_of(stage.axes), few_points);
         if (is_constant(split.condition, 0)) return {};

@@ -79,8 +79,8 @@ Substitution LoopWriter::rows_ahead() const {
 }
 
 /// Along the rows that vectors further on will read.
-Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body, bool is_masked) const {
-    constexpr int64_t near_bytes = 2048, far_bytes = 32768;
+Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body, bool is_total) const {
+    constexpr int64_t long_row = 2048, near_bytes = 2048, far_bytes = 32768;
     Block out;
     if (axis.index != plan.fetching_axis && axis.index != plan.last_axis) return out;
     const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
@@ -101,23 +101,24 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             continue;
         }
         const auto has_rows = [&](const Span& span) { return &span != row && span.low != span.high; };
-        // The processor follows a lone loop along one plain row by itself, unless its loads are masked.
-        if (fields == 1 && is_lone && !plan.band_axis && !is_masked && std::ranges::none_of(footprint.spans, has_rows))
-            continue;
+        // The processor follows a lone loop along one plain row by itself, but not a short total's masked end.
+        const bool is_plain =
+            fields == 1 && is_lone && !plan.band_axis && std::ranges::none_of(footprint.spans, has_rows);
+        if (is_plain && (!is_total || axes.size() == 1)) continue;
         const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
         const Expr distance =
-            is_lone ? index(near_bytes * (is_masked ? 2 : 1) / bytes)
+            is_lone ? index(near_bytes * (is_total ? 2 : 1) / bytes)
                     : minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
         Block fetches = fetch_new_rows(footprint, origin + distance, lanes(), is_lone && !plan.band_axis);
         substitute(fetches, rows_ahead());
-        append(out, std::move(fetches));
+        append_if(out, is_plain ? less(whole.end - whole.begin, long_row) : boolean(true), std::move(fetches));
     }
     if (plan.row_axis && !plan.band_axis && axis.index == plan.fetching_axis)
         append(out, fetch_next_rows(axis.index, origin, body));
     return out;
 }
 
-/// A row that is read backwards, or that data picks, does not follow on from the last one.
+/// A row that is read backwards, or that data picks, does not follow on from the last one. Nor does a strip of rows.
 Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Block& body) const {
     constexpr int64_t picked_ahead = 4;
     const Axis& rows = ranges.at(plan.row_axis);
@@ -129,12 +130,16 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
         if (!mentions(access, {rows.index})) continue;
         const std::span<const Expr> indices = access->indices();
         const bool is_picked = std::ranges::any_of(indices, [](const Expr& at) { return touches_buffers(at); });
-        if (steps.step(access) != (is_picked ? 1 : -1) ||
+        const bool has_strips = plan.strip_axis == rows.index && plan.fetched.contains(access->variable);
+        Var plane = has_strips && indices.size() > 2 && !is_picked ? scalar_of(indices.end()[-3]) : Var();
+        if (!ranges.contains(plane)) plane = {};
+        if (steps.step(access) != (is_picked || plane ? 1 : -1) ||
             !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
             continue;
         const Expr row = minimum(rows.index + (is_picked ? picked_ahead : 1), rows.end - 1);
         const Expr place = load(access->variable, {indices.begin(), indices.end()});
-        out.push_back(prefetch(substitute(place, {{axis, origin}, {rows.index, row}})));
+        out.push_back(plane ? prefetch(substitute(place, {{axis, origin}, {plane, plane + 1}}), true)
+                            : prefetch(substitute(place, {{axis, origin}, {rows.index, row}})));
     }
     return out;
 }
@@ -170,7 +175,8 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
                 (plan.is_swept || (rank > 1 && mentions(indices[rank - 2], {down.index})))) {
                 const Expr is_past = declare(out, "is_past", at_least(further, row.end));
                 further = declare(out, "further", select(is_past, further - (row.end - row.begin), further));
-                below = below + declare(out, "below", select(is_past, down.end - down.begin, index(0)));
+                below = below +
+                        declare(out, "below", select(is_past, binary(Op::Subtract, down.end, down.begin), index(0)));
             }
             const Var part = local("part", Type::I64);
             const Substitution ahead{{axis, further + part * lanes() / fields}, {down.index, below}};

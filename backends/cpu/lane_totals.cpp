@@ -1,6 +1,7 @@
 // Reductions along the lanes.
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/folds.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/positions.hpp"
 #include "codegen/analysis/affine.hpp"
@@ -44,7 +45,7 @@ Interior interior_of(const Reduction& loop) {
 Reduction LoopWriter::in_runs(Reduction loop, const Axis& axis, const Expr& start, const Expr& last, bool is_aligned) {
     const Var step = local("d" + axis.index->name, Type::I64), origin = new_origin(axis, is_aligned);
     Block each{Declare{origin, start + step * lanes()}}, after;
-    append(each, fetch_ahead(axis, load(origin), loop.body));
+    append(each, fetch_ahead(axis, load(origin), loop.body, true));
     const std::vector<size_t> positions = positions_in(loop);
     const bool ignores_nan = ignore_nan(loop);
     loop.axes.push_back(axis);
@@ -103,19 +104,31 @@ Block LoopWriter::lane_totals(Reduction loop) {
         start_positions(*totals, positions, less(axis.begin, axis.end), minimum(axis.begin + setting.lane, axis.end));
     append(out, accumulate(runs, {{start, axis.begin, last}, run, 1, [&](Block point) {
                                       if (vectors > 1) return point;
-                                      Block each = fetch_ahead(axis, load(start), loop.body);
+                                      Block each = fetch_ahead(axis, load(start), loop.body, true);
                                       append(each, at_lanes(axis, load(start), {}, point));
                                       return each;
                                   }}));
     append(ragged.body, std::move(ragged.combine));
-    const auto masked = [&](const Axis& range) {
+    const auto singly = [&](const Axis& range, const Expr& end) {
         const Var origin = new_origin(axis, is_aligned);
         Block each = fetch_ahead(axis, load(origin), loop.body, true);
-        append(each, at_lanes(all, load(origin), range.end, ragged.body));
+        append(each, at_lanes(all, load(origin), end, ragged.body));
         return Block{For{{origin, range.begin, range.end}, std::move(each), lanes()}};
     };
-    const Axis tail{all.index, last, all.end};
-    append(out, interior.begin ? Block{on_both_sides({all.index, all.begin, axis.begin}, tail, masked)} : masked(tail));
+    const auto masked = [&](const Axis& range) { return singly(range, range.end); };
+    Axis tail{all.index, last, all.end};
+    if (interior.begin) {
+        out.push_back(on_both_sides({all.index, all.begin, axis.begin}, tail, masked));
+        return out;
+    }
+    // Much of a short row comes after its last run.
+    if (plan.batch && vectors > 1) {
+        const Expr whole_end =
+            declare(out, axis.index->name + "_whole", last + whole_multiples(all.end - last, lanes()));
+        append(out, singly({all.index, last, whole_end}, {}));
+        tail.begin = whole_end;
+    }
+    append(out, masked(tail));
     return out;
 }
 
@@ -174,26 +187,23 @@ Block LoopWriter::reduction(Reduction loop, size_t lane) {
     } else {
         Reduction rows = nest_reduction(totals, totals.axes.size() - 1);
         for (const Axis& axis : rows.axes) ranges.try_emplace(axis.index, axis);
+        // The plan names the axis by its own index.
+        rename(rows.body, {{axes_of(rows.body[0])[0].index, totals.axes.back().index}});
         rows.body = lane_totals(*rows.body[0].as<Reduction>());
         out = {std::move(rows)};
         serialise(out);
     }
 
-    const Var level = local("level", Type::I64);
-    const Expr distance = exact(Op::ShiftLeft, index(1), level);
-    Block exchange = merge_totals(totals, [&](const Expr& total) {
-        return make({.op = Op::Shuffle, .type = total->type, .operands = {total, cast(Type::U32, distance)}});
-    });
-    out.emplace_back(For{.axis = {level, index(0), index(std::countr_zero(unsigned{widest_register}))},
-                         .body = {If{less(distance, lanes()), std::move(exchange)}},
-                         .unroll = true});
+    const bool folds = !unfolded.contains(results[0].total);
+    if (folds) append(out, fold_lanes(totals, lanes()));
+    const auto whole = [&](const Expr& total) { return folds ? one_lane(total, index(0)) : total; };
     for (const Accumulator& result : results) {
         const Var &total = result.total, &lanes_total = own.at(total);
         const bool is_scalar = total->extents.empty();
-        out.emplace_back(Declare{total, is_scalar ? first_lane(load(lanes_total)) : Expr(), false});
+        out.emplace_back(Declare{total, is_scalar ? whole(load(lanes_total)) : Expr(), false});
         if (is_scalar) continue;
         append(out, for_each_element(total, [&](const std::vector<Expr>& at) {
-                   return Block{Store{load(total, at), first_lane(load(lanes_total, at))}};
+                   return Block{Store{load(total, at), whole(load(lanes_total, at))}};
                }));
     }
     return out;

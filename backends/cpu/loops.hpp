@@ -52,6 +52,7 @@ private:
     ir::LaneSetting& setting;
     std::map<ir::Var, ir::Axis> ranges; ///< by index, before they were cut
     ir::Ranges values;
+    ir::VarSet unfolded; ///< totals whose lanes are merged later, for a batch of points at once
 
     // loops.cpp
     ir::Expr lanes() const;
@@ -75,7 +76,8 @@ private:
 
     // fetches.cpp
     ir::Substitution rows_ahead() const;
-    ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body, bool is_masked = false) const;
+    ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body,
+                          bool is_total = false) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
     ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,
                           const ir::Expr& first, const ir::Expr& along, const ir::Expr& across) const;

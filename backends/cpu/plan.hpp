@@ -49,7 +49,7 @@ struct Plan {
     ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.
     ir::Var row_axis;
-    /// Of points that pass over their rows more than once, so many make each pass together; null for one.
+    /// So many points make each pass over their rows together, and merge their totals' lanes together; null for one.
     ir::Expr batch;
     /// Some points may take far longer than others, so threads take tasks as they come.
     bool irregular = false;
@@ -70,7 +70,8 @@ struct Split {
     };
     Kind kind = Kind::None;
     size_t reduction = 0;  ///< its place in the stage's body
-    ir::Var lane_axis;     ///< of Sweeps and Strips
+    ir::Var lane_axis;     ///< of Sweeps and Strips; null for Sweeps whose lanes are inside each point
+    int64_t bytes = 0;     ///< of Sweeps: the size of the narrowest term that is read
     int64_t ways = 1;      ///< of Copies: neighbouring points take turns among so many
     ir::Expr byte;         ///< of Copies, if its values are counted first
     bool notes = false;    ///< of Copies: vectors work out the places first

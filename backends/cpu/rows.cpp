@@ -69,7 +69,8 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     // Asking several times for each line of each row costs more than it gains.
     const Expr asks = row.band.index ? fills_lines() : boolean(true);
     append_if(out, asks, in_each_row(fetch_ahead(row.axis, origin, body)));
-    const Expr store = row.is_aligned ? Expr() : first_store({row.axis.index, origin + stores_ahead}, rows_ahead(), body);
+    const Expr store =
+        row.is_aligned ? Expr() : first_store({row.axis.index, origin + stores_ahead}, rows_ahead(), body);
     if (store) append_if(out, both(fetches_for_stores(), fills_lines()), in_each_row({prefetch(store)}));
     const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt;
     if (window) append(out, carry_rows(row, *window, origin, step, body, before));

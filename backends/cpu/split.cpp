@@ -9,6 +9,7 @@
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace kgenc::cpu {
 
@@ -18,6 +19,8 @@ namespace {
 
 /// Parts of a row start at a multiple of this, so that only the last has a ragged end.
 constexpr int64_t row_granule = 256;
+/// Few enough for plain sums to be accurate.
+constexpr int64_t sweeps_a_part = 64, most_swept_rows = 64;
 
 class ReductionSplitter {
 public:
@@ -29,8 +32,8 @@ public:
         const bool is_swept = split.kind == Split::Kind::Sweeps;
         Renaming own;
         result.parts = *clone({is_swept ? sweeps() : chunks()}, own)[0].as<Foreach>();
-        const Axis& cut_row = is_swept ? lane_axis() : reduction.axes[0];
-        if (is_constant(cut_row.begin, 0) && (is_swept || reduction.axes.size() == 1))
+        const Axis& cut_row = is_swept ? swept_axis() : reduction.axes[0];
+        if (is_constant(cut_row.begin, 0) && (is_swept ? bool(split.lane_axis) : reduction.axes.size() == 1))
             result.aligned_axis = own.at(cut_row.index);
         result.totals = with_own_variables(totals());
         return std::move(result);
@@ -45,7 +48,9 @@ private:
     Axis parts;
     std::map<Var, Var> partials; ///< by total
 
-    const Axis& lane_axis() const { return *std::ranges::find(stage.axes, split.lane_axis, &Axis::index); }
+    const Axis& swept_axis() const {
+        return split.lane_axis ? *std::ranges::find(stage.axes, split.lane_axis, &Axis::index) : stage.axes.back();
+    }
 
     void cut(const Expr& part) {
         const Expr count = declare_size(result.host, "parts", divide_up(length_of(reduction.axes[0]), part));
@@ -73,12 +78,18 @@ private:
     }
     Expr partial_value(const Expr& total) const { return cast(total->type, partial(total)); }
 
-    /// A point's share of the work over `range`, added to what is there if `continues`.
-    Block share(const Axis& range, const Expr& continues) const {
+    /// A point's share of the work over `ranges`, added to what is there if `continues`.
+    Block share(const std::vector<Axis>& ranges, const Expr& continues) const {
         Block block = prefix;
         Reduction part = reduction;
-        part.axes[0] = range;
-        block.emplace_back(std::move(part));
+        part.axes = ranges;
+        if (split.lane_axis && ranges.size() == 1 && std::ranges::all_of(part.accumulators, is_float_sum)) {
+            // A sweep has too few terms to need compensation.
+            part.axes[0] = {ranges[0].index, index(0), index(most_swept_rows)};
+            append(block, accumulate(part, {ranges[0], index(1), 1, [](Block point) { return point; }}));
+        } else {
+            block.emplace_back(std::move(part));
+        }
         append_if(block, continues, merge_totals(reduction, [&](const Expr& total) { return partial_value(total); }));
         for (const Accumulator& accumulator : reduction.accumulators)
             append(block, for_each_element(accumulator.total, [&](const std::vector<Expr>& at) {
@@ -99,38 +110,79 @@ private:
         cut(part);
         Foreach out{.axes = stage.axes};
         out.axes.insert(out.axes.begin(), parts);
-        Axis own = part_of(range, load(parts.index), part, out.body);
+        std::vector<Axis> ranges = reduction.axes;
+        Axis& own = ranges[0] = part_of(range, load(parts.index), part, out.body);
         // This shows that the indices are no larger than the range's, so that lanes may be narrow.
         own.begin = minimum(own.begin, own.end);
-        append(out.body, share(own, boolean(false)));
+        append(out.body, share(ranges, boolean(false)));
         return out;
     }
 
-    /// The running totals of a strip of points stay in the cache while a few rows at a time are added to them. A part
-    /// has few enough sweeps for plain sums to be accurate.
+    /// The points of a strip, and the values of the range's first axis that a sweep and a part take.
+    struct SweepSizes {
+        Expr strip, rows, part;
+        Expr last_rows; ///< of the last axis that a sweep takes; null for all
+    };
+
+    /// `each` are the terms for one value of the first axis.
+    SweepSizes sizes_down_columns(const Expr& each) {
+        constexpr int64_t strip_bytes = 8192, least_rows = 8, sweep_elements = 4096;
+        const Expr strip = declare_size(
+            result.host, "strip",
+            part_length(length_of(swept_axis()), index(strip_bytes / split.bytes), index(widest_register)));
+        const Expr wanted =
+            declare_size(result.host, "rows", minimum(maximum(sweep_elements / strip, least_rows), most_swept_rows));
+        if (is_constant(each, 1)) return {strip, wanted, wanted * sweeps_a_part};
+        const Axis& last = reduction.axes.back();
+        return {strip, declare_size(result.host, "outer_rows", maximum(wanted / each, 1)),
+                declare_size(result.host, "part_rows", maximum(wanted * sweeps_a_part / each, 1)),
+                reduction.axes.size() > 2 || trip_count({&last, 1}) || !is_constant(last.begin, 0) ||
+                        !scalar_of(last.end)
+                    ? Expr()
+                    : declare_size(result.host, "inner_rows", maximum(each / sweeps_a_part, wanted))};
+    }
+
+    SweepSizes sizes_along_rows(const Expr& each) {
+        constexpr int64_t strip_bytes = 65536, most_rows = 4, sweep_elements = 4096, least_parts = 16;
+        const Expr rows = declare_size(result.host, "rows", minimum(maximum(sweep_elements / each, 1), most_rows));
+        const Expr sweeps = minimum(maximum(length_of(reduction.axes[0]) / (rows * least_parts), 1), sweeps_a_part);
+        return {declare_size(result.host, "strip", maximum(strip_bytes / split.bytes / each, 1)), rows,
+                declare_size(result.host, "part_rows", rows * sweeps)};
+    }
+
+    /// The running totals of a strip of points stay in the cache while a few rows at a time are added to them.
     Foreach sweeps() {
-        constexpr int64_t least_strip = 2048, least_rows = 8, sweep_elements = 4096, sweeps_a_part = 64;
-        const Axis& range = reduction.axes[0];
-        const Axis& lane = lane_axis();
-        const Expr strip = declare_size(result.host, "strip",
-                                        part_length(length_of(lane), index(least_strip), index(widest_register)));
-        const Expr wanted = maximum(sweep_elements / strip, least_rows);
+        const Axis &range = reduction.axes[0], &swept = swept_axis();
         const std::span<const Axis> others = std::span(reduction.axes).subspan(1);
         const Expr each = is_known(others, changed_variables(Block{stage})) ? maximum(points_of(others), 1) : index(1);
-        const Expr rows = declare_size(result.host, "rows", is_constant(each, 1) ? wanted : maximum(wanted / each, 1));
-        const Expr part = is_constant(each, 1)
-                              ? rows * sweeps_a_part
-                              : declare_size(result.host, "part_rows", maximum(wanted * sweeps_a_part / each, 1));
-        cut(part);
+        const SweepSizes sizes = split.lane_axis ? sizes_down_columns(each) : sizes_along_rows(each);
+        cut(sizes.part);
         Foreach out{.axes = {parts}};
         std::copy_if(stage.axes.begin(), stage.axes.end(), std::back_inserter(out.axes),
-                     [&](const Axis& axis) { return axis.index != lane.index; });
-        out.axes.push_back({local("strip", Type::I64), index(0), divide_up(length_of(lane), strip)});
-        const Axis points = part_of(lane, load(out.axes.back().index), strip, out.body);
-        const Axis own = part_of(range, load(parts.index), part, out.body);
-        const Var first = local("sweep", Type::I64);
-        const Block point = share({range.index, load(first), minimum(first + rows, own.end)}, less(own.begin, first));
-        out.body.emplace_back(For{{first, own.begin, own.end}, {Foreach{{points}, point}}, rows});
+                     [&](const Axis& axis) { return axis.index != swept.index; });
+        out.axes.push_back({local("strip", Type::I64), index(0), divide_up(length_of(swept), sizes.strip)});
+        const Axis points = part_of(swept, load(out.axes.back().index), sizes.strip, out.body);
+        std::vector<Axis> ranges = reduction.axes;
+        std::vector<For> loops;
+        Expr continues = boolean(false);
+        const auto sweep = [&](Axis& axis, const Axis& whole, const Expr& rows) {
+            const Var first = local("sweep", Type::I64);
+            loops.push_back({{first, whole.begin, whole.end}, {}, rows});
+            continues = either(continues, less(whole.begin, first));
+            axis = {axis.index, load(first), minimum(first + rows, whole.end)};
+        };
+        sweep(ranges[0], part_of(range, load(parts.index), sizes.part, out.body), sizes.rows);
+        if (sizes.last_rows) {
+            // An empty range has one sweep too, which starts the totals.
+            sweep(ranges.back(), reduction.axes.back(), sizes.last_rows);
+            loops.back().axis.end = maximum(loops.back().axis.end, 1);
+        }
+        Block body{Foreach{{points}, share(ranges, continues)}};
+        for (For& loop : loops | std::views::reverse) {
+            loop.body = std::move(body);
+            body = {std::move(loop)};
+        }
+        append(out.body, std::move(body));
         return out;
     }
 

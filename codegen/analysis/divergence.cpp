@@ -7,12 +7,12 @@
 
 namespace kgenc::ir {
 
-Expr first_lane(const Expr& value) { return intrinsic("first_lane", value->type, {value}); }
+Expr one_lane(const Expr& value, const Expr& lane) { return intrinsic("one_lane", value->type, {value, lane}); }
 
 Expr any_lane(const Expr& condition) { return intrinsic("any_lane", Type::Bool, {condition}); }
 
 bool joins_lanes(const Expr& expr) {
-    return expr->op == Op::Intrinsic && (expr->text == "first_lane" || expr->text == "any_lane");
+    return expr->op == Op::Intrinsic && (expr->text == "one_lane" || expr->text == "any_lane");
 }
 
 Divergence::Divergence(Statements block, const VarSet& seeds) {

@@ -7,8 +7,8 @@
 
 namespace kgenc::ir {
 
-/// The value that lane 0 has, in every lane.
-Expr first_lane(const Expr& value);
+/// The value that one lane has, in every lane. All name the same one.
+Expr one_lane(const Expr& value, const Expr& lane);
 /// Whether the condition holds in some lane, in every lane.
 Expr any_lane(const Expr& condition);
 /// Whether it is one of those two.

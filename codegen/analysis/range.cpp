@@ -158,7 +158,7 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
     case Op::GroupCount: return Range{0, largest_grid};
     case Op::Shuffle: return of(operands[0]);
     case Op::Misalignment: return Range{0, 15};
-    case Op::Intrinsic: return expr->text == "first_lane" ? std::optional(of(operands[0])) : std::nullopt;
+    case Op::Intrinsic: return expr->text == "one_lane" ? std::optional(of(operands[0])) : std::nullopt;
     case Op::Call:
     case Op::Math: return {};
     default: break;

@@ -42,8 +42,8 @@ struct If {
 struct For {
     Axis axis;
     Block body;
-    Expr step;           ///< positive; 1 if null. Only lowered code has one.
-    bool unroll = false; ///< asks the target's compiler to unroll it whole
+    Expr step;                  ///< positive; 1 if null. Only lowered code has one.
+    bool unroll = false;        ///< asks the target's compiler to unroll it whole
     bool unroll_partly = false; ///< the same of a few turns at a time, in code for a CPU
 };
 

@@ -4,7 +4,7 @@
 // The input is code for one lane, much as a GPU kernel is code for one thread: whatever depends on the lane's index
 // becomes a vector, and the rest stays as it is. Branches and loops that differ between lanes become masks, and what
 // has no vector form is done a lane at a time, so any code can be taken. Lanes work together through Shuffle,
-// `first_lane` and `transpose_lanes`, where all of them arrive.
+// `one_lane` and `transpose_lanes`, where all of them arrive.
 //
 // All values of a block have lanes of one size. A narrower value lies in the low bytes of its lane, and a wider integer
 // keeps only its low bytes, which serves wherever its range shows that nothing is lost. The output calls the routines

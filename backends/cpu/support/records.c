@@ -271,9 +271,9 @@ KG_INLINE void kg_load_rows_TAG(const KG_GLOBAL void* place, int64_t stride, voi
             const KG_GLOBAL kg_item_SMALL* const row = from + k * stride + first;
             /* Some processors do not fetch ahead of masked loads. */
             if (KG_REGISTER == 64 && k % (WIDTH / SMALL) == 0) kg_prefetch(row + 32768 / SMALL);
-            square[k] = kg_to_uWIDTHv_TAG(kg_has_room(stride, count, LANES - k, first + LANES)
-                                              ? kg_load_TAG(row)
-                                              : kg_load_some_TAG(row, exists));
+            square[k] =
+                kg_to_uWIDTHv_TAG(kg_has_room(stride, count, LANES - k, first + LANES) ? kg_load_TAG(row)
+                                                                                       : kg_load_some_TAG(row, exists));
         }
         kg_transpose_uWIDTHv(square);
         KG_UNROLL

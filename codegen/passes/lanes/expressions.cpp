@@ -33,7 +33,7 @@ bool has_vector_form(const Expr& expr) {
 Expr Vectoriser::scalar(const Expr& expr) {
     if (!contains(expr, [](const Expr& part) { return joins_lanes(part) || part->op == Op::Shuffle; })) return expr;
     if (joins_lanes(expr) && expr->text == "any_lane") return any(meet(mask, vector(expr->operands[0])));
-    if (joins_lanes(expr)) return at_lane(expr->operands[0], index(0), true);
+    if (joins_lanes(expr)) return at_lane(expr->operands[0], expr->operands[1], true);
     if (expr->op == Op::Shuffle) return scalar(expr->operands[0]);
     std::vector<Expr> operands;
     for (const Expr& part : expr->operands) operands.push_back(scalar(part));

@@ -86,7 +86,7 @@ private:
     Expr portable(const Expr& use);
 
     // expressions.cpp
-    /// The input code with each `first_lane` worked out.
+    /// The input code with each `one_lane` worked out.
     Expr scalar(const Expr& expr);
     Expr vector(const Expr& expr);
     /// A scalar where C lets one stand beside a vector.

@@ -337,10 +337,14 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
         kg_u32v square[LANES];
         KG_UNROLL
-        for (int k = 0; k < LANES; k++)
-            square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
-                                              ? kg_load_u32v(from + k * stride + first)
-                                              : kg_load_some_u32v(from + k * stride + first, exists));
+        for (int k = 0; k < LANES; k++) {
+            const KG_GLOBAL kg_item_32* const row = from + k * stride + first;
+            /* Some processors do not fetch ahead of masked loads. */
+            if (KG_REGISTER == 64 && k % (32 / 32) == 0) kg_prefetch(row + 32768 / 32);
+            square[k] =
+                kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES) ? kg_load_u32v(row)
+                                                                                       : kg_load_some_u32v(row, exists));
+        }
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -375,7 +379,10 @@ KG_INLINE void kg_end_streams(void) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. */
+#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)
+
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
+   round from Zen 5 on, which older compilers tell apart only by its instructions. */
 KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
     return kg_load_f32v(from);
 }
@@ -640,6 +647,7 @@ kernel void run_row_sums_cpu_stage1_parts(global const float* restrict x, long x
                     #pragma unroll
                     for (long dk = 0; dk < 4; dk++) {
                         const long k0_2 = k0 + dk * lanes;
+                        if (k_end_2 - k_begin_2 < 2048) kg_prefetch_soon(x + i * x_stride + k0_2 + 1024);
                         const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
                         const kg_f32v term = x_lanes;
                         if (dk == 0) {
@@ -657,6 +665,7 @@ kernel void run_row_sums_cpu_stage1_parts(global const float* restrict x, long x
                 total_lanes = next;
             }
             for (long k0 = k_last; k0 < k_end_2; k0 += lanes) {
+                if (k_end_2 - k_begin_2 < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
                 const long count = kg_max_i64(kg_min_i64(k_end_2 - k0, lanes), 1);
                 const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
                 const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
@@ -709,51 +718,98 @@ kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offse
     const long task = (uint)get_group_id(0);
     const long i_begin = task * i_part;
     const long i_end = kg_min_i64(i_begin + i_part, rows);
-    for (long i = i_begin; i < i_end; i++) {
-        const long k_end = n;
-        const long k_last = k_end & (0 - lanes * 4);
-        kg_f32v total_lanes = kg_all_f32v(0.0f);
-        kg_f32v total_lanes_error = kg_all_f32v(0.0f);
-        for (long block = 0; block < k_last; block += lanes * 4 * 64) {
-            kg_f32v total_lanes_part = kg_all_f32v(0.0f);
-            const long k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
-            for (long k0 = block; k0 < k0_end; k0 += lanes * 4) {
-                kg_f32v total_lanes_k = kg_all_f32v(0.0f);
+    for (long i0 = i_begin; i0 < i_end; i0 += 16) {
+        const long count = kg_min_i64(i_end - i0, 16);
+        kg_f32v total_batch[16];
+        #pragma unroll
+        for (long pass = 0; pass < 2; pass++) {
+            if (pass == 1) {
                 #pragma unroll
-                for (long dk = 0; dk < 4; dk++) {
-                    const long k0_2 = k0 + dk * lanes;
-                    const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
-                    const kg_f32v term = x_lanes;
-                    if (dk == 0) {
-                        total_lanes_k = term;
-                    } else {
-                        total_lanes_k += term;
+                for (long level = 0; level < 6; level++) {
+                    if (1l << level < lanes) {
+                        if (1l << level < count) {
+                            for (long first = 0; first < count; first += (1l << level) * 2) {
+                                const long second = first + (1l << level) < count ? first + (1l << level) : first;
+                                const kg_i32v is_low = (kg_i32v)(kg_indices_u32v() &
+                                    kg_all_u32v((uint)(1l << level))) == 0;
+                                const kg_f32v low = total_batch[first];
+                                const kg_f32v high = total_batch[second];
+                                kg_f32v total_2 = kg_select_f32v(is_low, low, high);
+                                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)kg_select_f32v(is_low, high, low),
+                                    (uint)(1l << level));
+                                total_2 += term;
+                                total_batch[first] = total_2;
+                            }
+                        }
                     }
                 }
-                total_lanes_part += total_lanes_k;
+                kg_f32v total_2 = total_batch[0];
+                #pragma unroll
+                for (long level = 0; level < 6; level++) {
+                    if (1l << level >= count && 1l << level < lanes) {
+                        const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)total_2, (uint)(1l << level));
+                        total_2 += term;
+                    }
+                }
+                total_batch[0] = total_2;
             }
-            const kg_f32v corrected = total_lanes_part - total_lanes_error;
-            const kg_f32v next = total_lanes + corrected;
-            total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - corrected,
-                kg_all_f32v(0.0f));
-            total_lanes = next;
-        }
-        for (long k0 = k_last; k0 < k_end; k0 += lanes) {
-            const long count = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);
-            const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count);
-            const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
-            const kg_f32v term = x_lanes;
-            total_lanes = kg_select_f32v(holds, total_lanes + term, total_lanes);
-        }
-        #pragma unroll
-        for (long level = 0; level < 6; level++) {
-            if (1l << level < lanes) {
-                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)total_lanes, (uint)(1l << level));
-                total_lanes += term;
+            for (long di = 0; di < count; di++) {
+                const long i = i0 + di;
+                if (pass == 0) {
+                    const long k_end = n;
+                    const long k_last = k_end & (0 - lanes * 4);
+                    kg_f32v total_lanes = kg_all_f32v(0.0f);
+                    kg_f32v total_lanes_error = kg_all_f32v(0.0f);
+                    for (long block = 0; block < k_last; block += lanes * 4 * 64) {
+                        kg_f32v total_lanes_part = kg_all_f32v(0.0f);
+                        const long k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
+                        for (long k0 = block; k0 < k0_end; k0 += lanes * 4) {
+                            kg_f32v total_lanes_k = kg_all_f32v(0.0f);
+                            #pragma unroll
+                            for (long dk = 0; dk < 4; dk++) {
+                                const long k0_2 = k0 + dk * lanes;
+                                if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0_2 + 1024);
+                                const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
+                                const kg_f32v term = x_lanes;
+                                if (dk == 0) {
+                                    total_lanes_k = term;
+                                } else {
+                                    total_lanes_k += term;
+                                }
+                            }
+                            total_lanes_part += total_lanes_k;
+                        }
+                        const kg_f32v corrected = total_lanes_part - total_lanes_error;
+                        const kg_f32v next = total_lanes + corrected;
+                        total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes -
+                            corrected, kg_all_f32v(0.0f));
+                        total_lanes = next;
+                    }
+                    const long k_whole = k_last + ((k_end - k_last) & (0 - lanes));
+                    for (long k0 = k_last; k0 < k_whole; k0 += lanes) {
+                        if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
+                        const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0);
+                        const kg_f32v term = x_lanes;
+                        total_lanes += term;
+                    }
+                    for (long k0 = k_whole; k0 < k_end; k0 += lanes) {
+                        if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
+                        const long count_2 = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);
+                        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint)count_2);
+                        const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
+                        const kg_f32v term = x_lanes;
+                        total_lanes = kg_select_f32v(holds, total_lanes + term, total_lanes);
+                    }
+                    const kg_f32v total_2 = total_lanes;
+                    total_batch[di] = total_2;
+                }
+                if (pass == 1) {
+                    const kg_f32v value = total_batch[di & (0 - lanes)];
+                    const float total_2 = kg_lane(value, di & (lanes - 1));
+                    total[i] = total_2;
+                }
             }
         }
-        const float total_2 = kg_lane(total_lanes, 0);
-        total[i] = total_2;
     }
 }
 

@@ -816,10 +816,14 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
         const kg_i32v exists = (kg_i32v)((kg_i32v)kg_indices_u32v() < (int32_t)(count - first));
         kg_u32v square[LANES];
         KG_UNROLL
-        for (int k = 0; k < LANES; k++)
-            square[k] = kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES)
-                                              ? kg_load_u32v(from + k * stride + first)
-                                              : kg_load_some_u32v(from + k * stride + first, exists));
+        for (int k = 0; k < LANES; k++) {
+            const KG_GLOBAL kg_item_32* const row = from + k * stride + first;
+            /* Some processors do not fetch ahead of masked loads. */
+            if (KG_REGISTER == 64 && k % (32 / 32) == 0) kg_prefetch(row + 32768 / 32);
+            square[k] =
+                kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES) ? kg_load_u32v(row)
+                                                                                       : kg_load_some_u32v(row, exists));
+        }
         kg_transpose_u32v(square);
         KG_UNROLL
         for (int k = 0; k < KEPT; k++) columns[first + k] = square[k];
@@ -899,9 +903,12 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 
 #define KG_QUEUE_TASKS(handle, count, call) KG_RUN_TASKS(handle, count, dynamic, call)
 
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. */
+#define kg_prefetch_soon(place) __builtin_prefetch(place, 0, 3)
+
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
+   round from Zen 5 on, which older compilers tell apart only by its instructions. */
 KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
-#if KG_X86 == 512
+#if KG_X86 == 512 && !defined(__AVX512VP2INTERSECT__)
     const __m256i* const halves = (const __m256i*)from;
     return (kg_f32v)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
                                       _mm256_loadu_si256(halves + 1), 1);
@@ -1056,6 +1063,7 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
                     KG_UNROLL
                     for (int64_t dk = 0; dk < 4; dk++) {
                         const int64_t k0_2 = k0 + dk * lanes;
+                        if (k_end_2 - k_begin_2 < 2048) kg_prefetch_soon(x + i * x_stride + k0_2 + 1024);
                         const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
                         const kg_f32v term = x_lanes;
                         if (dk == 0) {
@@ -1073,6 +1081,7 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
                 total_lanes = next;
             }
             for (int64_t k0 = k_last; k0 < k_end_2; k0 += lanes) {
+                if (k_end_2 - k_begin_2 < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
                 const int64_t count = kg_max_i64(kg_min_i64(k_end_2 - k0, lanes), 1);
                 const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count);
                 const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
@@ -1121,51 +1130,98 @@ KG_TASK void run_row_sums_stage1(KG_TASK_NUMBER, const float* restrict x, float*
     const int64_t task = kg_task;
     const int64_t i_begin = task * i_part;
     const int64_t i_end = kg_min_i64(i_begin + i_part, rows);
-    for (int64_t i = i_begin; i < i_end; i++) {
-        const int64_t k_end = n;
-        const int64_t k_last = k_end & (0 - lanes * 4);
-        kg_f32v total_lanes = kg_all_f32v(0.0f);
-        kg_f32v total_lanes_error = kg_all_f32v(0.0f);
-        for (int64_t block = 0; block < k_last; block += lanes * 4 * 64) {
-            kg_f32v total_lanes_part = kg_all_f32v(0.0f);
-            const int64_t k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
-            for (int64_t k0 = block; k0 < k0_end; k0 += lanes * 4) {
-                kg_f32v total_lanes_k = kg_all_f32v(0.0f);
+    for (int64_t i0 = i_begin; i0 < i_end; i0 += 16) {
+        const int64_t count = kg_min_i64(i_end - i0, 16);
+        kg_f32v total_batch[16];
+        KG_UNROLL
+        for (int64_t pass = 0; pass < 2; pass++) {
+            if (pass == 1) {
                 KG_UNROLL
-                for (int64_t dk = 0; dk < 4; dk++) {
-                    const int64_t k0_2 = k0 + dk * lanes;
-                    const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
-                    const kg_f32v term = x_lanes;
-                    if (dk == 0) {
-                        total_lanes_k = term;
-                    } else {
-                        total_lanes_k += term;
+                for (int64_t level = 0; level < 6; level++) {
+                    if (1ll << level < lanes) {
+                        if (1ll << level < count) {
+                            for (int64_t first = 0; first < count; first += (1ll << level) * 2) {
+                                const int64_t second = first + (1ll << level) < count ? first + (1ll << level) : first;
+                                const kg_i32v is_low = (kg_i32v)(kg_indices_u32v() &
+                                    kg_all_u32v((uint32_t)(1ll << level))) == 0;
+                                const kg_f32v low = total_batch[first];
+                                const kg_f32v high = total_batch[second];
+                                kg_f32v total_2 = kg_select_f32v(is_low, low, high);
+                                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)kg_select_f32v(is_low, high, low),
+                                    (uint32_t)(1ll << level));
+                                total_2 += term;
+                                total_batch[first] = total_2;
+                            }
+                        }
                     }
                 }
-                total_lanes_part += total_lanes_k;
+                kg_f32v total_2 = total_batch[0];
+                KG_UNROLL
+                for (int64_t level = 0; level < 6; level++) {
+                    if (1ll << level >= count && 1ll << level < lanes) {
+                        const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)total_2, (uint32_t)(1ll << level));
+                        total_2 += term;
+                    }
+                }
+                total_batch[0] = total_2;
             }
-            const kg_f32v corrected = total_lanes_part - total_lanes_error;
-            const kg_f32v next = total_lanes + corrected;
-            total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - corrected,
-                kg_all_f32v(0.0f));
-            total_lanes = next;
-        }
-        for (int64_t k0 = k_last; k0 < k_end; k0 += lanes) {
-            const int64_t count = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);
-            const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count);
-            const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
-            const kg_f32v term = x_lanes;
-            total_lanes = kg_select_f32v(holds, total_lanes + term, total_lanes);
-        }
-        KG_UNROLL
-        for (int64_t level = 0; level < 6; level++) {
-            if (1ll << level < lanes) {
-                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)total_lanes, (uint32_t)(1ll << level));
-                total_lanes += term;
+            for (int64_t di = 0; di < count; di++) {
+                const int64_t i = i0 + di;
+                if (pass == 0) {
+                    const int64_t k_end = n;
+                    const int64_t k_last = k_end & (0 - lanes * 4);
+                    kg_f32v total_lanes = kg_all_f32v(0.0f);
+                    kg_f32v total_lanes_error = kg_all_f32v(0.0f);
+                    for (int64_t block = 0; block < k_last; block += lanes * 4 * 64) {
+                        kg_f32v total_lanes_part = kg_all_f32v(0.0f);
+                        const int64_t k0_end = kg_min_i64(block + lanes * 4 * 64, k_last);
+                        for (int64_t k0 = block; k0 < k0_end; k0 += lanes * 4) {
+                            kg_f32v total_lanes_k = kg_all_f32v(0.0f);
+                            KG_UNROLL
+                            for (int64_t dk = 0; dk < 4; dk++) {
+                                const int64_t k0_2 = k0 + dk * lanes;
+                                if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0_2 + 1024);
+                                const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0_2);
+                                const kg_f32v term = x_lanes;
+                                if (dk == 0) {
+                                    total_lanes_k = term;
+                                } else {
+                                    total_lanes_k += term;
+                                }
+                            }
+                            total_lanes_part += total_lanes_k;
+                        }
+                        const kg_f32v corrected = total_lanes_part - total_lanes_error;
+                        const kg_f32v next = total_lanes + corrected;
+                        total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes -
+                            corrected, kg_all_f32v(0.0f));
+                        total_lanes = next;
+                    }
+                    const int64_t k_whole = k_last + ((k_end - k_last) & (0 - lanes));
+                    for (int64_t k0 = k_last; k0 < k_whole; k0 += lanes) {
+                        if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
+                        const kg_f32v x_lanes = kg_load_halves_f32v(x + i * x_stride + k0);
+                        const kg_f32v term = x_lanes;
+                        total_lanes += term;
+                    }
+                    for (int64_t k0 = k_whole; k0 < k_end; k0 += lanes) {
+                        if (k_end < 2048) kg_prefetch_soon(x + i * x_stride + k0 + 1024);
+                        const int64_t count_2 = kg_max_i64(kg_min_i64(k_end - k0, lanes), 1);
+                        const kg_i32v holds = (kg_i32v)kg_indices_u32v() < (kg_i32v)kg_all_u32v((uint32_t)count_2);
+                        const kg_f32v x_lanes = kg_load_some_f32v(x + i * x_stride + k0, holds);
+                        const kg_f32v term = x_lanes;
+                        total_lanes = kg_select_f32v(holds, total_lanes + term, total_lanes);
+                    }
+                    const kg_f32v total_2 = total_lanes;
+                    total_batch[di] = total_2;
+                }
+                if (pass == 1) {
+                    const kg_f32v value = total_batch[di & (0 - lanes)];
+                    const float total_2 = kg_lane(value, di & (lanes - 1));
+                    total[i] = total_2;
+                }
             }
         }
-        const float total_2 = kg_lane(total_lanes, 0);
-        total[i] = total_2;
     }
 }
 
