@@ -55,10 +55,11 @@ Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr&
     std::vector<Axis> loops{{part, index(0), index(lines)}};
     std::vector<Expr> indices;
     for (const Span& span : footprint.spans) {
-        Expr at = span.start_at(span.axis ? load(span.axis) : index(0)) + (span.reversed ? span.low : span.high);
+        const Expr point = span.axis == footprint.row()->axis ? origin : span.axis ? load(span.axis) : index(0);
+        Expr at = span.start_at(point) + (span.reversed ? span.low : span.high);
         const int64_t rows = span.axis ? std::min(span.scale, span.length(1)) : span.length(1);
         if (&span == footprint.row()) {
-            at = span.start_at(origin) + span.high + part * lanes / fields;
+            at = at + part * lanes / fields;
         } else if (&span < footprint.row() && rows > 1 && lines * rows <= most_lines) {
             lines *= rows;
             loops.insert(loops.begin(), {local("row", Type::I64), index(0), index(rows)});
