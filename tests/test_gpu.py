@@ -73,6 +73,11 @@ def test_long_odd_rows_start_their_tiles_early(gpu):
         gpu.kgenc("test", SHAPES, "centre_bytes", "row_totals", "rows=3", "n=8231", "--knob", f"plan={plan},group=64")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_dense_dimensions_of_a_total_are_joined(gpu):
+    gpu.kgenc("test", SHAPES, "channel_levels", "frame_changes", "b=2", "rows=1061", "n=3", "--knob", "group=64")
+
+
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:
@@ -92,6 +97,8 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "turned",
         "turned_odd",
         "wide",
+        "rows_totals",
+        "dense_teams",
         "short",
         "swept",
         "slim",

@@ -5,7 +5,6 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/tallies.hpp"
-#include "backends/cpu/wide_columns.hpp"
 #include "backends/cpu/wide_indices.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
@@ -18,6 +17,7 @@
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"
+#include "codegen/passes/wide_columns.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 #include "parser/text.hpp"
 
@@ -107,6 +107,21 @@ std::optional<DenseForm> with_channels(const Foreach& stage, const Var& pixel, i
                      .suffix = fmt::format("_packed{}", count),
                      .description = fmt::format("dense buffers' pixels are records, when {} is {}", size->name, count),
                      .stands_aside = true};
+}
+
+std::optional<DenseForm> with_wide_columns(const Foreach& stage) {
+    constexpr int64_t row_bytes = 8;
+    std::optional<WideColumns> wide = widen_columns(stage, row_bytes);
+    if (!wide) return {};
+    return DenseForm{.stage = std::move(wide->stage),
+                     .sizes = std::move(wide->sizes),
+                     .condition = wide->is_valid,
+                     .buffers = std::move(wide->buffers),
+                     .suffix = "_wide",
+                     .description = fmt::format("{} rows of dense buffers are one, when there are at most {} columns",
+                                                joined_rows, wide->most_columns),
+                     .rest = std::move(wide->totals),
+                     .first = std::move(wide->partials)};
 }
 
 /// With neighbouring axes as one long row, which has no ragged ends.

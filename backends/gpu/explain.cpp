@@ -8,6 +8,7 @@
 #include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/inline_producers.hpp"
 #include "codegen/passes/prepare.hpp"
+#include "codegen/passes/wide_columns.hpp"
 #include "parser/text.hpp"
 
 namespace kgenc::gpu {
@@ -51,10 +52,12 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return fmt::format("a thread takes one point, and a group writes its records of {} as one row",
                            names(plan.buffers));
     case Schedule::Joined:
-        if (plan.suits == Suits::FewPoints) return "as below, but neighbouring dimensions are joined into one range";
-        return has_ranges(stage.body)
-                   ? "neighbouring dimensions are joined into a row that a team keeps in registers, if it can"
-                   : "as below, but neighbouring dimensions are joined into one side";
+        if (plan.joined == Choice::Kept)
+            return "neighbouring dimensions are joined into a row that a team keeps in registers, if it can";
+        return fmt::format("as below, but neighbouring dimensions are joined into one {}",
+                           plan.joined == Choice::Fast ? "side" : "range");
+    case Schedule::Widened:
+        return fmt::format("{} rows are taken as one, and their totals are merged afterwards", joined_rows);
     case Schedule::Folded:
         return fmt::format("the buffers' rows are joined into one{}, and a thread takes {} points",
                            plan.folds == Folds::Wrapped ? ", round which a shared row wraps" : "", plan.threshold);
@@ -97,6 +100,9 @@ std::string condition_text(const Plan& plan) {
     std::vector<std::string> parts;
     if (plan.schedule == Schedule::Folded || plan.schedule == Schedule::Joined)
         parts.emplace_back("the buffers are dense");
+    if (plan.schedule == Schedule::Widened)
+        parts.push_back(fmt::format("many dense rows have at most {} bytes, and no multiple of {} columns",
+                                    plan.threshold, plan.tiling.points()));
     if (plan.channels) parts.push_back(fmt::format("{} is {}", plan.channels->name, plan.threshold));
     if (plan.schedule == Schedule::Packed) parts.emplace_back("the short rows are dense");
     if (plan.schedule == Schedule::Linked) parts.emplace_back("written rows are not aligned");
@@ -126,9 +132,9 @@ std::string condition_text(const Plan& plan) {
     if (plan.suits == Suits::ManyTiles)
         parts.push_back(fmt::format("there is a tile for every {} of the device's threads", plan.threshold));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
-    if (plan.suits == Suits::FewThreads) parts.emplace_back("the points cannot fill the device");
-    if (plan.suits == Suits::FewPoints)
-        parts.push_back(fmt::format("the points cannot fill the device and a range has {} or more", plan.threshold));
+    if (plan.suits == Suits::FewThreads || plan.suits == Suits::FewPoints)
+        parts.emplace_back("the points cannot fill the device");
+    if (plan.suits == Suits::FewPoints) parts.back() += fmt::format(" and a range has {} or more", plan.threshold);
     if (plan.narrow) parts.emplace_back("sizes and strides are below 2^30");
     return parts.empty() ? "" : "if " + join(parts, ", and ");
 }

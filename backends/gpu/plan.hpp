@@ -46,7 +46,7 @@ enum class Schedule : uint8_t {
     Points,  ///< a thread takes tiles of points, and runs any range inside them alone
     Linked,  ///< the same, passing words to its neighbour, so that odd rows are written in aligned pieces
     Folded,  ///< the same, over dense buffers seen as one long row
-    Joined,  ///< a transposition or kept rows, over dense neighbouring dimensions seen as one
+    Joined,  ///< a transposition or ranges, over dense neighbouring dimensions seen as one
     Packed,  ///< the same, with a short last dimension seen as part of each point
     Turned,  ///< a group turns its tile of a transposed buffer round in shared memory
     Records, ///< a group gathers its points' wide records in shared memory, and writes them as one row
@@ -54,6 +54,7 @@ enum class Schedule : uint8_t {
     Banded,  ///< the same for small planes or the short side of a transposition, of which a thread takes a tile
     Swept,   ///< a group holds long rows that a serial loop runs along, a stretch at a time
     Jammed,  ///< neighbouring points share a thread, so that it reads whole words across a range
+    Widened, ///< the same, with many dense rows of a few columns seen as one
     Abreast, ///< a thread takes a tile of points through their long loops together
     Bins,    ///< a group combines into its own copies of the `reduce` buffers
     Teams,   ///< a team of threads takes a point, and shares out its ranges
@@ -79,6 +80,18 @@ enum class Suits : uint8_t {
     FewPoints,      ///< so too, with a range as long as it
 };
 
+/// How many plans a stage may have, since each costs time to compile.
+enum class Choice : uint8_t {
+    All,
+    Fast,   ///< only those with conditions of their own; another stage's plans follow them
+    Kept,   ///< the same, for a stage with ranges
+    Dense,  ///< the same, but for all that share its ranges out
+    Spread, ///< one, for few points with long ranges
+    Jammed, ///< those for a stage that `jam_points` gave
+    Wide,   ///< one, for the same after `widen_columns`
+    Merge,  ///< one, for the totals of a Split
+};
+
 /// A serial loop that runs along each point's own rows.
 struct Sweep {
     size_t loop;                  ///< its position in the stage's body
@@ -102,6 +115,7 @@ struct Plan {
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
     ir::Var channels;                 ///< if not null, a size that Packed takes to be `threshold`
     ir::Folds folds = ir::Folds::Rows;
+    Choice joined = Choice::Fast;     ///< the plans of the stage that Joined gives
     std::vector<ir::Expr> kept;       ///< the accesses that Kept or Turned holds
     ir::Axis kept_axis;               ///< their range
     std::map<ir::Var, int64_t> loops; ///< the turns that a serial loop takes at once, by its index

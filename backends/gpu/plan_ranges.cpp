@@ -7,6 +7,7 @@
 #include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/split_reduction.hpp"
+#include "codegen/passes/wide_columns.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -14,6 +15,47 @@
 namespace kgenc::gpu {
 
 using namespace ir;
+
+namespace {
+
+size_t count_range_axes(const Foreach& stage) {
+    size_t count = 0;
+    visit_stmts(stage.body, [&](const Stmt& stmt) { count += is_range(stmt) ? axes_of(stmt).size() : 0; });
+    return count;
+}
+
+} // namespace
+
+void Planning::plan_widened() {
+    constexpr int64_t row_bytes = 256;
+    Plan plan = plans.back();
+    const size_t fast = plan.tiling.steps.back().axis;
+    const auto wide = fast + 1 == stage.axes.size() ? widen_columns(stage, row_bytes) : std::nullopt;
+    if (!wide || !jam_points(wide->stage, fast, plan.tiling.points())) return;
+    plan.schedule = Schedule::Widened;
+    plan.suffix = new_plan(plan.schedule).suffix;
+    plan.threshold = row_bytes;
+    plan.condition = unequal(stage.axes[fast].end % plan.tiling.points(), 0);
+    if (!is_constant(plan.condition, 0)) plans.insert(plans.end() - 1, std::move(plan));
+}
+
+/// One long row is aligned, whatever the width.
+void Planning::plan_joined() {
+    const auto joined = join_axes(stage);
+    if (!joined) return;
+    Plan plan = new_plan(Schedule::Joined);
+    if (!kept_reads(joined->stage).loads.empty())
+        plan.joined = Choice::Kept;
+    else if (count_range_axes(joined->stage) < count_range_axes(stage) && can_split())
+        plan.joined = Choice::Dense;
+    else
+        return;
+    plans.insert(plans.begin() + std::ranges::count(plans, Schedule::Staged, &Plan::schedule), std::move(plan));
+}
+
+bool Planning::can_split() const {
+    return can_split_range(stage, [&](VarSet buffers) { return with_aliases(std::move(buffers), kernel); });
+}
 
 bool Planning::plan_jammed() {
     constexpr int64_t word = 4, wide_access = 8;
@@ -25,7 +67,10 @@ bool Planning::plan_jammed() {
     const int64_t points = plan.tiling.steps.back().size = wide_access / bytes;
     const bool jams =
         bytes < word && std::has_single_bit(static_cast<uint64_t>(bytes)) && jam_points(stage, fast, points);
-    if (!jams) plans.pop_back();
+    if (jams)
+        plan_widened();
+    else
+        plans.pop_back();
     return jams;
 }
 
@@ -48,14 +93,13 @@ Plan& Planning::add_teams(Schedule schedule, bool along_ranges, Suits suits, int
 }
 
 void Planning::plan_few_points(bool along_ranges) {
-    const auto aliases = [&](VarSet buffers) { return with_aliases(std::move(buffers), kernel); };
-    const bool splits = can_split_range(stage, aliases);
+    const bool splits = can_split(), has_others = choice == Choice::All || choice == Choice::Dense;
     const bool steered =
         !contains_stmt(stage.body, [](const Stmt& stmt) { return stmt.is<While>() && has_ranges(only(stmt)); });
     const Schedule schedule = splits                             ? Schedule::Split
                               : choice == Choice::All && steered ? Schedule::Fission
                                                                  : Schedule::Teams;
-    Plan& plan = add_teams(schedule, along_ranges, choice == Choice::All ? Suits::FewPoints : Suits::Always);
+    Plan& plan = add_teams(schedule, along_ranges, has_others ? Suits::FewPoints : Suits::Always);
     constexpr int64_t turns = 4;
     // The costliest range has the smallest tiles, and decides.
     plan.threshold = largest_size;
@@ -66,7 +110,7 @@ void Planning::plan_few_points(bool along_ranges) {
         return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) >= plan.threshold &&
                (stage.axes.empty() || !along_ranges || is_known(axes_of(stmt), changing));
     });
-    if (choice == Choice::All && (!may_be_long || (along_ranges && schedule == Schedule::Teams))) plans.pop_back();
+    if (has_others && (!may_be_long || (along_ranges && schedule == Schedule::Teams))) plans.pop_back();
 }
 
 bool Planning::plan_kept() {
@@ -135,13 +179,7 @@ void Planning::plan_ranges() {
 
     if (choice == Choice::All && !along_ranges && plans.empty()) plan_kept_columns();
     plan_few_points(along_ranges);
-    if (choice != Choice::All) return;
-    if (stage.axes.empty() && !plans.empty() && plans[0].schedule == Schedule::Split && join_axes(stage)) {
-        // One long row is aligned, whatever the width.
-        Plan joined = new_plan(Schedule::Joined, Suits::FewPoints, plans[0].threshold);
-        joined.ranges = plans[0].ranges;
-        plans.insert(plans.begin(), std::move(joined));
-    }
+    if (choice != Choice::All && (choice != Choice::Dense || !along_ranges || stage.axes.empty())) return;
     if (!along_ranges) {
         if (abreast) add_abreast(*abreast);
         if (stage.axes.size() > 1 && !(abreast && abreast->shares)) add(Schedule::Points).narrow = true;
@@ -153,9 +191,8 @@ void Planning::plan_ranges() {
     const size_t others = plans.size();
     plan_staged();
     if (!plan_kept()) {
-        if (const auto joined = join_axes(stage); joined && !kept_reads(joined->stage).loads.empty())
-            add(Schedule::Joined);
         std::rotate(plans.begin(), plans.begin() + static_cast<ptrdiff_t>(others), plans.end());
+        if (choice == Choice::All) plan_joined();
     } else if (spreads) {
         plans[0].suits = Suits::Always;
         std::rotate(plans.begin(), plans.begin() + 1, plans.end());
@@ -167,7 +204,7 @@ void Planning::plan_ranges() {
         add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always, knob(knobs, "short", 16));
     teams.narrow = has_fallback;
     teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.wants_twin; });
-    if (has_fallback) add_general();
+    if (has_fallback && choice == Choice::All) add_general();
 }
 
 } // namespace kgenc::gpu

@@ -25,6 +25,7 @@ const char* suffix_of(Schedule schedule) {
     case Schedule::Banded: return "_band";
     case Schedule::Swept: return "_swept";
     case Schedule::Jammed: return "_wide";
+    case Schedule::Widened: return "_rows";
     case Schedule::Abreast: return "_abreast";
     case Schedule::Bins: return "_bins";
     case Schedule::Teams: return "_teams";
@@ -39,8 +40,10 @@ const char* suffix_of(Schedule schedule) {
 
 Planning::Planning(const Kernel& kernel, const Foreach& original, const KnobValues& knobs, Choice choice)
     : kernel(kernel), original(original), stage(shape_stage(original)), knobs(knobs),
-      choice(choice == Choice::Jammed ? Choice::All : choice), is_jammed(choice == Choice::Jammed),
-      changing(changing_in(stage)) {}
+      choice(choice == Choice::Jammed ? Choice::All
+             : choice == Choice::Wide ? Choice::Spread
+                                      : choice),
+      is_jammed(choice == Choice::Jammed || choice == Choice::Wide), changing(changing_in(stage)) {}
 
 StagePlans Planning::run() {
     if (choice == Choice::All && !part_combines(original).empty())

@@ -60,6 +60,11 @@ private:
     /// Across a range, a thread that takes one narrow element of each row reads too little at a time. False if none
     /// does.
     bool plan_jammed();
+    /// Before that plan, which is the last so far.
+    void plan_widened();
+    /// Before all but a staged plan.
+    void plan_joined();
+    bool can_split() const;
     Plan& add_teams(Schedule schedule, bool along_ranges, Suits suits = Suits::Always, int64_t threshold = 0);
     /// For the sizes at which the points alone would leave most of the device idle.
     void plan_few_points(bool along_ranges);

@@ -21,6 +21,7 @@
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/split_stages.hpp"
+#include "codegen/passes/wide_columns.hpp"
 
 namespace kgenc::gpu {
 
@@ -85,12 +86,12 @@ private:
         if (plan.condition) return plan.condition;
         if (plan.suits == Suits::LongRanges) return less(plan.threshold, longest_range(stage, plan));
         if (has_ragged_rows(plan.suits)) return rows_suit(plan, length_of(stage.axes[plan.tiling.steps.back().axis]));
-        if (plan.suits == Suits::FewThreads) return less(points_of(stage.axes) * 2, device_threads());
-        if (plan.suits != Suits::FewPoints) return boolean(true);
-        const Expr threads = points_of(stage.axes) * (plan.along_ranges ? plan.group : 2);
+        if (plan.suits != Suits::FewThreads && plan.suits != Suits::FewPoints) return boolean(true);
+        const bool has_teams = plan.suits == Suits::FewPoints && plan.along_ranges;
+        const Expr are_few = less(points_of(stage.axes) * (has_teams ? plan.group : 2), device_threads());
+        if (plan.suits == Suits::FewThreads) return are_few;
         const Expr is_long = at_least(longest_range(stage, plan), plan.threshold);
-        if (stage.axes.empty()) return is_long;
-        return both(less(threads, device_threads()), is_long);
+        return stage.axes.empty() ? is_long : both(are_few, is_long);
     }
 
     std::vector<Attempt> fold(const Plan& plan, const Foreach& stage, const std::string& name) {
@@ -109,10 +110,7 @@ private:
     std::vector<Attempt> join(const Plan& plan, const Foreach& stage, const std::string& name) {
         const JoinedStage joined = join_axes(stage).value_or(JoinedStage{});
         buffers.alias(joined.buffers);
-        const Choice choice = plan.suits == Suits::FewPoints ? Choice::Spread
-                              : has_ranges(stage.body)       ? Choice::Kept
-                                                             : Choice::Fast;
-        std::vector<Attempt> attempts = attempts_at(joined.stage, name + plan.suffix, choice);
+        std::vector<Attempt> attempts = attempts_at(joined.stage, name + plan.suffix, plan.joined);
         for (Attempt& attempt : attempts) attempt.is_valid = both(joined.is_dense, attempt.is_valid);
         if (!attempts.empty())
             attempts[0].before.insert(attempts[0].before.begin(), joined.sizes.begin(), joined.sizes.end());
@@ -133,12 +131,30 @@ private:
     }
 
     /// Takes most of the stage's points, and leaves it the rest.
-    Block jam(const Plan& plan, Foreach& stage, const std::string& name) {
+    Block jam(const Plan& plan, Foreach& stage, const std::string& name, Choice choice) {
         const size_t axis = plan.tiling.steps.back().axis;
         const JammedStage jammed = jam_points(stage, axis, plan.tiling.points()).value_or(JammedStage{});
         buffers.alias(jammed.buffers);
         stage.axes[axis].begin = jammed.end;
-        return run({jammed.stage}, name, Choice::Jammed);
+        return run({jammed.stage}, name + plan.suffix, choice);
+    }
+
+    /// The `others` are for the points that are left over.
+    Attempt jam_most(const Plan& plan, std::span<const Plan> others, const Foreach& stage, Foreach shaped,
+                     const std::string& name) {
+        Block work = jam(plan, shaped, name, Choice::Jammed);
+        const Axis& rest = shaped.axes[plan.tiling.steps.back().axis];
+        append_if(work, less(rest.begin, rest.end), choose(attempts_by(others, stage, shaped, name, false)));
+        return {{}, boolean(true), boolean(true), std::move(work)};
+    }
+
+    Attempt widen(const Plan& plan, const Foreach& stage, const std::string& name) {
+        WideColumns wide = widen_columns(stage, plan.threshold).value_or(WideColumns{});
+        buffers.alias(wide.buffers);
+        Block work = std::move(wide.partials);
+        append(work, jam(plan, wide.stage, name, Choice::Wide));
+        append(work, run({wide.totals}, name + plan.suffix + "_totals", Choice::Merge));
+        return {std::move(wide.sizes), wide.is_valid, boolean(true), std::move(work)};
     }
 
     Attempt carry_out(const Plan& plan, const Foreach& stage, const std::string& name, bool is_twin) {
@@ -172,13 +188,7 @@ private:
         // The knob "plan" asks for the one of that number, from 1, wherever it is valid.
         const int64_t forced = choice == Choice::All ? std::min(knob(knobs, "plan", 0), std::ssize(plans)) : 0;
         if (forced > 0) plans.erase(plans.begin(), plans.begin() + forced - 1);
-        if (plans.empty() || plans[0].schedule != Schedule::Jammed)
-            return attempts_by(plans, stage, planned.stage, name, forced > 0);
-        const Axis& rest = planned.stage.axes[plans[0].tiling.steps.back().axis];
-        Block work = jam(plans[0], planned.stage, name + plans[0].suffix);
-        append_if(work, less(rest.begin, rest.end),
-                  choose(attempts_by(std::span(plans).subspan(1), stage, planned.stage, name, false)));
-        return {Attempt{{}, boolean(true), boolean(true), std::move(work)}};
+        return attempts_by(plans, stage, planned.stage, name, forced > 0);
     }
 
     /// With `insists`, the first plan is taken whatever the sizes.
@@ -187,7 +197,13 @@ private:
         std::vector<Attempt> attempts;
         for (const Plan& plan : plans) {
             const size_t first = attempts.size();
-            if (plan.schedule == Schedule::Folded)
+            if (plan.schedule == Schedule::Jammed) {
+                attempts.push_back(jam_most(plan, plans.subspan(&plan - plans.data() + 1), stage, shaped, name));
+                break;
+            }
+            if (plan.schedule == Schedule::Widened)
+                attempts.push_back(widen(plan, shaped, name));
+            else if (plan.schedule == Schedule::Folded)
                 for (Attempt& attempt : fold(plan, stage, name)) attempts.push_back(std::move(attempt));
             else if (plan.schedule == Schedule::Joined)
                 for (Attempt& attempt : join(plan, shaped, name)) attempts.push_back(std::move(attempt));

@@ -166,6 +166,7 @@ private:
         const auto run_item = [&](Block point) {
             Grid::Place place = is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
             place.repeats.contested = written;
+            place.repeats.shifts_late = !is_kept && !launch.is_twin;
             return clone(run_tile(place.tile, std::move(point), place.repeats));
         };
         if (auto* points = range.as<Foreach>()) {

@@ -91,11 +91,26 @@ Block RegisterBox::fetch_shifted() const {
         const Var raw = local("words", Type::U32, {words() + 1}), k = local("k", Type::I64);
         block.emplace_back(Declare{.variable = raw, .zeroed = false});
         block.emplace_back(Transfer{load(raw, {index(0)}), start, words() + 1, true});
-        const Expr joined = word_routine("funnel", {load(raw, {load(k)}), load(raw, {k + 1}), skew * 8});
+        if (extra)
+            append(block, {Store{load(extra, {load(slot)}), load(raw, {index(words())})},
+                           Store{load(shift, {load(slot)}), skew * 8}});
+        const Expr own = load(raw, {load(k)});
+        const Expr joined = extra ? own : word_routine("funnel", {own, load(raw, {k + 1}), skew * 8});
         block.emplace_back(
             For{.axis = {k, index(0), index(words())}, .body = {Store{word_at(row, load(k)), joined}}, .unroll = true});
         return block;
     });
+}
+
+Block RegisterBox::shift_words() const {
+    Block out;
+    const Position row(indices.size(), index(0));
+    for (int64_t k = 0; extra && k < words(); k++) {
+        const Expr own = word_at(row, index(k));
+        const Expr next = k + 1 < words() ? word_at(row, index(k + 1)) : load(extra, {load(slot)});
+        out.emplace_back(Store{own, word_routine("funnel", {own, next, load(shift, {load(slot)})})});
+    }
+    return out;
 }
 
 /// Writes the bytes before a row's first aligned word, then whole words, then the bytes that are left.

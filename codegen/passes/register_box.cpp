@@ -86,6 +86,9 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     if (words() > 1) extents.push_back(words());
     array = local(footprint.buffer()->name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type,
                   std::move(extents));
+    if (!repeats.shifts_late || !slot || !shifts(true) || !has_one_row() || has_border(row_index())) return;
+    extra = local(footprint.buffer()->name + "_extra", Type::U32, {repeats.count});
+    shift = local(footprint.buffer()->name + "_shift", Type::I32, {repeats.count});
 }
 
 void RegisterBox::find_run() {
@@ -153,7 +156,11 @@ Var RegisterBox::bytes_along(const Var& axis) const {
     return is_packed() && source.buffer()->type == Type::U8 && source.plain_rows_along() == axis ? array : Var();
 }
 
-Stmt RegisterBox::declaration() const { return Declare{.variable = array, .zeroed = is_packed()}; }
+Block RegisterBox::declaration() const {
+    Block out{Declare{.variable = array, .zeroed = is_packed()}};
+    if (extra) append(out, {Declare{extra}, Declare{shift}});
+    return out;
+}
 
 RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets, const Substitution& steps) const {
     Position position;

@@ -43,8 +43,9 @@ struct Repeats {
     VarSet contested; ///< buffers whose other elements other threads may be writing, besides those that the tile writes
     VarSet unheld;    ///< buffers that get no box
     VarSet unpacked;  ///< buffers whose boxes are moved an element at a time
-    bool is_at_edge = false; ///< most warps hold a tile at an edge, so that a quicker path for the rest gains nothing
-    VarSet spread;           ///< arrays outside the body, of which each point has elements of its own
+    bool is_at_edge = false;  ///< most warps hold a tile at an edge, so that a quicker path for the rest gains nothing
+    bool shifts_late = false; ///< words that are out of line are shifted only once every tile has been asked for
+    VarSet spread;            ///< arrays outside the body, of which each point has elements of its own
 };
 
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in
@@ -67,7 +68,7 @@ public:
     /// Its array, if that holds unsigned bytes that follow each other along the axis; else null.
     Var bytes_along(const Var& axis) const;
 
-    Stmt declaration() const;
+    Block declaration() const;
     /// An access at `offsets` from the point that is `steps` into the tile.
     Expr get(const std::vector<Expr>& offsets, const Substitution& steps) const;
     Stmt set(const std::vector<Expr>& offsets, const Substitution& steps, const Expr& value) const;
@@ -89,6 +90,8 @@ public:
     Block fetch(Path path) const;
     /// For one that does, in any tile. `is_aligned` says whether its rows are.
     Block fetch_words(const Expr& is_aligned) const;
+    /// Ends that, under Repeats::shifts_late.
+    Block shift_words() const;
     Block write_back(Path path) const;
     /// As Repeats::is_writer allows, in any tile.
     Block write_linked(const Expr& is_writer) const;
@@ -118,6 +121,7 @@ private:
     int per_word = 1;
     bool reads_exactly = false; ///< no byte beside the box may be read
     Var array, slot;
+    Var extra, shift; ///< for each tile, if shifts are late: the word after its last, and the bits to shift by
 
     void find_run();
     int64_t words() const;

@@ -220,7 +220,7 @@ Block StagedTile::without_borders(Block body) const {
 
 Block StagedTile::declarations() const {
     Block out;
-    for (const auto& [number, box] : boxes) out.push_back(box.declaration());
+    for (const auto& [number, box] : boxes) append(out, box.declaration());
     return out;
 }
 
@@ -272,6 +272,10 @@ Block StagedTile::run(Block body) const {
     append(work, move_all(false));
     if (repeats.count > 1) {
         Block out = fetch();
+        for (const auto& [number, box] : boxes) {
+            const Block shifts = box.shift_words();
+            work.insert(work.begin(), shifts.begin(), shifts.end());
+        }
         append(out, at_each_tile(std::move(work)));
         return out;
     }
