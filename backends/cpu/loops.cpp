@@ -17,6 +17,18 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
+namespace {
+
+bool picks_few_rows(const For& loop) {
+    constexpr int64_t most_rows = 4;
+    return trip_count({&loop.axis, 1}).value_or(largest_size) <= most_rows &&
+           contains_expr(loop.body, [&](const Expr& access) {
+               return is_buffer(access->variable) && mentions(access, {loop.axis.index});
+           });
+}
+
+} // namespace
+
 Expr LoopWriter::lanes() const { return load(setting.count); }
 
 Expr LoopWriter::whole_multiples(const Expr& length, const Expr& unit) { return exact(Op::BitAnd, length, 0 - unit); }
@@ -167,7 +179,9 @@ void LoopWriter::run(Block& task, std::span<const Axis> whole) {
         if (lane < axes.size() && stmt.is<Reduction>())
             return append(out, reduction(std::move(*stmt.as<Reduction>()), lane));
         // A window that is written with `for` is unrolled too, so that a band's rows share its loads.
-        if (auto* loop = stmt.as<For>(); loop && plan.band_rows > 1 && !loop->step && !loop->unroll)
+        // So is a loop over a few rows, as a processor fetches ahead for each load by the steps that it takes.
+        if (auto* loop = stmt.as<For>();
+            loop && !loop->step && !loop->unroll && (plan.band_rows > 1 || picks_few_rows(*loop)))
             return append(out, loop_over(axes, std::move(loop->body)));
         Block serial{std::move(stmt)};
         if (!axes.empty() || serial[0].is<Foreach>()) serialise(serial);
