@@ -25,7 +25,7 @@ from pyfr.backends.base import BaseKernelProvider
 from pyfr.inifile import Inifile
 from pyfr.shapes import HexShape, QuadShape
 
-ROUNDS = 20
+TURNS, CALLS_A_TURN = 5, 6
 COPIED_ELEMENTS = 4096
 TOLERANCES = {"f64": 1e-12, "f32": 2e-5}  # relative to the largest value in an array
 CONSTANTS = {"gamma": GAMMA, "mu": 0.001, "Pr": 0.72, "ldg-beta": 0.5, "ldg-tau": 0.1}
@@ -42,6 +42,8 @@ UPDATED = {
     "rk_adaptive_stage": ["u", "stage", "error"],
     "error_norm": [],
 }
+
+KEEP_INPUTS = ("flux_curved", "flux_linear")
 
 # The views, each as its pool and its side of the faces.
 VIEWS = {"left": ("faces", 0), "right": ("faces", 1), "left_common": ("common", 0), "right_common": ("common", 1)}
@@ -183,8 +185,9 @@ class Call:
     run: Callable[[], Any]
     wait: Callable[[], Any]
 
-    def seconds(self) -> float:
-        self.restore()
+    def seconds(self, restores: bool) -> float:
+        if restores:
+            self.restore()
         self.wait()
         start = time.perf_counter()
         self.run()
@@ -192,9 +195,10 @@ class Call:
         return time.perf_counter() - start
 
 
-def best_times(calls: list[Call]) -> list[float]:
-    """The calls take turns, so that they meet the same load."""
-    return list(np.min([[call.seconds() for call in calls] for _ in range(ROUNDS)], axis=0))
+def best_times(calls: list[Call], restores: bool) -> list[float]:
+    """The calls take turns, so that they meet the same load. A turn is long enough to fill the caches again."""
+    turns = [[min(call.seconds(restores) for _ in range(CALLS_A_TURN)) for call in calls] for _ in range(TURNS)]
+    return list(np.min(turns, axis=0))
 
 
 def queued_times(calls: list[Call]) -> list[float]:
@@ -209,7 +213,7 @@ def queued_times(calls: list[Call]) -> list[float]:
         call.wait()
         return (time.perf_counter() - start) / queued
 
-    rounds = [[(batch(c, [c.restore]), batch(c, [c.restore, c.run])) for c in calls] for _ in range(ROUNDS // 4)]
+    rounds = [[(batch(c, [c.restore]), batch(c, [c.restore, c.run])) for c in calls] for _ in range(TURNS)]
     return [both - alone for alone, both in np.min(rounds, axis=0)]
 
 
@@ -387,7 +391,8 @@ def main() -> int:
         arrays = {name: mesh.array(name, same_sound=case.riemann == "hll") for name in case.arrays}
         original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
-        seconds, *ours = (queued_times if harness.is_gpu() else best_times)([original.call(), *calls])
+        both = [original.call(), *calls]
+        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, case.kernel not in KEEP_INPUTS)
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
         row.floor = case.streamed_bytes(arrays) / rate or None
         for target, difference in zip(targets, differences):

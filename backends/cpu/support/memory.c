@@ -14,11 +14,18 @@ typedef ITEM kg_loose_TAG __attribute__((vector_size(sizeof(kg_TAG)), aligned(1)
 KG_INLINE kg_TAG kg_load_TAG(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_TAG*)from; }
 KG_INLINE void kg_store_TAG(KG_GLOBAL void* to, kg_TAG x) { *(KG_GLOBAL kg_loose_TAG*)to = x; }
 
+//: KG_ZEN_5
+/* Older compilers tell it apart only by its instructions. */
+#ifdef __AVX512VP2INTERSECT__
+#define KG_ZEN_5 1
+#else
+#define KG_ZEN_5 0
+#endif
+
 //: kg_load_halves_TAG; TAG=u8v|u16v|u32v|u64v|f32v|f64v
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
-   round from Zen 5 on, which older compilers tell apart only by its instructions. */
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner, but not from Zen 5 on. */
 KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
-#if KG_X86 == 512 && !defined(__AVX512VP2INTERSECT__)
+#if KG_X86 == 512 && !KG_ZEN_5
     const __m256i* const halves = (const __m256i*)from;
     return (kg_TAG)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
                                       _mm256_loadu_si256(halves + 1), 1);
@@ -252,5 +259,9 @@ KG_INLINE kg_TAG kg_load_edge_TAG(const KG_GLOBAL void* row, int64_t length, int
     return (kg_TAG)kg_pick_BITS(low, high, mirrors ? nearest * 2 - at : nearest);
 }
 
-//: kg_NAME; NAME,LEVEL=prefetch,2|prefetch_soon,3
-#define kg_NAME(place) __builtin_prefetch(place, 0, LEVEL)
+//: kg_prefetch
+/* Into the second cache, but for a processor that is quicker with the first. */
+#define kg_prefetch(place) __builtin_prefetch(place, 0, KG_ZEN_5 ? 3 : 2)
+
+//: kg_prefetch_soon
+#define kg_prefetch_soon(place) __builtin_prefetch(place, 0, 3)
