@@ -75,7 +75,7 @@ def test_long_odd_rows_start_their_tiles_early(gpu):
 
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
 def test_dense_dimensions_of_a_total_are_joined(gpu):
-    gpu.kgenc("test", SHAPES, "channel_levels", "frame_changes", "b=2", "rows=1061", "n=3", "--knob", "group=64")
+    gpu.kgenc("test", SHAPES, "channel_levels", "frame_changes", "b=2", "rows=1061", "n=3", "--knob", "plan=1,group=64")
 
 
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):

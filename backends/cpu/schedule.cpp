@@ -129,6 +129,7 @@ private:
         if (forms.empty()) return turn_and_launch(name, stage, host);
         const DenseForm& form = forms.front();
         buffers.alias(form.buffers);
+        buffers.set_row_strides(form.row_strides);
         for (const auto& [alias, buffer] : form.buffers) originals[alias] = original_of(buffer);
         append(host, form.sizes);
         Block dense, strided;

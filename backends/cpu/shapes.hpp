@@ -22,6 +22,7 @@ struct DenseForm {
     ir::Var shuffled;                ///< the axis of the pixels, if its vectors work out where each comes from
     bool stands_aside = false;       ///< the next form is made from the one before this
     bool is_usual = false;           ///< the condition so seldom fails that scalar code will do then
+    ir::Renaming row_strides;        ///< of the new buffers that have their own
 };
 
 /// Those that are worth a second copy of the stage. Each is made from the one before it.

@@ -1,9 +1,11 @@
 #include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/launch.hpp"
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/team_body.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
+#include "codegen/ir/build.hpp"
 #include "codegen/passes/jam_points.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/split_reduction.hpp"
@@ -27,7 +29,8 @@ size_t count_range_axes(const Foreach& stage) {
 } // namespace
 
 void Planning::plan_widened() {
-    constexpr int64_t row_bytes = 256;
+    // Fewer terms would not make up for a third launch.
+    constexpr int64_t row_bytes = 256, least_terms = 1 << 24;
     Plan plan = plans.back();
     const size_t fast = plan.tiling.steps.back().axis;
     const auto wide = fast + 1 == stage.axes.size() ? widen_columns(stage, row_bytes) : std::nullopt;
@@ -35,7 +38,8 @@ void Planning::plan_widened() {
     plan.schedule = Schedule::Widened;
     plan.suffix = new_plan(plan.schedule).suffix;
     plan.threshold = row_bytes;
-    plan.condition = unequal(stage.axes[fast].end % plan.tiling.points(), 0);
+    const Expr terms = size_product(points_of(stage.axes), points_of(axes_of(stage.body[0])));
+    plan.condition = both(unequal(stage.axes[fast].end % plan.tiling.points(), 0), at_least(terms, least_terms));
     if (!is_constant(plan.condition, 0)) plans.insert(plans.end() - 1, std::move(plan));
 }
 

@@ -151,6 +151,7 @@ private:
     Attempt widen(const Plan& plan, const Foreach& stage, const std::string& name) {
         WideColumns wide = widen_columns(stage, plan.threshold).value_or(WideColumns{});
         buffers.alias(wide.buffers);
+        buffers.set_row_strides(wide.row_strides);
         Block work = std::move(wide.partials);
         append(work, jam(plan, wide.stage, name, Choice::Wide));
         append(work, run({wide.totals}, name + plan.suffix + "_totals", Choice::Merge));

@@ -40,6 +40,8 @@ def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
     parser.add_argument("--targets", help="comma-separated; the default is cuda,opencl on a GPU and cpu on a CPU")
     options = parser.parse_args()
     options.targets = (options.targets or ("cuda,opencl" if is_gpu() else "cpu")).split(",")
+    if "cuda" in options.targets and not is_gpu():
+        parser.error(f"cuda would be compared with the original on {device().name}; set PYOPENCL_CTX to the GPU")
     return options
 
 

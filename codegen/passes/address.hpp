@@ -24,6 +24,10 @@ public:
     void alias(const Renaming& others) {
         for (const auto& [other, buffer] : others) buffers[other] = of(buffer);
     }
+    /// Gives each key, an `aos` alias, another stride from one row to the next.
+    void set_row_strides(const Renaming& strides) {
+        for (const auto& [other, stride] : strides) buffers.at(other).strides[other->dimensions.size() - 2] = stride;
+    }
 
     /// Makes every access to a buffer one to its `elements`, and works out each Offset. A buffer that the block
     /// declares is dense: its declaration gains the strides, and a value, which is its number of elements.

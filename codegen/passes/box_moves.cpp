@@ -92,8 +92,8 @@ Block RegisterBox::fetch_shifted() const {
         block.emplace_back(Declare{.variable = raw, .zeroed = false});
         block.emplace_back(Transfer{load(raw, {index(0)}), start, words() + 1, true});
         if (extra)
-            append(block, {Store{load(extra, {load(slot)}), load(raw, {index(words())})},
-                           Store{load(shift, {load(slot)}), skew * 8}});
+            append(block, {Store{load(extra, row_at(row)), load(raw, {index(words())})},
+                           Store{load(shift, row_at(row)), skew * 8}});
         const Expr own = load(raw, {load(k)});
         const Expr joined = extra ? own : word_routine("funnel", {own, load(raw, {k + 1}), skew * 8});
         block.emplace_back(
@@ -103,14 +103,16 @@ Block RegisterBox::fetch_shifted() const {
 }
 
 Block RegisterBox::shift_words() const {
-    Block out;
-    const Position row(indices.size(), index(0));
-    for (int64_t k = 0; extra && k < words(); k++) {
-        const Expr own = word_at(row, index(k));
-        const Expr next = k + 1 < words() ? word_at(row, index(k + 1)) : load(extra, {load(slot)});
-        out.emplace_back(Store{own, word_routine("funnel", {own, next, load(shift, {load(slot)})})});
-    }
-    return out;
+    if (!extra) return {};
+    return for_each_position({}, [&](const Position& row) {
+        Block block;
+        for (int64_t k = 0; k < words(); k++) {
+            const Expr own = word_at(row, index(k));
+            const Expr next = k + 1 < words() ? word_at(row, index(k + 1)) : load(extra, row_at(row));
+            block.emplace_back(Store{own, word_routine("funnel", {own, next, load(shift, row_at(row))})});
+        }
+        return block;
+    });
 }
 
 /// Writes the bytes before a row's first aligned word, then whole words, then the bytes that are left.

@@ -83,12 +83,13 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     }
     for (const Index& entry : indices)
         if (!entry.in_run && entry.length > 1) extents.push_back(entry.length);
+    const std::string& name = footprint.buffer()->name;
+    if (repeats.shifts_late && slot && shifts(true) && !has_border(row_index())) {
+        extra = local(name + "_extra", Type::U32, extents);
+        shift = local(name + "_shift", Type::I32, extents);
+    }
     if (words() > 1) extents.push_back(words());
-    array = local(footprint.buffer()->name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type,
-                  std::move(extents));
-    if (!repeats.shifts_late || !slot || !shifts(true) || !has_one_row() || has_border(row_index())) return;
-    extra = local(footprint.buffer()->name + "_extra", Type::U32, {repeats.count});
-    shift = local(footprint.buffer()->name + "_shift", Type::I32, {repeats.count});
+    array = local(name + "_tile", is_packed() ? Type::U32 : footprint.buffer()->type, std::move(extents));
 }
 
 void RegisterBox::find_run() {
@@ -173,11 +174,16 @@ RegisterBox::Position RegisterBox::position_of(const std::vector<Expr>& offsets,
     return position;
 }
 
-Expr RegisterBox::word_at(const Position& position, const Expr& word) const {
+std::vector<Expr> RegisterBox::row_at(const Position& position) const {
     std::vector<Expr> at;
     if (slot) at.push_back(load(slot));
     for (size_t k = 0; k < indices.size(); k++)
         if (!indices[k].in_run && indices[k].length > 1) at.push_back(position[k]);
+    return at;
+}
+
+Expr RegisterBox::word_at(const Position& position, const Expr& word) const {
+    std::vector<Expr> at = row_at(position);
     if (words() > 1) at.push_back(word);
     return load(array, std::move(at));
 }

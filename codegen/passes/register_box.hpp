@@ -121,11 +121,12 @@ private:
     int per_word = 1;
     bool reads_exactly = false; ///< no byte beside the box may be read
     Var array, slot;
-    Var extra, shift; ///< for each tile, if shifts are late: the word after its last, and the bits to shift by
+    Var extra, shift; ///< for each row, if shifts are late: the word after its last, and the bits to shift by
 
     void find_run();
     int64_t words() const;
     Position position_of(const std::vector<Expr>& offsets, const Substitution& steps) const;
+    std::vector<Expr> row_at(const Position& position) const;
     Expr word_at(const Position& position, const Expr& word) const;
     Expr place_in_run(const Position& position) const;
     Expr get(const Position& row, const Expr& place) const;

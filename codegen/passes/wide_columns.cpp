@@ -21,9 +21,9 @@ public:
     std::optional<WideColumns> run(int64_t row_bytes) {
         constexpr int64_t least_rows = 32 * joined_rows;
         const Var row = local("row", Type::I64), column = local("column", Type::I64);
-        const Var rows = size("rows"), starts = size("starts"), width = size("width");
-        // Each wide row starts at one of the buffer's own, and so keeps its stride.
-        Reduction wide = read_at({row * joined_rows, load(column)}, load(starts), load(width));
+        const Var rows = size("rows"), height = size("height"), width = size("width");
+        Reduction wide = read_at({load(row), load(column)}, load(height), load(width));
+        for (const auto& [alias, buffer] : result.buffers) result.row_strides[alias] = width;
         if (result.buffers.empty() || intersect(free_variables(wide.body), indices_of(axes))) return {};
         // A row of even a few wider elements is quick as it is.
         const int64_t bytes = bytes_of(result.buffers.begin()->first->type);
@@ -32,10 +32,10 @@ public:
 
         Expr count = index(1);
         for (const Axis& axis : whole.axes) count = size_product(count, axis.end);
-        result.sizes = {Declare{rows, count}, Declare{starts, maximum(rows - (joined_rows - 1), 0)},
+        result.sizes = {Declare{rows, count}, Declare{height, rows / joined_rows},
                         Declare{width, minimum(columns.end, most) * joined_rows}};
         result.is_valid = both(result.is_valid, both(at_most(columns.end, most), at_least(rows, least_rows)));
-        wide.axes = {{row, index(0), rows / joined_rows}};
+        wide.axes = {{row, index(0), load(height)}};
         result.stage = {stage.axes, {wide}};
         result.stage.axes.back() = {column, index(0), load(width)};
         for (const Accumulator& sum : whole.accumulators) {

@@ -16,6 +16,7 @@ struct WideColumns {
     Block partials;   ///< declares the buffers between the two stages
     Expr is_valid;    ///< the buffers are dense, and there are few columns and many rows
     Renaming buffers; ///< from the new buffers to those whose memory they are
+    Renaming row_strides; ///< of those among them whose rows are wide
     int64_t most_columns = 0;
 };
 
