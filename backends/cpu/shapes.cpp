@@ -121,7 +121,8 @@ std::optional<DenseForm> with_wide_columns(const Foreach& stage) {
                      .description = fmt::format("{} rows of dense buffers are one, when there are at most {} columns",
                                                 joined_rows, wide->most_columns),
                      .rest = std::move(wide->totals),
-                     .first = std::move(wide->partials), .row_strides = std::move(wide->row_strides)};
+                     .first = std::move(wide->partials),
+                     .row_strides = std::move(wide->row_strides)};
 }
 
 /// With neighbouring axes as one long row, which has no ragged ends.

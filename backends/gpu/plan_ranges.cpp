@@ -30,7 +30,7 @@ size_t count_range_axes(const Foreach& stage) {
 
 void Planning::plan_widened() {
     // Fewer terms would not make up for a third launch.
-    constexpr int64_t row_bytes = 256, least_terms = 1 << 24;
+    constexpr int64_t row_bytes = 256, least_terms = 1 << 25;
     Plan plan = plans.back();
     const size_t fast = plan.tiling.steps.back().axis;
     const auto wide = fast + 1 == stage.axes.size() ? widen_columns(stage, row_bytes) : std::nullopt;

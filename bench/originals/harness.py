@@ -26,6 +26,9 @@ ROOT = Path(__file__).resolve().parents[2]
 # Unbound, two threads can wake on one core, where the first to finish spins for the whole of a time slice.
 os.environ.setdefault("OMP_PROC_BIND", "true")
 
+# Listed now, since a GPU's platform may be missing from a list that is first made after PyFR's import.
+PLATFORMS = cl.get_platforms()
+
 COMPILERS = {
     "cpu": "cc -O2 -march=native -fopenmp -shared -fPIC {}_cpu.c -lm",
     "opencl": "cc -O1 -DCL_TARGET_OPENCL_VERSION=120 -shared -fPIC {}_opencl.c -l:libOpenCL.so.1 -lm",
@@ -53,7 +56,7 @@ def device() -> Any:
     """The one that PYOPENCL_CTX names, else the first GPU, else the first OpenCL device."""
     if "PYOPENCL_CTX" in os.environ:
         return cl.choose_devices(interactive=False)[0]
-    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    devices = [device for platform in PLATFORMS for device in platform.get_devices()]
     return min(devices, key=lambda device: not device.type & cl.device_type.GPU)
 
 

@@ -381,8 +381,7 @@ KG_INLINE void kg_end_streams(void) {
 
 #define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)
 
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
-   round from Zen 5 on, which older compilers tell apart only by its instructions. */
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner, but not from Zen 5 on. */
 KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
     return kg_load_f32v(from);
 }

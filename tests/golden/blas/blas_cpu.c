@@ -435,12 +435,12 @@ KG_INLINE bool kg_load_leading_u32v(kg_u32v* x, const void* from, kg_i32v active
 
 /* A branch for each lane would be guessed wrongly half of the time. */
 #if KG_X86 == 128 || KG_X86 == 256
-#define KG_FOR_ACTIVE_32(k, active)                                                                                    \
-    for (uint32_t left = (uint32_t)KG_MM(movemask_epi8)((kg_register)active) & 0x11111111, k = 0;                      \
+#define KG_FOR_ACTIVE_32(k, active)                                                                                 \
+    for (uint32_t left = (uint32_t)KG_MM(movemask_epi8)((kg_register)active) & 0x11111111, k = 0;                     \
          left != 0 && (k = (uint32_t)__builtin_ctz(left) / (32 / 8), true); left &= left - 1)
 #else
-#define KG_FOR_ACTIVE_32(k, active)                                                                                    \
-    for (int k = 0; k < kg_lanes_32(); k++)                                                                            \
+#define KG_FOR_ACTIVE_32(k, active)                                                                                 \
+    for (int k = 0; k < kg_lanes_32(); k++)                                                                         \
         if (active[k])
 #endif
 
@@ -568,7 +568,15 @@ static inline int64_t kg_cache_bytes(void) { return KG_CACHE_BYTES; }
 
 #define kg_fills_lines() (KG_REGISTER == 64)
 
-#define kg_prefetch(place) __builtin_prefetch(place, 0, 2)
+/* Older compilers tell it apart only by its instructions. */
+#ifdef __AVX512VP2INTERSECT__
+#define KG_ZEN_5 1
+#else
+#define KG_ZEN_5 0
+#endif
+
+/* Into the second cache, but for a processor that is quicker with the first. */
+#define kg_prefetch(place) __builtin_prefetch(place, 0, KG_ZEN_5 ? 3 : 2)
 
 typedef kg_u32v kg_word_u32v __attribute__((may_alias));
 
@@ -614,7 +622,7 @@ KG_INLINE kg_u32v kg_pick_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
 KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {
     enum { BLOCK = kg_block_u32v() };
     return kg_pick_u32v(a, b,
-                        (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
+                       (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));
 }
 
 /* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that.
@@ -630,7 +638,8 @@ KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {
     for (int k = 0; k < count; k++) {
         const int low = undoes ? 2 * k % count * 2 + 2 * k / count : k;
         const int high = undoes ? (2 * k + 1) % count * 2 + (2 * k + 1) / count : k + count;
-        const kg_u32v start = (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
+        const kg_u32v start =
+            (is_high & (uint32_t)((2 + high % 2) * BLOCK)) | (~is_high & (uint32_t)(low % 2 * BLOCK));
         vectors[k] = kg_pick_u32v(old[low / 2], old[high / 2], start + (lane & (BLOCK - 1)));
     }
 }
@@ -687,7 +696,8 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 #if KG_X86 == 256 && 32 == 4 * 32
     /* Compilers are slow to shuffle 8 bytes, so 16 are taken at a time. The last step back. */
     if (count > 1) {
-        const kg_u8h byte = kg_indices_u8h() % 8, place = byte / (32 / 8) * (uint8_t)(count * 32 / 8) + byte % (32 / 8);
+        const kg_u8h byte = kg_indices_u8h() % 8,
+                     place = byte / (32 / 8) * (uint8_t)(count * 32 / 8) + byte % (32 / 8);
         KG_UNROLL
         for (int k = 0; k < count; k++) {
             __m128i field = {0, 0};
@@ -704,7 +714,8 @@ KG_INLINE void kg_load_fields_u32v(const KG_GLOBAL void* from, kg_u32v* fields, 
 #endif
     kg_u32v records[16], sorted[16];
     KG_UNROLL
-    for (int k = 0; k < count; k++) records[k] = kg_load_u32v((const KG_GLOBAL kg_item_32*)from + k * kg_lanes_32());
+    for (int k = 0; k < count; k++)
+        records[k] = kg_load_u32v((const KG_GLOBAL kg_item_32*)from + k * kg_lanes_32());
     kg_to_fields_u32v(records, sorted, count);
     KG_UNROLL
     for (int k = 0; k < count; k++) fields[k] = (kg_u32v)sorted[k];
@@ -754,7 +765,7 @@ KG_INLINE void kg_transpose_u32v(void* square) {
     enum { LANES = kg_lanes_32(), BLOCK = 128 / 32 };
     kg_row* const rows = (kg_row*)square;
     const kg_u32v lane = kg_indices_u32v(),
-                  zip = (lane & (LANES - BLOCK)) + (lane & (BLOCK - 1)) / 2 + (lane & 1) * LANES;
+                     zip = (lane & (LANES - BLOCK)) + (lane & (BLOCK - 1)) / 2 + (lane & 1) * LANES;
     KG_UNROLL
     for (int first = 0; first < LANES; first += BLOCK) {
         KG_UNROLL
@@ -819,7 +830,7 @@ KG_INLINE void kg_load_rows_u32v(const KG_GLOBAL void* place, int64_t stride, vo
             if (KG_REGISTER == 64 && k % (32 / 32) == 0) kg_prefetch(row + 32768 / 32);
             square[k] =
                 kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES) ? kg_load_u32v(row)
-                                                                                     : kg_load_some_u32v(row, exists));
+                                                                                       : kg_load_some_u32v(row, exists));
         }
         kg_transpose_u32v(square);
         KG_UNROLL
@@ -856,7 +867,7 @@ KG_INLINE void kg_stream_f32v(KG_GLOBAL void* to, kg_f32v x, bool streams) {
 }
 
 static void kg_load_some_rows_u32v(const KG_GLOBAL void* from, int64_t stride, void* vectors, int count,
-                                   kg_i32v active) {
+                                  kg_i32v active) {
     for (int column = 0; column < count; column++) {
         kg_u32v x = {KG_ZEROS};
         for (int k = 0; k < kg_lanes_32(); k++)
@@ -902,13 +913,12 @@ static inline int64_t kg_length(int64_t begin, int64_t end) {
 
 #define kg_prefetch_soon(place) __builtin_prefetch(place, 0, 3)
 
-/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other way
-   round from Zen 5 on, which older compilers tell apart only by its instructions. */
+/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner, but not from Zen 5 on. */
 KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {
-#if KG_X86 == 512 && !defined(__AVX512VP2INTERSECT__)
+#if KG_X86 == 512 && !KG_ZEN_5
     const __m256i* const halves = (const __m256i*)from;
     return (kg_f32v)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(halves)),
-                                       _mm256_loadu_si256(halves + 1), 1);
+                                      _mm256_loadu_si256(halves + 1), 1);
 #else
     return kg_load_f32v(from);
 #endif
@@ -944,9 +954,13 @@ static inline const char* kg_error_text(const kg_handle* handle) {
     return handle ? handle->context.error : "there is no handle";
 }
 
-static inline int64_t kg_min_i64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t kg_min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
 
-static inline int64_t kg_max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t kg_max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
 
 KG_TASK void run_saxpy_stage1(KG_TASK_NUMBER, float* y, const float* x, int64_t i_part, int64_t n, float a) {
     const int64_t lanes = kg_lanes_32();
@@ -978,7 +992,7 @@ KG_TASK void run_saxpy_stage1(KG_TASK_NUMBER, float* y, const float* x, int64_t 
 }
 
 KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, const float* restrict x, bool is_large,
-                                       int64_t i_part, int64_t rows, int64_t x_stride, int64_t n) {
+    int64_t i_part, int64_t rows, int64_t x_stride, int64_t n) {
     const int64_t lanes = kg_lanes_32();
     bool streams = false;
     streams = is_large;
@@ -987,7 +1001,7 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
     const int64_t i_end = kg_min_i64(i_begin + i_part, rows);
     const int64_t i_end_2 = kg_max_i64(i_end, i_begin);
     streams = is_large && (i_end_2 - i_begin >= 2048 ||
-                           (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
+        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
     const int64_t unit = streams ? kg_max_i64(lanes, 16) : lanes;
     const int64_t lead = i_end_2 - i_begin < unit * 8 ? 0ll : (0 - kg_position(total + i_begin, 4)) & (unit - 1);
     const bool overlaps = !streams && i_end_2 - i_begin >= lanes;
@@ -1031,8 +1045,8 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
 }
 
 KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, float* restrict total_parts,
-                                       int64_t i_parts, int64_t i_part, int64_t rows, int64_t part_part, int64_t parts,
-                                       int64_t k_part, int64_t n, int64_t x_stride, int64_t total_parts_stride) {
+    int64_t i_parts, int64_t i_part, int64_t rows, int64_t part_part, int64_t parts, int64_t k_part, int64_t n,
+    int64_t x_stride, int64_t total_parts_stride) {
     const int64_t lanes = kg_lanes_32();
     const int64_t task = kg_task;
     const int64_t i_begin = task % i_parts * i_part;
@@ -1069,8 +1083,8 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
                 }
                 const kg_f32v corrected = total_lanes_part - total_lanes_error;
                 const kg_f32v next = total_lanes + corrected;
-                total_lanes_error =
-                    kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - corrected, kg_all_f32v(0.0f));
+                total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - corrected,
+                    kg_all_f32v(0.0f));
                 total_lanes = next;
             }
             for (int64_t k0 = k_last; k0 < k_end_2; k0 += lanes) {
@@ -1095,7 +1109,7 @@ KG_TASK void run_row_sums_stage1_parts(KG_TASK_NUMBER, const float* restrict x, 
 }
 
 KG_TASK void run_row_sums_stage1_totals(KG_TASK_NUMBER, float* restrict total_parts, float* restrict total,
-                                        int64_t i_part, int64_t rows, int64_t parts, int64_t total_parts_stride) {
+    int64_t i_part, int64_t rows, int64_t parts, int64_t total_parts_stride) {
     const int64_t task = kg_task;
     const int64_t i_begin = task * i_part;
     const int64_t i_end = kg_min_i64(i_begin + i_part, rows);
@@ -1118,7 +1132,7 @@ KG_TASK void run_row_sums_stage1_totals(KG_TASK_NUMBER, float* restrict total_pa
 }
 
 KG_TASK void run_row_sums_stage1(KG_TASK_NUMBER, const float* restrict x, float* restrict total, int64_t i_part,
-                                 int64_t rows, int64_t n, int64_t x_stride) {
+    int64_t rows, int64_t n, int64_t x_stride) {
     const int64_t lanes = kg_lanes_32();
     const int64_t task = kg_task;
     const int64_t i_begin = task * i_part;
@@ -1135,13 +1149,13 @@ KG_TASK void run_row_sums_stage1(KG_TASK_NUMBER, const float* restrict x, float*
                         if (1ll << level < count) {
                             for (int64_t first = 0; first < count; first += (1ll << level) * 2) {
                                 const int64_t second = first + (1ll << level) < count ? first + (1ll << level) : first;
-                                const kg_i32v is_low =
-                                    (kg_i32v)(kg_indices_u32v() & kg_all_u32v((uint32_t)(1ll << level))) == 0;
+                                const kg_i32v is_low = (kg_i32v)(kg_indices_u32v() &
+                                    kg_all_u32v((uint32_t)(1ll << level))) == 0;
                                 const kg_f32v low = total_batch[first];
                                 const kg_f32v high = total_batch[second];
                                 kg_f32v total_2 = kg_select_f32v(is_low, low, high);
                                 const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)kg_select_f32v(is_low, high, low),
-                                                                           (uint32_t)(1ll << level));
+                                    (uint32_t)(1ll << level));
                                 total_2 += term;
                                 total_batch[first] = total_2;
                             }
@@ -1186,8 +1200,8 @@ KG_TASK void run_row_sums_stage1(KG_TASK_NUMBER, const float* restrict x, float*
                         }
                         const kg_f32v corrected = total_lanes_part - total_lanes_error;
                         const kg_f32v next = total_lanes + corrected;
-                        total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY,
-                                                           next - total_lanes - corrected, kg_all_f32v(0.0f));
+                        total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes -
+                            corrected, kg_all_f32v(0.0f));
                         total_lanes = next;
                     }
                     const int64_t k_whole = k_last + ((k_end - k_last) & (0 - lanes));
@@ -1300,8 +1314,8 @@ KG_RUNNER void kg_run_row_sums(kg_handle* handle, const void* given) {
         const int64_t i_part = kg_part_length(rows, rows / kg_max_i64(tasks, 1), 64);
         const int64_t i_parts = (rows + (i_part - 1)) / i_part;
         const bool is_large = kg_cache_bytes() < kg_product(rows, n) * 4 + rows * 4;
-        KG_SHARE_TASKS(handle, i_parts,
-                       run_row_sums_stage1_short(kg_task, total, x, is_large, i_part, rows, x_stride, n));
+        KG_SHARE_TASKS(handle, i_parts, run_row_sums_stage1_short(kg_task, total, x, is_large, i_part, rows, x_stride,
+            n));
     } else if (rows <= 32 && kg_task_work() * 4 < kg_product(n, 3) + 1) {
         const int64_t mark = handle->context.scratch_used;
         const int64_t k_part = kg_part_length(n, kg_max_i64(kg_task_work() / 3, n >> 8), 256);
@@ -1314,15 +1328,14 @@ KG_RUNNER void kg_run_row_sums(kg_handle* handle, const void* given) {
         const int64_t i_part = kg_part_length(rows, rows / kg_max_i64(tasks / kg_max_i64(part_parts, 1), 1), 1);
         const int64_t i_parts = (rows + (i_part - 1)) / i_part;
         KG_QUEUE_TASKS(handle, part_parts * i_parts,
-                       run_row_sums_stage1_parts(kg_task, x, total_parts, i_parts, i_part, rows, part_part, parts,
-                                                 k_part, n, x_stride, total_parts_stride));
-        const int64_t tasks_2 =
-            kg_min_i64(kg_product(rows, kg_product(kg_length(0, parts), 3) + 2) / (kg_task_work() / 8), 512);
+            run_row_sums_stage1_parts(kg_task, x, total_parts, i_parts, i_part, rows, part_part, parts, k_part, n,
+            x_stride, total_parts_stride));
+        const int64_t tasks_2 = kg_min_i64(kg_product(rows, kg_product(kg_length(0, parts), 3) + 2) /
+            (kg_task_work() / 8), 512);
         const int64_t i_part_2 = kg_part_length(rows, rows / kg_max_i64(tasks_2, 1), 1);
         const int64_t i_parts_2 = (rows + (i_part_2 - 1)) / i_part_2;
-        KG_SHARE_TASKS(
-            handle, i_parts_2,
-            run_row_sums_stage1_totals(kg_task, total_parts, total, i_part_2, rows, parts, total_parts_stride));
+        KG_SHARE_TASKS(handle, i_parts_2, run_row_sums_stage1_totals(kg_task, total_parts, total, i_part_2, rows, parts,
+            total_parts_stride));
         kg_free_scratch(handle, mark);
     } else {
         const int64_t tasks = kg_min_i64(kg_product(rows, kg_product(n, 3) + 2) / kg_task_work(), 512);

@@ -9,20 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    kg_slot_run_saxpy_cpu_stage1,
-    kg_slot_run_saxpy,
-    kg_slot_run_row_sums_cpu_stage1_short,
-    kg_slot_run_row_sums_cpu_stage1_parts,
-    kg_slot_run_row_sums_cpu_stage1_totals,
-    kg_slot_run_row_sums_cpu_stage1,
-    kg_slot_run_row_sums_short,
-    kg_slot_run_row_sums_parts,
-    kg_slot_run_row_sums_merge_teams,
-    kg_slot_run_row_sums_teams,
-    kg_slot_run_row_sums_plain,
-    KG_SLOTS
-};
+enum { kg_slot_run_saxpy_cpu_stage1, kg_slot_run_saxpy, kg_slot_run_row_sums_cpu_stage1_short,
+    kg_slot_run_row_sums_cpu_stage1_parts, kg_slot_run_row_sums_cpu_stage1_totals, kg_slot_run_row_sums_cpu_stage1,
+    kg_slot_run_row_sums_short, kg_slot_run_row_sums_parts, kg_slot_run_row_sums_merge_teams,
+    kg_slot_run_row_sums_teams, kg_slot_run_row_sums_plain, KG_SLOTS };
 enum { kg_kernel_saxpy, kg_kernel_row_sums, KG_KERNELS };
 static const char* const kg_names_of_kernels[] = {"saxpy", "row_sums"};
 enum { KG_MOST_STRIDES = 1 };
@@ -684,35 +674,42 @@ static inline const char* kg_error_text(const kg_handle* handle) {
     return handle ? handle->context.error : "there is no handle";
 }
 
-static inline int64_t kg_min_i64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t kg_min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
 
-static inline int64_t kg_max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t kg_max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
 
-static const char* const kg_text_KG_REGISTER[] = {"typedef char int8_t;\n",
-                                                  "typedef short int16_t;\n",
-                                                  "typedef int int32_t;\n",
-                                                  "typedef long int64_t;\n",
-                                                  "typedef uchar uint8_t;\n",
-                                                  "typedef ushort uint16_t;\n",
-                                                  "typedef uint uint32_t;\n",
-                                                  "typedef ulong uint64_t;\n",
-                                                  "#define KG_GLOBAL global\n",
-                                                  "#define KG_SINGLE(name) name\n",
-                                                  "#define KG_DOUBLE(name) name\n",
-                                                  "/* Adds the number of lanes to one of OpenCL's names. */\n",
-                                                  "#if KG_REGISTER == 64\n",
-                                                  "#define KG_WIDE_32(name, end) name##16##end\n",
-                                                  "#define KG_WIDE_64(name, end) name##8##end\n",
-                                                  "#elif KG_REGISTER == 32\n",
-                                                  "#define KG_WIDE_32(name, end) name##8##end\n",
-                                                  "#define KG_WIDE_64(name, end) name##4##end\n",
-                                                  "#else\n",
-                                                  "#define KG_WIDE_32(name, end) name##4##end\n",
-                                                  "#define KG_WIDE_64(name, end) name##2##end\n",
-                                                  "#endif\n",
-                                                  NULL};
+static const char* const kg_text_KG_REGISTER[] = {
+    "typedef char int8_t;\n",
+    "typedef short int16_t;\n",
+    "typedef int int32_t;\n",
+    "typedef long int64_t;\n",
+    "typedef uchar uint8_t;\n",
+    "typedef ushort uint16_t;\n",
+    "typedef uint uint32_t;\n",
+    "typedef ulong uint64_t;\n",
+    "#define KG_GLOBAL global\n",
+    "#define KG_SINGLE(name) name\n",
+    "#define KG_DOUBLE(name) name\n",
+    "/* Adds the number of lanes to one of OpenCL's names. */\n",
+    "#if KG_REGISTER == 64\n",
+    "#define KG_WIDE_32(name, end) name##16##end\n",
+    "#define KG_WIDE_64(name, end) name##8##end\n",
+    "#elif KG_REGISTER == 32\n",
+    "#define KG_WIDE_32(name, end) name##8##end\n",
+    "#define KG_WIDE_64(name, end) name##4##end\n",
+    "#else\n",
+    "#define KG_WIDE_32(name, end) name##4##end\n",
+    "#define KG_WIDE_64(name, end) name##2##end\n",
+    "#endif\n",
+    NULL};
 
-static const char* const kg_text_kg_lanes_32[] = {"#define kg_lanes_32() (KG_REGISTER * 8 / 32)\n", NULL};
+static const char* const kg_text_kg_lanes_32[] = {
+    "#define kg_lanes_32() (KG_REGISTER * 8 / 32)\n",
+    NULL};
 
 static const char* const kg_text_KG_INLINE[] = {
     "#ifdef __OPTIMIZE__\n",
@@ -725,21 +722,27 @@ static const char* const kg_text_KG_INLINE[] = {
 static const char* const kg_text_kg_position[] = {
     "/* Of an address, in elements. */\n",
     "KG_INLINE int64_t kg_position(const KG_GLOBAL void* place, int bytes_each) {\n",
-    "    return (int64_t)((uintptr_t)place / (unsigned)bytes_each & 0xffff);\n", "}\n", NULL};
+    "    return (int64_t)((uintptr_t)place / (unsigned)bytes_each & 0xffff);\n",
+    "}\n",
+    NULL};
 
-static const char* const kg_text_kg_f32v[] = {"typedef float kg_f32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
-                                              NULL};
+static const char* const kg_text_kg_f32v[] = {
+    "typedef float kg_f32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
+    NULL};
 
 static const char* const kg_text_kg_load_f32v[] = {
     "typedef float kg_loose_f32v __attribute__((vector_size(sizeof(kg_f32v)), aligned(1), may_alias));\n",
     "KG_INLINE kg_f32v kg_load_f32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_f32v*)from; }\n",
-    "KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }\n", NULL};
+    "KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }\n",
+    NULL};
 
 static const char* const kg_text_kg_i32v[] = {
-    "typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));\n", NULL};
+    "typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
+    NULL};
 
 static const char* const kg_text_kg_u32v[] = {
-    "typedef uint32_t kg_u32v __attribute__((vector_size(KG_REGISTER / 1)));\n", NULL};
+    "typedef uint32_t kg_u32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
+    NULL};
 
 static const char* const kg_text_KG_COUNT[] = {
     "#define KG_COUNT_4(n) n, n + 1, n + 2, n + 3\n",
@@ -761,25 +764,33 @@ static const char* const kg_text_KG_COUNT[] = {
     NULL};
 
 static const char* const kg_text_kg_indices_u32v[] = {
-    "KG_INLINE kg_u32v kg_indices_u32v(void) { return (kg_u32v){KG_COUNT(4, 8, 16)}; }\n", NULL};
+    "KG_INLINE kg_u32v kg_indices_u32v(void) { return (kg_u32v){KG_COUNT(4, 8, 16)}; }\n",
+    NULL};
 
-static const char* const kg_text_KG_ZEROS[] = {"#define KG_ZEROS\n", NULL};
+static const char* const kg_text_KG_ZEROS[] = {
+    "#define KG_ZEROS\n",
+    NULL};
 
 static const char* const kg_text_kg_all_u32v[] = {
-    "KG_INLINE kg_u32v kg_all_u32v(uint32_t x) { return x - (kg_u32v){KG_ZEROS}; }\n", NULL};
+    "KG_INLINE kg_u32v kg_all_u32v(uint32_t x) { return x - (kg_u32v){KG_ZEROS}; }\n",
+    NULL};
 
-static const char* const kg_text_KG_UNROLL[] = {"#ifdef __clang__\n",
-                                                "#pragma clang diagnostic ignored \"-Wpass-failed\"\n",
-                                                "#define KG_UNROLL _Pragma(\"unroll\")\n",
-                                                "#else\n",
-                                                "#define KG_UNROLL _Pragma(\"GCC unroll 64\")\n",
-                                                "#endif\n",
-                                                NULL};
+static const char* const kg_text_KG_UNROLL[] = {
+    "#ifdef __clang__\n",
+    "#pragma clang diagnostic ignored \"-Wpass-failed\"\n",
+    "#define KG_UNROLL _Pragma(\"unroll\")\n",
+    "#else\n",
+    "#define KG_UNROLL _Pragma(\"GCC unroll 64\")\n",
+    "#endif\n",
+    NULL};
 
-static const char* const kg_text_kg_lanes_64[] = {"#define kg_lanes_64() (KG_REGISTER * 8 / 64)\n", NULL};
+static const char* const kg_text_kg_lanes_64[] = {
+    "#define kg_lanes_64() (KG_REGISTER * 8 / 64)\n",
+    NULL};
 
 static const char* const kg_text_kg_u64v[] = {
-    "typedef uint64_t kg_u64v __attribute__((vector_size(KG_REGISTER / 1)));\n", NULL};
+    "typedef uint64_t kg_u64v __attribute__((vector_size(KG_REGISTER / 1)));\n",
+    NULL};
 
 static const char* const kg_text_kg_any_i32v[] = {
     "KG_INLINE bool kg_any_i32v(kg_i32v mask) {\n",
@@ -791,25 +802,26 @@ static const char* const kg_text_kg_any_i32v[] = {
     NULL};
 
 static const char* const kg_text_kg_copy_leading_u32v[] = {
-    "/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. "
-    "*/\n",
-    "#define kg_copy_leading_u32v(to, from, active) false\n", NULL};
+    "/* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */\n",
+    "#define kg_copy_leading_u32v(to, from, active) false\n",
+    NULL};
 
 static const char* const kg_text_kg_load_leading_u32v[] = {
-    "/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and "
-    "a\n",
+    "/* Loads the lanes of a mask that is not full, if they come first, and says so. AVX2 masks only whole words, and a\n",
     "   vector that is put together in memory is slow to read. */\n",
-    "#define kg_load_leading_u32v kg_copy_leading_u32v\n", NULL};
+    "#define kg_load_leading_u32v kg_copy_leading_u32v\n",
+    NULL};
 
 static const char* const kg_text_KG_FOR_ACTIVE_32[] = {
     "/* A branch for each lane would be guessed wrongly half of the time. */\n",
-    "#define KG_FOR_ACTIVE_32(k, active)                                                                               "
-    "  \\\n",
-    "    for (int k = 0; k < kg_lanes_32(); k++)                                                                       "
-    "  \\\n",
-    "        if (active[k])\n", NULL};
+    "#define KG_FOR_ACTIVE_32(k, active)                                                                                 \\\n",
+    "    for (int k = 0; k < kg_lanes_32(); k++)                                                                         \\\n",
+    "        if (active[k])\n",
+    NULL};
 
-static const char* const kg_text_kg_item_32[] = {"typedef uint32_t kg_item_32 __attribute__((may_alias));\n", NULL};
+static const char* const kg_text_kg_item_32[] = {
+    "typedef uint32_t kg_item_32 __attribute__((may_alias));\n",
+    NULL};
 
 static const char* const kg_text_kg_load_some_f32v[] = {
     "KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) {\n",
@@ -832,15 +844,20 @@ static const char* const kg_text_kg_store_some_f32v[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_min_i64[] = {"static inline long kg_min_i64(long a, long b) {\n",
-                                                 "    return a < b ? a : b;\n", "}\n", NULL};
+static const char* const kg_text_kg_min_i64[] = {
+    "static inline long kg_min_i64(long a, long b) {\n",
+    "    return a < b ? a : b;\n",
+    "}\n",
+    NULL};
 
-static const char* const kg_text_kg_max_i64[] = {"static inline long kg_max_i64(long a, long b) {\n",
-                                                 "    return a > b ? a : b;\n", "}\n", NULL};
+static const char* const kg_text_kg_max_i64[] = {
+    "static inline long kg_max_i64(long a, long b) {\n",
+    "    return a > b ? a : b;\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_run_saxpy_cpu_stage1[] = {
-    "kernel void run_saxpy_cpu_stage1(global float* y, long y_offset, global const float* x, long x_offset, long "
-    "i_part,\n",
+    "kernel void run_saxpy_cpu_stage1(global float* y, long y_offset, global const float* x, long x_offset, long i_part,\n",
     "    long n, float a) {\n",
     "    y += y_offset;\n",
     "    x += x_offset;\n",
@@ -873,49 +890,35 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER,
-                                                                    kg_text_kg_lanes_32,
-                                                                    kg_text_KG_INLINE,
-                                                                    kg_text_kg_position,
-                                                                    kg_text_kg_f32v,
-                                                                    kg_text_kg_load_f32v,
-                                                                    kg_text_kg_i32v,
-                                                                    kg_text_kg_u32v,
-                                                                    kg_text_KG_COUNT,
-                                                                    kg_text_kg_indices_u32v,
-                                                                    kg_text_KG_ZEROS,
-                                                                    kg_text_kg_all_u32v,
-                                                                    kg_text_KG_UNROLL,
-                                                                    kg_text_kg_lanes_64,
-                                                                    kg_text_kg_u64v,
-                                                                    kg_text_kg_any_i32v,
-                                                                    kg_text_kg_copy_leading_u32v,
-                                                                    kg_text_kg_load_leading_u32v,
-                                                                    kg_text_KG_FOR_ACTIVE_32,
-                                                                    kg_text_kg_item_32,
-                                                                    kg_text_kg_load_some_f32v,
-                                                                    kg_text_kg_store_some_f32v,
-                                                                    kg_text_kg_min_i64,
-                                                                    kg_text_kg_max_i64,
-                                                                    kg_text_run_saxpy_cpu_stage1,
-                                                                    NULL};
+static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
+    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
+    kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_saxpy_cpu_stage1, NULL};
 
-static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0,
-                                                       kg_pieces_run_saxpy_cpu_stage1};
+static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
 static const char* const kg_text_kg_misalignment[] = {
-    "static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }\n", NULL};
+    "static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }\n",
+    NULL};
 
-static const char* const kg_text_kg_any_float4[] = {"typedef float4 __attribute__((may_alias)) kg_any_float4;\n", NULL};
+static const char* const kg_text_kg_any_float4[] = {
+    "typedef float4 __attribute__((may_alias)) kg_any_float4;\n",
+    NULL};
 
 static const char* const kg_text_kg_load_f32x4[] = {
     "static inline void kg_load_f32x4(float* to, const global void* from) {\n",
     "    const float4 wide = *(const global kg_any_float4*)from;\n",
-    "    to[0] = wide.x, to[1] = wide.y, to[2] = wide.z, to[3] = wide.w;\n", "}\n", NULL};
+    "    to[0] = wide.x, to[1] = wide.y, to[2] = wide.z, to[3] = wide.w;\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_kg_store_f32x4[] = {
     "static inline void kg_store_f32x4(global void* to, const float* from) {\n",
-    "    *(global kg_any_float4*)to = (float4)(from[0], from[1], from[2], from[3]);\n", "}\n", NULL};
+    "    *(global kg_any_float4*)to = (float4)(from[0], from[1], from[2], from[3]);\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_run_saxpy[] = {
     "kernel void run_saxpy(global float* y, long y_offset, global const float* x, long x_offset, long first_group,\n",
@@ -959,23 +962,28 @@ static const char* const kg_text_run_saxpy[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment, kg_text_kg_any_float4,
-                                                         kg_text_kg_load_f32x4,   kg_text_kg_store_f32x4,
-                                                         kg_text_run_saxpy,       NULL};
+static const char* const* const kg_pieces_run_saxpy[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
+    kg_text_kg_store_f32x4, kg_text_run_saxpy, NULL};
 
 static const kg_entry kg_entry_run_saxpy = {"run_saxpy", kg_slot_run_saxpy, 0, kg_pieces_run_saxpy};
 
-static const char* const kg_text_kg_fills_lines[] = {"#define kg_fills_lines() (KG_REGISTER == 64)\n", NULL};
+static const char* const kg_text_kg_fills_lines[] = {
+    "#define kg_fills_lines() (KG_REGISTER == 64)\n",
+    NULL};
 
 static const char* const kg_text_kg_prefetch[] = {
-    "#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)\n", NULL};
+    "#define kg_prefetch(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 2)\n",
+    NULL};
 
-static const char* const kg_text_kg_word_u32v[] = {"typedef kg_u32v kg_word_u32v __attribute__((may_alias));\n", NULL};
+static const char* const kg_text_kg_word_u32v[] = {
+    "typedef kg_u32v kg_word_u32v __attribute__((may_alias));\n",
+    NULL};
 
 static const char* const kg_text_kg_load_u32v[] = {
     "typedef uint32_t kg_loose_u32v __attribute__((vector_size(sizeof(kg_u32v)), aligned(1), may_alias));\n",
     "KG_INLINE kg_u32v kg_load_u32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_u32v*)from; }\n",
-    "KG_INLINE void kg_store_u32v(KG_GLOBAL void* to, kg_u32v x) { *(KG_GLOBAL kg_loose_u32v*)to = x; }\n", NULL};
+    "KG_INLINE void kg_store_u32v(KG_GLOBAL void* to, kg_u32v x) { *(KG_GLOBAL kg_loose_u32v*)to = x; }\n",
+    NULL};
 
 static const char* const kg_text_kg_pick_u32v[] = {
     "/* Elements of a and b, which are numbered in that order. It is quick where `from` is a constant. */\n",
@@ -1000,14 +1008,12 @@ static const char* const kg_text_kg_block_u32v[] = {
     "KG_INLINE kg_u32v kg_pick_in_blocks_u32v(kg_u32v a, kg_u32v b, kg_u32v from) {\n",
     "    enum { BLOCK = kg_block_u32v() };\n",
     "    return kg_pick_u32v(a, b,\n",
-    "                       (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / "
-    "BLOCK));\n",
+    "                       (from & (BLOCK - 1)) + (kg_indices_u32v() & BLOCK) + (from & BLOCK) * (kg_lanes_32() / BLOCK));\n",
     "}\n",
     NULL};
 
 static const char* const kg_text_kg_deal_blocks_u32v[] = {
-    "/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes "
-    "that.\n",
+    "/* Gives the vectors' first blocks the first half of their elements, and their second blocks the rest; or undoes that.\n",
     " */\n",
     "KG_INLINE void kg_deal_blocks_u32v(kg_u32v* vectors, int count, bool undoes) {\n",
     "    enum { BLOCK = kg_block_u32v() };\n",
@@ -1050,8 +1056,7 @@ static const char* const kg_text_kg_turn_u32v[] = {
     NULL};
 
 static const char* const kg_text_kg_to_fields_u32v[] = {
-    "/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd "
-    "count, no\n",
+    "/* Sorts records of `count` elements into a vector for each field. Factors of two are unzipped. With an odd count, no\n",
     "   two elements of a field share a lane, so they can be brought into one vector first and put in order then. */\n",
     "KG_INLINE void kg_to_fields_u32v(kg_u32v* records, kg_u32v* fields, int count) {\n",
     "    const int twos = __builtin_ctz(count), groups = 1 << twos, odd = count >> twos;\n",
@@ -1092,13 +1097,15 @@ static const char* const kg_text_kg_load_fields_u32v[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_to_u32v_u32v[] = {"KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
-                                                      NULL};
+static const char* const kg_text_kg_to_u32v_u32v[] = {
+    "KG_INLINE kg_u32v kg_to_u32v_u32v(kg_u32v x) { return x; }\n",
+    NULL};
 
 static const char* const kg_text_kg_has_room[] = {
     "/* Whether to save a mask, because so many `rows` follow each other and have `elements` between them. */\n",
     "KG_INLINE bool kg_has_room(int64_t stride, int count, int rows, int elements) {\n",
-    "    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));\n", "}\n",
+    "    return KG_REGISTER < 64 && (elements <= count || (stride == count && elements <= rows * count));\n",
+    "}\n",
     NULL};
 
 static const char* const kg_text_kg_load_some_u32v[] = {
@@ -1112,7 +1119,8 @@ static const char* const kg_text_kg_load_some_u32v[] = {
     NULL};
 
 static const char* const kg_text_kg_indices_u64v[] = {
-    "KG_INLINE kg_u64v kg_indices_u64v(void) { return (kg_u64v){KG_COUNT(2, 4, 8)}; }\n", NULL};
+    "KG_INLINE kg_u64v kg_indices_u64v(void) { return (kg_u64v){KG_COUNT(2, 4, 8)}; }\n",
+    NULL};
 
 static const char* const kg_text_kg_pick_u64v[] = {
     "/* Elements of a and b, which are numbered in that order. It is quick where `from` is a constant. */\n",
@@ -1130,8 +1138,7 @@ static const char* const kg_text_kg_pick_u64v[] = {
     NULL};
 
 static const char* const kg_text_kg_transpose_u32v[] = {
-    "/* Of as many vectors as there are lanes: first within 16 bytes, which every machine does quickly, then those "
-    "blocks. */\n",
+    "/* Of as many vectors as there are lanes: first within 16 bytes, which every machine does quickly, then those blocks. */\n",
     "KG_INLINE void kg_transpose_u32v(void* square) {\n",
     "    typedef kg_u32v kg_row __attribute__((may_alias));\n",
     "    enum { LANES = kg_lanes_32(), BLOCK = 128 / 32 };\n",
@@ -1155,8 +1162,7 @@ static const char* const kg_text_kg_transpose_u32v[] = {
     "    KG_UNROLL\n",
     "    for (int round = 0; round < __builtin_ctz(LANES / BLOCK); round++) {\n",
     "        const uint64_t gap = 2u << round;\n",
-    "        const kg_u64v word = kg_indices_u64v(), from = word + ((kg_u64v)((word & gap) != 0) & (kg_lanes_64() - "
-    "gap));\n",
+    "        const kg_u64v word = kg_indices_u64v(), from = word + ((kg_u64v)((word & gap) != 0) & (kg_lanes_64() - gap));\n",
     "        KG_UNROLL\n",
     "        for (int k = 0; k < LANES; k++) {\n",
     "            if (k & BLOCK << round) continue;\n",
@@ -1205,8 +1211,7 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     "            if (KG_REGISTER == 64 && k % (32 / 32) == 0) kg_prefetch(row + 32768 / 32);\n",
     "            square[k] =\n",
     "                kg_to_u32v_u32v(kg_has_room(stride, count, LANES - k, first + LANES) ? kg_load_u32v(row)\n",
-    "                                                                                       : kg_load_some_u32v(row, "
-    "exists));\n",
+    "                                                                                       : kg_load_some_u32v(row, exists));\n",
     "        }\n",
     "        kg_transpose_u32v(square);\n",
     "        KG_UNROLL\n",
@@ -1216,7 +1221,8 @@ static const char* const kg_text_kg_load_rows_u32v[] = {
     NULL};
 
 static const char* const kg_text_kg_all_f32v[] = {
-    "KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }\n", NULL};
+    "KG_INLINE kg_f32v kg_all_f32v(float x) { return x - (kg_f32v){KG_ZEROS}; }\n",
+    NULL};
 
 static const char* const kg_text_kg_stream_f32v[] = {
     "/* With `streams`, an aligned vector goes past the cache, and its line is not read first. */\n",
@@ -1244,13 +1250,15 @@ static const char* const kg_text_kg_load_some_rows_u32v[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_end_streams[] = {"KG_INLINE void kg_end_streams(void) {\n",
-                                                     "    __atomic_thread_fence(__ATOMIC_SEQ_CST);\n", "}\n", NULL};
+static const char* const kg_text_kg_end_streams[] = {
+    "KG_INLINE void kg_end_streams(void) {\n",
+    "    __atomic_thread_fence(__ATOMIC_SEQ_CST);\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long total_offset,\n",
-    "    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long x_stride, long n) "
-    "{\n",
+    "    global const float* restrict x, long x_offset, uchar is_large, long i_part, long rows, long x_stride, long n) {\n",
     "    total += total_offset;\n",
     "    x += x_offset;\n",
     "    const long lanes = kg_lanes_32();\n",
@@ -1305,63 +1313,27 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER,
-                                                                             kg_text_kg_lanes_32,
-                                                                             kg_text_KG_INLINE,
-                                                                             kg_text_kg_position,
-                                                                             kg_text_kg_fills_lines,
-                                                                             kg_text_kg_prefetch,
-                                                                             kg_text_kg_f32v,
-                                                                             kg_text_kg_item_32,
-                                                                             kg_text_kg_u32v,
-                                                                             kg_text_kg_word_u32v,
-                                                                             kg_text_KG_UNROLL,
-                                                                             kg_text_kg_load_u32v,
-                                                                             kg_text_KG_COUNT,
-                                                                             kg_text_kg_indices_u32v,
-                                                                             kg_text_kg_pick_u32v,
-                                                                             kg_text_kg_block_u32v,
-                                                                             kg_text_kg_deal_blocks_u32v,
-                                                                             kg_text_kg_turn_u32v,
-                                                                             kg_text_kg_to_fields_u32v,
-                                                                             kg_text_kg_load_fields_u32v,
-                                                                             kg_text_kg_to_u32v_u32v,
-                                                                             kg_text_kg_i32v,
-                                                                             kg_text_kg_has_room,
-                                                                             kg_text_KG_ZEROS,
-                                                                             kg_text_kg_lanes_64,
-                                                                             kg_text_kg_u64v,
-                                                                             kg_text_kg_any_i32v,
-                                                                             kg_text_kg_copy_leading_u32v,
-                                                                             kg_text_kg_load_leading_u32v,
-                                                                             kg_text_KG_FOR_ACTIVE_32,
-                                                                             kg_text_kg_load_some_u32v,
-                                                                             kg_text_kg_indices_u64v,
-                                                                             kg_text_kg_pick_u64v,
-                                                                             kg_text_kg_transpose_u32v,
-                                                                             kg_text_kg_load_rows_u32v,
-                                                                             kg_text_kg_all_f32v,
-                                                                             kg_text_kg_load_f32v,
-                                                                             kg_text_kg_stream_f32v,
-                                                                             kg_text_kg_all_u32v,
-                                                                             kg_text_kg_load_some_rows_u32v,
-                                                                             kg_text_kg_store_some_f32v,
-                                                                             kg_text_kg_end_streams,
-                                                                             kg_text_kg_min_i64,
-                                                                             kg_text_kg_max_i64,
-                                                                             kg_text_run_row_sums_cpu_stage1_short,
-                                                                             NULL};
+static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
+    kg_text_kg_fills_lines, kg_text_kg_prefetch, kg_text_kg_f32v, kg_text_kg_item_32, kg_text_kg_u32v,
+    kg_text_kg_word_u32v, kg_text_KG_UNROLL, kg_text_kg_load_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
+    kg_text_kg_pick_u32v, kg_text_kg_block_u32v, kg_text_kg_deal_blocks_u32v, kg_text_kg_turn_u32v,
+    kg_text_kg_to_fields_u32v, kg_text_kg_load_fields_u32v, kg_text_kg_to_u32v_u32v, kg_text_kg_i32v,
+    kg_text_kg_has_room, kg_text_KG_ZEROS, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_load_some_u32v,
+    kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v,
+    kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
+    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
-static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {
-    "run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0, kg_pieces_run_row_sums_cpu_stage1_short};
+static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
+    kg_pieces_run_row_sums_cpu_stage1_short};
 
 static const char* const kg_text_kg_prefetch_soon[] = {
-    "#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)\n", NULL};
+    "#define kg_prefetch_soon(place) __builtin_prefetch((const void*)(uintptr_t)(place), 0, 3)\n",
+    NULL};
 
 static const char* const kg_text_kg_load_halves_f32v[] = {
-    "/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner. It is the other "
-    "way\n",
-    "   round from Zen 5 on, which older compilers tell apart only by its instructions. */\n",
+    "/* Where nothing but reading goes on, memory serves 32 bytes at a time up to a tenth sooner, but not from Zen 5 on. */\n",
     "KG_INLINE kg_f32v kg_load_halves_f32v(const KG_GLOBAL void* from) {\n",
     "    return kg_load_f32v(from);\n",
     "}\n",
@@ -1370,7 +1342,9 @@ static const char* const kg_text_kg_load_halves_f32v[] = {
 static const char* const kg_text_kg_select_f32v[] = {
     "/* With ^ and not |, gcc sees a blend. */\n",
     "KG_INLINE kg_f32v kg_select_f32v(kg_i32v mask, kg_f32v a, kg_f32v b) {\n",
-    "    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));\n", "}\n", NULL};
+    "    return (kg_f32v)((mask & (kg_i32v)a) ^ (~mask & (kg_i32v)b));\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_kg_fabs_f32v[] = {
     "KG_INLINE kg_f32v kg_fabs_f32v(kg_f32v x) { return (kg_f32v)((kg_u32v)x & ~(kg_u32v)kg_all_f32v(-(float)0)); }\n",
@@ -1378,14 +1352,17 @@ static const char* const kg_text_kg_fabs_f32v[] = {
 
 static const char* const kg_text_kg_swap_u32v[] = {
     "KG_INLINE kg_u32v kg_swap_u32v(kg_u32v x, uint32_t distance) {\n",
-    "    return kg_pick_u32v(x, x, kg_indices_u32v() ^ (uint32_t)distance);\n", "}\n", NULL};
+    "    return kg_pick_u32v(x, x, kg_indices_u32v() ^ (uint32_t)distance);\n",
+    "}\n",
+    NULL};
 
-static const char* const kg_text_kg_lane[] = {"#define kg_lane(vector, k) (vector)[k]\n", NULL};
+static const char* const kg_text_kg_lane[] = {
+    "#define kg_lane(vector, k) (vector)[k]\n",
+    NULL};
 
 static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
     "kernel void run_row_sums_cpu_stage1_parts(global const float* restrict x, long x_offset,\n",
-    "    global float* restrict total_parts, long total_parts_offset, long i_parts, long i_part, long rows, long "
-    "part_part,\n",
+    "    global float* restrict total_parts, long total_parts_offset, long i_parts, long i_part, long rows, long part_part,\n",
     "    long parts, long k_part, long n, long x_stride, long total_parts_stride) {\n",
     "    x += x_offset;\n",
     "    total_parts += total_parts_offset;\n",
@@ -1425,8 +1402,7 @@ static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
     "                }\n",
     "                const kg_f32v corrected = total_lanes_part - total_lanes_error;\n",
     "                const kg_f32v next = total_lanes + corrected;\n",
-    "                total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - "
-    "corrected,\n",
+    "                total_lanes_error = kg_select_f32v(kg_fabs_f32v(next) < INFINITY, next - total_lanes - corrected,\n",
     "                    kg_all_f32v(0.0f));\n",
     "                total_lanes = next;\n",
     "            }\n",
@@ -1452,46 +1428,20 @@ static const char* const kg_text_run_row_sums_cpu_stage1_parts[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_cpu_stage1_parts[] = {kg_text_KG_REGISTER,
-                                                                             kg_text_kg_lanes_32,
-                                                                             kg_text_kg_f32v,
-                                                                             kg_text_KG_INLINE,
-                                                                             kg_text_KG_ZEROS,
-                                                                             kg_text_kg_all_f32v,
-                                                                             kg_text_kg_prefetch_soon,
-                                                                             kg_text_kg_load_f32v,
-                                                                             kg_text_kg_load_halves_f32v,
-                                                                             kg_text_kg_i32v,
-                                                                             kg_text_kg_select_f32v,
-                                                                             kg_text_kg_u32v,
-                                                                             kg_text_kg_fabs_f32v,
-                                                                             kg_text_KG_COUNT,
-                                                                             kg_text_kg_indices_u32v,
-                                                                             kg_text_kg_all_u32v,
-                                                                             kg_text_KG_UNROLL,
-                                                                             kg_text_kg_lanes_64,
-                                                                             kg_text_kg_u64v,
-                                                                             kg_text_kg_any_i32v,
-                                                                             kg_text_kg_copy_leading_u32v,
-                                                                             kg_text_kg_load_leading_u32v,
-                                                                             kg_text_KG_FOR_ACTIVE_32,
-                                                                             kg_text_kg_item_32,
-                                                                             kg_text_kg_load_some_f32v,
-                                                                             kg_text_kg_pick_u32v,
-                                                                             kg_text_kg_swap_u32v,
-                                                                             kg_text_kg_lane,
-                                                                             kg_text_kg_min_i64,
-                                                                             kg_text_kg_max_i64,
-                                                                             kg_text_run_row_sums_cpu_stage1_parts,
-                                                                             NULL};
+static const char* const* const kg_pieces_run_row_sums_cpu_stage1_parts[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_kg_f32v, kg_text_KG_INLINE,
+    kg_text_KG_ZEROS, kg_text_kg_all_f32v, kg_text_kg_prefetch_soon, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v,
+    kg_text_kg_i32v, kg_text_kg_select_f32v, kg_text_kg_u32v, kg_text_kg_fabs_f32v, kg_text_KG_COUNT,
+    kg_text_kg_indices_u32v, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v,
+    kg_text_kg_any_i32v, kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32,
+    kg_text_kg_item_32, kg_text_kg_load_some_f32v, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v, kg_text_kg_lane,
+    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_parts, NULL};
 
-static const kg_entry kg_entry_run_row_sums_cpu_stage1_parts = {
-    "run_row_sums_cpu_stage1_parts", kg_slot_run_row_sums_cpu_stage1_parts, 0, kg_pieces_run_row_sums_cpu_stage1_parts};
+static const kg_entry kg_entry_run_row_sums_cpu_stage1_parts = {"run_row_sums_cpu_stage1_parts", kg_slot_run_row_sums_cpu_stage1_parts, 0,
+    kg_pieces_run_row_sums_cpu_stage1_parts};
 
 static const char* const kg_text_run_row_sums_cpu_stage1_totals[] = {
     "kernel void run_row_sums_cpu_stage1_totals(global float* restrict total_parts, long total_parts_offset,\n",
-    "    global float* restrict total, long total_offset, long i_part, long rows, long parts, long total_parts_stride) "
-    "{\n",
+    "    global float* restrict total, long total_offset, long i_part, long rows, long parts, long total_parts_stride) {\n",
     "    total_parts += total_parts_offset;\n",
     "    total += total_offset;\n",
     "    const long task = (uint)get_group_id(0);\n",
@@ -1516,16 +1466,13 @@ static const char* const kg_text_run_row_sums_cpu_stage1_totals[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_cpu_stage1_totals[] = {
-    kg_text_kg_min_i64, kg_text_run_row_sums_cpu_stage1_totals, NULL};
+static const char* const* const kg_pieces_run_row_sums_cpu_stage1_totals[] = {kg_text_kg_min_i64, kg_text_run_row_sums_cpu_stage1_totals, NULL};
 
-static const kg_entry kg_entry_run_row_sums_cpu_stage1_totals = {"run_row_sums_cpu_stage1_totals",
-                                                                 kg_slot_run_row_sums_cpu_stage1_totals, 0,
-                                                                 kg_pieces_run_row_sums_cpu_stage1_totals};
+static const kg_entry kg_entry_run_row_sums_cpu_stage1_totals = {"run_row_sums_cpu_stage1_totals", kg_slot_run_row_sums_cpu_stage1_totals, 0,
+    kg_pieces_run_row_sums_cpu_stage1_totals};
 
 static const char* const kg_text_run_row_sums_cpu_stage1[] = {
-    "kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offset, global float* restrict "
-    "total,\n",
+    "kernel void run_row_sums_cpu_stage1(global const float* restrict x, long x_offset, global float* restrict total,\n",
     "    long total_offset, long i_part, long rows, long n, long x_stride) {\n",
     "    x += x_offset;\n",
     "    total += total_offset;\n",
@@ -1544,15 +1491,13 @@ static const char* const kg_text_run_row_sums_cpu_stage1[] = {
     "                    if (1l << level < lanes) {\n",
     "                        if (1l << level < count) {\n",
     "                            for (long first = 0; first < count; first += (1l << level) * 2) {\n",
-    "                                const long second = first + (1l << level) < count ? first + (1l << level) : "
-    "first;\n",
+    "                                const long second = first + (1l << level) < count ? first + (1l << level) : first;\n",
     "                                const kg_i32v is_low = (kg_i32v)(kg_indices_u32v() &\n",
     "                                    kg_all_u32v((uint)(1l << level))) == 0;\n",
     "                                const kg_f32v low = total_batch[first];\n",
     "                                const kg_f32v high = total_batch[second];\n",
     "                                kg_f32v total_2 = kg_select_f32v(is_low, low, high);\n",
-    "                                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)kg_select_f32v(is_low, high, "
-    "low),\n",
+    "                                const kg_f32v term = (kg_f32v)kg_swap_u32v((kg_u32v)kg_select_f32v(is_low, high, low),\n",
     "                                    (uint)(1l << level));\n",
     "                                total_2 += term;\n",
     "                                total_batch[first] = total_2;\n",
@@ -1631,41 +1576,16 @@ static const char* const kg_text_run_row_sums_cpu_stage1[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_KG_REGISTER,
-                                                                       kg_text_kg_lanes_32,
-                                                                       kg_text_kg_f32v,
-                                                                       kg_text_kg_i32v,
-                                                                       kg_text_KG_INLINE,
-                                                                       kg_text_kg_u32v,
-                                                                       kg_text_KG_COUNT,
-                                                                       kg_text_kg_indices_u32v,
-                                                                       kg_text_KG_ZEROS,
-                                                                       kg_text_kg_all_u32v,
-                                                                       kg_text_kg_select_f32v,
-                                                                       kg_text_KG_UNROLL,
-                                                                       kg_text_kg_pick_u32v,
-                                                                       kg_text_kg_swap_u32v,
-                                                                       kg_text_kg_all_f32v,
-                                                                       kg_text_kg_prefetch_soon,
-                                                                       kg_text_kg_load_f32v,
-                                                                       kg_text_kg_load_halves_f32v,
-                                                                       kg_text_kg_fabs_f32v,
-                                                                       kg_text_kg_lanes_64,
-                                                                       kg_text_kg_u64v,
-                                                                       kg_text_kg_any_i32v,
-                                                                       kg_text_kg_copy_leading_u32v,
-                                                                       kg_text_kg_load_leading_u32v,
-                                                                       kg_text_KG_FOR_ACTIVE_32,
-                                                                       kg_text_kg_item_32,
-                                                                       kg_text_kg_load_some_f32v,
-                                                                       kg_text_kg_lane,
-                                                                       kg_text_kg_min_i64,
-                                                                       kg_text_kg_max_i64,
-                                                                       kg_text_run_row_sums_cpu_stage1,
-                                                                       NULL};
+static const char* const* const kg_pieces_run_row_sums_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_kg_f32v, kg_text_kg_i32v,
+    kg_text_KG_INLINE, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_KG_ZEROS,
+    kg_text_kg_all_u32v, kg_text_kg_select_f32v, kg_text_KG_UNROLL, kg_text_kg_pick_u32v, kg_text_kg_swap_u32v,
+    kg_text_kg_all_f32v, kg_text_kg_prefetch_soon, kg_text_kg_load_f32v, kg_text_kg_load_halves_f32v,
+    kg_text_kg_fabs_f32v, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_copy_leading_u32v,
+    kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32, kg_text_kg_load_some_f32v,
+    kg_text_kg_lane, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1 = {"run_row_sums_cpu_stage1", kg_slot_run_row_sums_cpu_stage1, 0,
-                                                          kg_pieces_run_row_sums_cpu_stage1};
+    kg_pieces_run_row_sums_cpu_stage1};
 
 static const char* const kg_text_kg_permute[] = {
     "/* Each of the selector's four digits picks one of the eight bytes. */\n",
@@ -1675,8 +1595,7 @@ static const char* const kg_text_kg_permute[] = {
     "    asm(\"prmt.b32 %0, %1, %2, %3;\" : \"=r\"(bytes) : \"r\"(low), \"r\"(high), \"r\"(selector));\n",
     "#else\n",
     "#pragma unroll\n",
-    "    for (int k = 0; k < 4; k++) bytes |= (uint)(uchar)(upsample(high, low) >> 8 * (selector >> 4 * k & 7)) << 8 * "
-    "k;\n",
+    "    for (int k = 0; k < 4; k++) bytes |= (uint)(uchar)(upsample(high, low) >> 8 * (selector >> 4 * k & 7)) << 8 * k;\n",
     "#endif\n",
     "    return bytes;\n",
     "}\n",
@@ -1692,14 +1611,21 @@ static const char* const kg_text_kg_opaque_i32[] = {
     "}\n",
     NULL};
 
-static const char* const kg_text_kg_any_uint4[] = {"typedef uint4 __attribute__((may_alias)) kg_any_uint4;\n", NULL};
+static const char* const kg_text_kg_any_uint4[] = {
+    "typedef uint4 __attribute__((may_alias)) kg_any_uint4;\n",
+    NULL};
 
 static const char* const kg_text_kg_load_shared[] = {
     "static inline void kg_load_shared(local void* to, const global void* from) {\n",
-    "    *(local kg_any_uint4*)to = *(const global kg_any_uint4*)from;\n", "}\n", NULL};
+    "    *(local kg_any_uint4*)to = *(const global kg_any_uint4*)from;\n",
+    "}\n",
+    NULL};
 
-static const char* const kg_text_kg_min_i32[] = {"static inline int kg_min_i32(int a, int b) {\n",
-                                                 "    return a < b ? a : b;\n", "}\n", NULL};
+static const char* const kg_text_kg_min_i32[] = {
+    "static inline int kg_min_i32(int a, int b) {\n",
+    "    return a < b ? a : b;\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_run_row_sums_short[] = {
     "kernel void run_row_sums_short(global const float* restrict x, long x_offset, global float* restrict total,\n",
@@ -1712,8 +1638,7 @@ static const char* const kg_text_run_row_sums_short[] = {
     "    const long start = (long)group_start * n;\n",
     "    const int elements = (ushort)((long)count * (ushort)n);\n",
     "    const int runs = kg_opaque_i32(elements) >> 2;\n",
-    "    for (int first_run = (int)(uint)get_local_id(0); first_run < runs; first_run += (int)(uint)get_local_size(0) "
-    "* 4) {\n",
+    "    for (int first_run = (int)(uint)get_local_id(0); first_run < runs; first_run += (int)(uint)get_local_size(0) * 4) {\n",
     "        #pragma unroll\n",
     "        for (int slot = 0; slot < 4; slot++) {\n",
     "            const int run = first_run + slot * (int)(uint)get_local_size(0);\n",
@@ -1747,35 +1672,31 @@ static const char* const kg_text_run_row_sums_short[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_short[] = {kg_text_kg_permute,
-                                                                  kg_text_kg_opaque_i32,
-                                                                  kg_text_kg_any_uint4,
-                                                                  kg_text_kg_load_shared,
-                                                                  kg_text_kg_min_i32,
-                                                                  kg_text_run_row_sums_short,
-                                                                  NULL};
+static const char* const* const kg_pieces_run_row_sums_short[] = {kg_text_kg_permute, kg_text_kg_opaque_i32, kg_text_kg_any_uint4,
+    kg_text_kg_load_shared, kg_text_kg_min_i32, kg_text_run_row_sums_short, NULL};
 
-static const kg_entry kg_entry_run_row_sums_short = {"run_row_sums_short", kg_slot_run_row_sums_short, 0,
-                                                     kg_pieces_run_row_sums_short};
+static const kg_entry kg_entry_run_row_sums_short = {"run_row_sums_short", kg_slot_run_row_sums_short, 0, kg_pieces_run_row_sums_short};
 
-static const char* const kg_text_kg_quotient_u64[] = {"static inline long kg_quotient_u64(ulong n, ulong magic, uint "
-                                                      "shift) { return (long)(mul_hi(2 * n, magic) >> shift); }\n",
-                                                      NULL};
+static const char* const kg_text_kg_quotient_u64[] = {
+    "static inline long kg_quotient_u64(ulong n, ulong magic, uint shift) { return (long)(mul_hi(2 * n, magic) >> shift); }\n",
+    NULL};
 
-static const char* const kg_text_kg_add_f32[] = {"static inline float kg_add_f32(float a, float b) {\n",
-                                                 "#pragma OPENCL FP_CONTRACT OFF\n",
-                                                 "#ifdef KG_PTX\n",
-                                                 "    asm(\"add.rn.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b));\n",
-                                                 "    return a;\n",
-                                                 "#else\n",
-                                                 "    return a + b;\n",
-                                                 "#endif\n",
-                                                 "}\n",
-                                                 NULL};
+static const char* const kg_text_kg_add_f32[] = {
+    "static inline float kg_add_f32(float a, float b) {\n",
+    "#pragma OPENCL FP_CONTRACT OFF\n",
+    "#ifdef KG_PTX\n",
+    "    asm(\"add.rn.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b));\n",
+    "    return a;\n",
+    "#else\n",
+    "    return a + b;\n",
+    "#endif\n",
+    "}\n",
+    NULL};
 
 static const char* const kg_text_kg_merge_add_f32[] = {
     "/* Fused with a multiply, the sum could differ between a team's threads. */\n",
-    "static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }\n", NULL};
+    "static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }\n",
+    NULL};
 
 static const char* const kg_text_kg_shuffle[] = {
     "/* Gives the value of thread `get_local_id(0) ^ mask`. The whole group takes part. */\n",
@@ -1827,10 +1748,8 @@ static const char* const kg_text_kg_team_add_f32[] = {
     NULL};
 
 static const char* const kg_text_run_row_sums_parts[] = {
-    "kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict "
-    "total_parts,\n",
-    "    long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long "
-    "tiles,\n",
+    "kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,\n",
+    "    long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,\n",
     "    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {\n",
     "    x += x_offset;\n",
     "    total_parts += total_parts_offset;\n",
@@ -1899,13 +1818,11 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_parts[] = {
-    kg_text_kg_quotient_u64, kg_text_kg_misalignment,  kg_text_kg_any_float4,      kg_text_kg_load_f32x4,
-    kg_text_kg_add_f32,      kg_text_kg_merge_add_f32, kg_text_kg_shuffle,         kg_text_kg_butterfly_add_f32,
-    kg_text_kg_team_add_f32, kg_text_kg_min_i64,       kg_text_run_row_sums_parts, NULL};
+static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_quotient_u64, kg_text_kg_misalignment, kg_text_kg_any_float4,
+    kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
+    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_parts, NULL};
 
-static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0,
-                                                     kg_pieces_run_row_sums_parts};
+static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0, kg_pieces_run_row_sums_parts};
 
 static const char* const kg_text_run_row_sums_merge_teams[] = {
     "kernel void run_row_sums_merge_teams(global float* restrict total_parts, long total_parts_offset,\n",
@@ -1950,17 +1867,11 @@ static const char* const kg_text_run_row_sums_merge_teams[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_add_f32,
-                                                                        kg_text_kg_merge_add_f32,
-                                                                        kg_text_kg_shuffle,
-                                                                        kg_text_kg_butterfly_add_f32,
-                                                                        kg_text_kg_team_add_f32,
-                                                                        kg_text_kg_min_i64,
-                                                                        kg_text_run_row_sums_merge_teams,
-                                                                        NULL};
+static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
+    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_merge_teams, NULL};
 
-static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams,
-                                                           0, kg_pieces_run_row_sums_merge_teams};
+static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
+    kg_pieces_run_row_sums_merge_teams};
 
 static const char* const kg_text_run_row_sums_teams[] = {
     "kernel void run_row_sums_teams(global const float* restrict x, long x_offset, global float* restrict total,\n",
@@ -2029,20 +1940,11 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_misalignment,
-                                                                  kg_text_kg_any_float4,
-                                                                  kg_text_kg_load_f32x4,
-                                                                  kg_text_kg_add_f32,
-                                                                  kg_text_kg_merge_add_f32,
-                                                                  kg_text_kg_shuffle,
-                                                                  kg_text_kg_butterfly_add_f32,
-                                                                  kg_text_kg_team_add_f32,
-                                                                  kg_text_kg_min_i32,
-                                                                  kg_text_run_row_sums_teams,
-                                                                  NULL};
+static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
+    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_butterfly_add_f32,
+    kg_text_kg_team_add_f32, kg_text_kg_min_i32, kg_text_run_row_sums_teams, NULL};
 
-static const kg_entry kg_entry_run_row_sums_teams = {"run_row_sums_teams", kg_slot_run_row_sums_teams, 0,
-                                                     kg_pieces_run_row_sums_teams};
+static const kg_entry kg_entry_run_row_sums_teams = {"run_row_sums_teams", kg_slot_run_row_sums_teams, 0, kg_pieces_run_row_sums_teams};
 
 static const char* const kg_text_run_row_sums_plain[] = {
     "kernel void run_row_sums_plain(global const float* restrict x, long x_offset, global float* restrict total,\n",
@@ -2073,8 +1975,7 @@ static const char* const kg_text_run_row_sums_plain[] = {
 
 static const char* const* const kg_pieces_run_row_sums_plain[] = {kg_text_kg_min_i64, kg_text_run_row_sums_plain, NULL};
 
-static const kg_entry kg_entry_run_row_sums_plain = {"run_row_sums_plain", kg_slot_run_row_sums_plain, 0,
-                                                     kg_pieces_run_row_sums_plain};
+static const kg_entry kg_entry_run_row_sums_plain = {"run_row_sums_plain", kg_slot_run_row_sums_plain, 0, kg_pieces_run_row_sums_plain};
 
 static void kg_describe_saxpy(const blas_saxpy_opencl_args* args, kg_region* regions) {
     const int64_t n = args->n;
@@ -2202,8 +2103,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             const int64_t total_parts_stride = rows;
             const kg_opencl_buffer total_parts = kg_scratch(handle, kg_product(total_parts_stride, parts), 4);
             const int64_t tasks = kg_min_i64(kg_product(rows, kg_product(n, 3) + 2) / kg_task_work(), 512);
-            const int64_t part_part =
-                kg_part_length(kg_length(0, parts), kg_length(0, parts) / kg_max_i64(tasks, 1), 1);
+            const int64_t part_part = kg_part_length(kg_length(0, parts), kg_length(0, parts) / kg_max_i64(tasks, 1),
+                1);
             const int64_t part_parts = (kg_length(0, parts) + (part_part - 1)) / part_part;
             const int64_t i_part = kg_part_length(rows, rows / kg_max_i64(tasks / kg_max_i64(part_parts, 1), 1), 1);
             const int64_t i_parts = (rows + (i_part - 1)) / i_part;
@@ -2221,8 +2122,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 kg_give_i64(handle, total_parts_stride);
                 kg_start(handle);
             }
-            const int64_t tasks_2 =
-                kg_min_i64(kg_product(rows, kg_product(kg_length(0, parts), 3) + 2) / (kg_task_work() / 8), 512);
+            const int64_t tasks_2 = kg_min_i64(kg_product(rows, kg_product(kg_length(0, parts), 3) + 2) /
+                (kg_task_work() / 8), 512);
             const int64_t i_part_2 = kg_part_length(rows, rows / kg_max_i64(tasks_2, 1), 1);
             const int64_t i_parts_2 = (rows + (i_part_2 - 1)) / i_part_2;
             if (kg_prepare(handle, &kg_entry_run_row_sums_cpu_stage1_totals, i_parts_2, 1)) {
@@ -2253,13 +2154,12 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
         const int64_t rows_that_fit = 4096 / kg_max_i64(n, 1);
         const int64_t group_size = kg_group_size(handle, 128);
         const int64_t threads = kg_max_i64(kg_min_i64(group_size, (rows_that_fit >> 5) * 32), 1);
-        const int64_t group_points =
-            threads * kg_max_i64(kg_min_i64(rows_that_fit / threads,
-                                            (rows + (kg_device_threads(handle) - 1)) / kg_device_threads(handle)),
-                                 1);
+        const int64_t group_points = threads *
+            kg_max_i64(kg_min_i64(rows_that_fit / threads, (rows + (kg_device_threads(handle) - 1)) /
+            kg_device_threads(handle)), 1);
         if ((threads & 15) == 0 && kg_misalignment(x, 0, 4) == 0 && x_stride == n &&
-            kg_is_narrow(rows | n | group_points) && (n & 3) != 0 && rows_that_fit >= 64 &&
-            rows * 8 >= kg_device_threads(handle)) {
+            kg_is_narrow(rows | n | group_points) && (n & 3) != 0 && rows_that_fit >= 64 && rows *
+            8 >= kg_device_threads(handle)) {
             if (kg_prepare(handle, &kg_entry_run_row_sums_short, (rows + (group_points - 1)) / group_points, threads)) {
                 kg_give_buffer(handle, x);
                 kg_give_buffer(handle, total);
@@ -2273,8 +2173,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             const int64_t group_size_2 = kg_group_size(handle, 256);
             const int64_t lane_bits = kg_bits_to_count(group_size_2);
             const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
-                                                        ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points),
-                                             1);
+                ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
             const int64_t tiles = kg_product(parts, rows);
             const int64_t k_tiles = (n + 3) >> 2;
             if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
@@ -2284,7 +2183,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 const int64_t groups = (tiles + ((group_size_2 >> lane_bits) - 1)) / (group_size_2 >> lane_bits);
                 for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                     if (kg_prepare(handle, &kg_entry_run_row_sums_parts, kg_min_i64(groups - first_group, 4194304),
-                                   group_size_2)) {
+                        group_size_2)) {
                         kg_give_buffer(handle, x);
                         kg_give_buffer(handle, total_parts);
                         kg_give_i64(handle, lane_bits);
@@ -2308,7 +2207,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 const int64_t groups_2 = (rows + ((threads_2 >> lane_bits_2) - 1)) / (threads_2 >> lane_bits_2);
                 for (int64_t first_group = 0; first_group < groups_2; first_group += 4194304) {
                     if (kg_prepare(handle, &kg_entry_run_row_sums_merge_teams,
-                                   kg_min_i64(groups_2 - first_group, 4194304), threads_2)) {
+                        kg_min_i64(groups_2 - first_group, 4194304), threads_2)) {
                         kg_give_buffer(handle, total_parts);
                         kg_give_buffer(handle, total);
                         kg_give_i64(handle, lane_bits_2);
@@ -2325,9 +2224,8 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_3, group_size_3);
                 const int64_t k_tiles_2 = (n + 3) >> 2;
                 if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
-                    if (kg_prepare(handle, &kg_entry_run_row_sums_teams,
-                                   (rows + ((group_size_3 >> lane_bits_2) - 1)) / (group_size_3 >> lane_bits_2),
-                                   group_size_3)) {
+                    if (kg_prepare(handle, &kg_entry_run_row_sums_teams, (rows + ((group_size_3 >> lane_bits_2) - 1)) /
+                        (group_size_3 >> lane_bits_2), group_size_3)) {
                         kg_give_buffer(handle, x);
                         kg_give_buffer(handle, total);
                         kg_give_i32(handle, (int32_t)lane_bits_2);
@@ -2342,7 +2240,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                     const int64_t groups = (rows + (group_size_4 - 1)) / group_size_4;
                     for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                         if (kg_prepare(handle, &kg_entry_run_row_sums_plain, kg_min_i64(groups - first_group, 4194304),
-                                       group_size_4)) {
+                            group_size_4)) {
                             kg_give_buffer(handle, x);
                             kg_give_buffer(handle, total);
                             kg_give_i64(handle, first_group);
