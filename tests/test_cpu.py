@@ -123,6 +123,7 @@ def plan_calls():
             )
             for shape in ((150, 5, 21), (3, 43, 600))
         ),
+        call("spread", {"h": 43, "w": 37}, {"x": make("i2", 43, 37)}, y=make("i4", 43, 37)),
         call("sweeps", plane, {"x": make("i2", h, w)}, y=make("i4", h, w)),
         call("float_bins", plane, {"x": make("f4", h, w)}, counts=make("i4", 2, 50)),
         call("enlarge", {"h": 13, "w": 150}, {"x": make("u2", 13, 150)}, y=make("u2", 26, 300)),

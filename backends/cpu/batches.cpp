@@ -60,11 +60,9 @@ Expr batch_size(const Foreach& stage, const VarSet& lane_axes) {
                 std::erase_if(used, [&](const Var& variable) { return variable == sum.total || variable == sum.term; });
             if (intersect(used, own) || intersect(used, indices_of(stage.axes))) return {};
         }
-    for (const Block& pass : passes) {
-        const VarSet written = written_variables(pass);
+    for (const Block& pass : passes)
         for (const Var& variable : free_variables(pass))
-            if (own.contains(variable) && (!variable->extents.empty() || written.contains(variable))) return {};
-    }
+            if (own.contains(variable) && !variable->extents.empty()) return {};
     const Stmt& range = *std::ranges::find_if(stage.body, [&](const Stmt& stmt) { return has_lanes(stmt, lane_axes); });
     const auto is_costly = [](const Stmt& stmt) { return !is_range(stmt) && cost_of(only(stmt)) > costliest_term; };
     if (!is_known(axes_of(range), changed_variables(Block{stage})) || contains_stmt(stage.body, is_costly)) return {};
@@ -81,7 +79,7 @@ void LoopWriter::batch_points(Block& task) {
     const Var first = local(rows.index->name + "0", Type::I64), pass = local("pass", Type::I64);
     const Var place({.name = "d" + rows.index->name, .type = Type::I64, .limit = most_batched - 1});
     std::vector<Block> passes = passes_of(points.body, plan.lane_axes);
-    const VarSet own = declared_variables(points.body);
+    VarSet own = declared_variables(points.body);
     Renaming arrays;
     Block each_batch, each_pass, each_row{Declare{rows.index, first + place}};
     const Expr count = declare(each_batch, "count", minimum(rows.end - first, plan.batch));
@@ -104,6 +102,12 @@ void LoopWriter::batch_points(Block& task) {
             const Expr kept =
                 unfolded.contains(variable) ? folded_total(array, load(place), lanes()) : load(array, {load(place)});
             renaming[variable] = declare(copies, variable->name, kept)->variable;
+        }
+        // The later passes take what this one changes from its copy.
+        for (const Var& variable : written_variables(statements)) {
+            if (!renaming.contains(variable)) continue;
+            own.insert(renaming.at(variable));
+            for (Block& later : std::span(passes).subspan(k + 1)) rename(later, {{variable, renaming.at(variable)}});
         }
         rename(statements, renaming);
         statements.insert(statements.begin(), copies.begin(), copies.end());

@@ -137,7 +137,7 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
             plan.fetched.insert(access->variable);
     });
     // Blocks of many fields are worth asking for only where there is much to work out from each.
-    constexpr int64_t least_cost_a_field = 45;
+    constexpr int64_t least_cost_a_field = 25;
     int64_t fields = 0;
     for (const Var& buffer : plan.fetched) fields += buffer->elements();
     if (!lane_axis_of(stage, plan) || cost_of(stage.body) < least_cost_a_field * fields)

@@ -41,9 +41,10 @@ UPDATED = {
     "rk_first_adaptive_stage": ["u", "stage"],
     "rk_adaptive_stage": ["u", "stage", "error"],
     "error_norm": [],
+    "flux_curved": [],
+    "flux_linear": [],
+    **{f"{name}_{shape}": ["f"] for name in ("gradient", "viscous_flux") for shape in ("curved", "linear")},
 }
-
-KEEP_INPUTS = ("flux_curved", "flux_linear")
 
 # The views, each as its pool and its side of the faces.
 VIEWS = {"left": ("faces", 0), "right": ("faces", 1), "left_common": ("common", 0), "right_common": ("common", 1)}
@@ -392,7 +393,7 @@ def main() -> int:
         original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
         both = [original.call(), *calls]
-        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, case.kernel not in KEEP_INPUTS)
+        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, UPDATED.get(case.kernel) != [])
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
         row.floor = case.streamed_bytes(arrays) / rate or None
         for target, difference in zip(targets, differences):
