@@ -26,7 +26,6 @@ from pyfr.inifile import Inifile
 from pyfr.shapes import HexShape, QuadShape
 
 TURNS, CALLS_A_TURN = 5, 6
-COPIED_ELEMENTS = 4096
 TOLERANCES = {"f64": 1e-12, "f32": 2e-5}  # relative to the largest value in an array
 CONSTANTS = {"gamma": GAMMA, "mu": 0.001, "Pr": 0.72, "ldg-beta": 0.5, "ldg-tau": 0.1}
 CONSTANTS |= {"rho": 1.1, "u": 1.3, "v": -0.4, "w": 0.2, "p": 0.9, "cpTw": 3.0}  # of the stream and the wall
@@ -346,11 +345,11 @@ def prepare_ours(
 
     def restore() -> None:
         for name, copy in saved.items():
-            # PyFR copies in blocks. One long memcpy would go past the cache, and leave our inputs colder than its own.
-            step = COPIED_ELEMENTS if target.name == "cpu" else copy.size
-            into, values = buffers[name].reshape(-1), copy.reshape(-1)
-            for at in range(0, copy.size, step):
-                into[at : at + step] = values[at : at + step]
+            if target.name == "cpu":
+                # PyFR copies in blocks. One long memcpy would go past the cache, and leave our inputs the colder.
+                np.positive(copy, out=buffers[name])
+            else:
+                buffers[name].reshape(-1)[:] = copy.reshape(-1)
 
     def difference(expected: dict[str, Any]) -> float:
         pairs = ((target.download(buffers[name]), stored(name, array)) for name, array in expected.items())
