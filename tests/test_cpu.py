@@ -112,6 +112,10 @@ def plan_calls():
         call("swap", {"a": 5, "b": h, "c": 9}, {"x": make("i4", 5, h, 9)}, y=make("i4", h, 5, 9)),
         call("least", plane, {"x": ties}, at=make("i8", h)),
         call("least", plane, {"x": np.nan_to_num(ties, nan=1, posinf=2, neginf=-3)}, at=make("i8", h)),
+        *(
+            call("least_rows", dict(zip("hw", x.shape)), {"x": x.astype("f2", "C")}, at=make("i4", x.shape[1]))
+            for x in (ties[:21], ties, np.tile(ties[:, 1:8], (70, 1))[h - 1 :])
+        ),
         call("least", {"h": 43, "w": 37}, {"x": ties[:43, :37].copy()}, at=make("i8", 43)),
         *(
             call(
@@ -353,6 +357,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "powers": "keeps its rows, when w is at most 8",
         "bins": "a copy of each reduce buffer",
         "filter": "4 vectors go round each loop together",
+        "least_rows": "4 vectors go round each loop together",
         "resize": "scaled indices come from tables",
         "edges": "no index wraps in 32 bits",
         "runs": "over i, j_run",

@@ -9,6 +9,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/address.hpp"
+#include "codegen/passes/lanes.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 #include "parser/text.hpp"
 
@@ -54,15 +55,16 @@ int64_t narrowest_read(const Reduction& reduction) {
     return bytes;
 }
 
-/// Long rows may all fall in one set of the cache. Rows that are read only once can bear to overfill it.
+/// Long rows may all fall in one set of the cache, which matters where a vector takes only a part of each line. Rows
+/// that are read only once can bear to overfill it.
 Split down_many_rows(Split split, std::span<const Axis> rows, const Foreach& stage) {
     constexpr int64_t cache_ways = 8, long_row = 1024;
     const int64_t few_long_rows = split.kind == Split::Kind::Sweeps ? 2 * cache_ways : cache_ways;
     const Axis& row = *std::ranges::find(stage.axes, split.lane_axis, &Axis::index);
-    split.condition =
-        less(select(less(length_of(row), long_row), index(few_rows), index(few_long_rows)), points_of(rows));
+    const Expr stay_cached = either(fills_lines(), less(length_of(row), long_row));
+    split.condition = less(select(stay_cached, index(few_rows), index(few_long_rows)), points_of(rows));
     split.reason =
-        fmt::format("{} has more than {} values, or {} for long rows",
+        fmt::format("{} has more than {} values, or {} for long rows without AVX-512",
                     join(rows, " by ", [](const Axis& axis) { return axis.index->name; }), few_rows, few_long_rows);
     return split;
 }

@@ -184,7 +184,8 @@ void choose_scattered_strip(const Foreach& stage, Plan& plan) {
     });
 }
 
-/// For light loops over what is in the cache, as in a filter whose length is known only at launch.
+/// For light loops whose turns wait for each other longer than for memory: a filter whose length is known only at
+/// launch, or a search down columns of narrow elements.
 void choose_abreast(const Foreach& stage, Plan& plan) {
     constexpr int64_t vectors = 4, costliest_turn = 16, most_carried_bytes = 16;
     const Var lane = lane_axis_of(stage, plan);
@@ -200,11 +201,15 @@ void choose_abreast(const Foreach& stage, Plan& plan) {
     const AbreastLoops loops = abreast_loops({&points, 1}, body);
     const auto is_light = [&](const InnerLoop& loop) {
         LaneSteps steps(lane, loop.turn);
+        const bool chooses = contains<If>(loop.turn) ||
+                             contains_expr(loop.turn, [](const Expr& expr) { return expr->op == Op::Select; });
         return cost_of(loop.turn) <= costliest_turn && !contains_expr(loop.turn, [&](const Expr& access) {
                    if (!is_buffer(access->variable) || steps.step(access) == 0) return false;
                    const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
-                   return steps.step(access) != 1 || (std::ranges::all_of(stage.axes, is_used) &&
-                                                      access->variable->dimensions.size() > stage.axes.size());
+                   const bool waits_for_memory = std::ranges::all_of(stage.axes, is_used) &&
+                                                 access->variable->dimensions.size() > stage.axes.size() &&
+                                                 (!chooses || bytes_of(access->variable->type) >= 4);
+                   return steps.step(access) != 1 || waits_for_memory;
                });
     };
     if (!loops.inner.empty() && loops.carried <= most_carried_bytes && std::ranges::all_of(loops.inner, is_light))

@@ -48,7 +48,9 @@ std::vector<Axis> LoopWriter::whole_axes(const Row& row) const {
 
 Block LoopWriter::vectors_abreast(const Axis& axis, const Expr& origin, const Block& body) {
     const Axis vectors{local("vector", Type::I64), index(0), index(plan.vectors_abreast)};
-    Block each = at_lanes(axis, origin + vectors.index * lanes(), {}, body);
+    Block each = body;
+    fetch_in_loops(axis.index, origin + vectors.index * lanes(), each);
+    each = at_lanes(axis, origin + vectors.index * lanes(), {}, each);
     if (!abreast_loops({&vectors, 1}, each).inner.empty()) return run_abreast(vectors, std::move(each));
     return {For{vectors, std::move(each)}};
 }
@@ -127,7 +129,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
-    fetch_in_loops(axis.index, load(origin), body);
+    if (plan.vectors_abreast == 1) fetch_in_loops(axis.index, load(origin), body);
     const bool has_before = !before.empty();
     append(each, whole_vectors(row, load(origin), std::move(body), out));
     if (is_constant(overlaps, 0)) {

@@ -78,25 +78,43 @@ private:
     }
     Expr partial_value(const Expr& total) const { return cast(total->type, partial(total)); }
 
-    /// A point's share of the work over `ranges`, added to what is there if `continues`.
-    Block share(const std::vector<Axis>& ranges, const Expr& continues) const {
-        Block block = prefix;
-        Reduction part = reduction;
-        part.axes = ranges;
-        if (split.lane_axis && ranges.size() == 1 && std::ranges::all_of(part.accumulators, is_float_sum)) {
-            // A sweep has too few terms to need compensation.
-            part.axes[0] = {ranges[0].index, index(0), index(most_swept_rows)};
-            append(block, accumulate(part, {ranges[0], index(1), 1, [](Block point) { return point; }}));
-        } else {
-            block.emplace_back(std::move(part));
-        }
-        append_if(block, continues, merge_totals(reduction, [&](const Expr& total) { return partial_value(total); }));
+    Block for_each_total(Callback<Stmt(const Expr& total)> action) const {
+        Block block;
         for (const Accumulator& accumulator : reduction.accumulators)
             append(block, for_each_element(accumulator.total, [&](const std::vector<Expr>& at) {
-                       const Expr total = load(accumulator.total, at);
-                       return Block{Store{partial(total), cast(partial(total)->type, total)}};
+                       return Block{action(load(accumulator.total, at))};
                    }));
         return block;
+    }
+
+    /// A point's share of the work over `ranges`, added to what is there if `continues`.
+    Block share(const std::vector<Axis>& ranges, const Expr& continues) const {
+        Reduction part = reduction;
+        part.axes = ranges;
+        Block work;
+        if (split.lane_axis && std::ranges::none_of(part.accumulators, is_float_sum)) {
+            // Nothing is lost by going on from the last sweep's totals, and a search then has no tie to break.
+            start_positions(part, positions_in(part), boolean(true), ranges[0].begin);
+            append_if(part.start, continues,
+                      for_each_total([&](const Expr& total) { return Store{total, partial_value(total)}; }));
+            work.emplace_back(std::move(part));
+            serialise(work);
+        } else {
+            if (split.lane_axis && ranges.size() == 1 && std::ranges::all_of(part.accumulators, is_float_sum)) {
+                // A sweep has too few terms to need compensation.
+                part.axes[0] = {ranges[0].index, index(0), index(most_swept_rows)};
+                work = accumulate(part, {ranges[0], index(1), 1, [](Block point) { return point; }});
+            } else {
+                work.emplace_back(std::move(part));
+            }
+            append_if(work, continues,
+                      merge_totals(reduction, [&](const Expr& total) { return partial_value(total); }));
+        }
+        work.insert(work.begin(), prefix.begin(), prefix.end());
+        append(work, for_each_total([&](const Expr& total) {
+                   return Store{partial(total), cast(partial(total)->type, total)};
+               }));
+        return work;
     }
 
     Foreach chunks() {

@@ -104,6 +104,10 @@ static inline bool kg_connect(kg_handle* handle) {
 //: kg_is_cpu
 static inline bool kg_is_cpu(const kg_handle* handle) { return KG_CPU_PLANS && handle->is_cpu; }
 
+//: kg_fills_lines
+/* A launcher does not know how wide the device's vectors are. */
+#define kg_fills_lines() false
+
 //: kg_enter kg_leave
 static inline void kg_enter(kg_handle* handle) { handle->may_fault = false; }
 static inline void kg_leave(kg_handle* handle) { (void)handle; }
