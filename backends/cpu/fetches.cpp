@@ -54,6 +54,7 @@ Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr&
     int64_t lines = std::min(fields * footprint.row()->scale, most_lines);
     std::vector<Axis> loops{{part, index(0), index(lines)}};
     std::vector<Expr> indices;
+    Expr exists = boolean(true);
     for (const Span& span : footprint.spans) {
         const Expr point = span.axis == footprint.row()->axis ? origin : span.axis ? load(span.axis) : index(0);
         Expr at = span.start_at(point) + (span.reversed ? span.low : span.high);
@@ -64,10 +65,15 @@ Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr&
             lines *= rows;
             loops.insert(loops.begin(), {local("row", Type::I64), index(0), index(rows)});
             at = span.reversed ? at + loops[0].index : at - loops[0].index;
+            // Short rows are unrolled to the most that there may be.
+            if (!span.axis && !span.inside)
+                exists = both(exists, less(at, footprint.buffer()->dimensions[indices.size()]));
         }
         indices.push_back(at);
     }
-    return loop_over(loops, {prefetch(load(footprint.buffer(), std::move(indices)), soon)});
+    Block fetch;
+    append_if(fetch, exists, {prefetch(load(footprint.buffer(), std::move(indices)), soon)});
+    return loop_over(loops, std::move(fetch));
 }
 
 } // namespace
@@ -102,9 +108,10 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             continue;
         }
         const auto has_rows = [&](const Span& span) { return &span != row && span.low != span.high; };
-        // The processor follows a lone loop along one plain row by itself, but not a short total's masked end.
-        const bool is_plain =
-            fields == 1 && is_lone && !plan.band_axis && std::ranges::none_of(footprint.spans, has_rows);
+        // The processor follows a lone loop along one plain row by itself, but not masked loads, which a C compiler
+        // makes of a choice too, nor a short total's masked end.
+        const bool is_plain = fields == 1 && is_lone && !plan.band_axis &&
+                              std::ranges::none_of(footprint.spans, has_rows) && !has_choices(body);
         if (is_plain && (!is_total || axes.size() == 1)) continue;
         const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
         const Expr distance =

@@ -141,6 +141,10 @@ bool is_transpose(const Foreach& stage) {
     });
 }
 
+bool has_choices(Statements body) {
+    return contains<If>(body) || contains_expr(body, [](const Expr& expr) { return expr->op == Op::Select; });
+}
+
 Stmt prefetch(const Expr& place, bool soon) {
     return Evaluate{intrinsic(soon ? "prefetch_soon" : "prefetch", Type::Void, {unary(Op::Address, place)})};
 }

@@ -56,4 +56,7 @@ ir::Stmt prefetch(const ir::Expr& place, bool soon = false);
 /// Whether running a point twice does no harm.
 bool is_repeatable(ir::Statements body, const ir::VarSet& changing);
 
+/// Whether it has an `if` or a `?:`.
+bool has_choices(ir::Statements body);
+
 } // namespace kgenc::cpu

@@ -201,14 +201,12 @@ void choose_abreast(const Foreach& stage, Plan& plan) {
     const AbreastLoops loops = abreast_loops({&points, 1}, body);
     const auto is_light = [&](const InnerLoop& loop) {
         LaneSteps steps(lane, loop.turn);
-        const bool chooses = contains<If>(loop.turn) ||
-                             contains_expr(loop.turn, [](const Expr& expr) { return expr->op == Op::Select; });
         return cost_of(loop.turn) <= costliest_turn && !contains_expr(loop.turn, [&](const Expr& access) {
                    if (!is_buffer(access->variable) || steps.step(access) == 0) return false;
                    const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
                    const bool waits_for_memory = std::ranges::all_of(stage.axes, is_used) &&
                                                  access->variable->dimensions.size() > stage.axes.size() &&
-                                                 (!chooses || bytes_of(access->variable->type) >= 4);
+                                                 (!has_choices(loop.turn) || bytes_of(access->variable->type) >= 4);
                    return steps.step(access) != 1 || waits_for_memory;
                });
     };
