@@ -56,16 +56,16 @@ int64_t narrowest_read(const Reduction& reduction) {
 }
 
 /// Long rows may all fall in one set of the cache, which matters where a vector takes only a part of each line. Rows
-/// that are read only once can bear to overfill it.
-Split down_many_rows(Split split, std::span<const Axis> rows, const Foreach& stage) {
+/// that are read only once can bear to overfill it. `is_cheap` if the split carries little from row to row.
+Split down_many_rows(Split split, std::span<const Axis> rows, const Foreach& stage, bool is_cheap) {
     constexpr int64_t cache_ways = 8, long_row = 1024;
     const int64_t few_long_rows = split.kind == Split::Kind::Sweeps ? 2 * cache_ways : cache_ways;
     const Axis& row = *std::ranges::find(stage.axes, split.lane_axis, &Axis::index);
-    const Expr stay_cached = either(fills_lines(), less(length_of(row), long_row));
+    const Expr stay_cached = either(is_cheap ? boolean(false) : fills_lines(), less(length_of(row), long_row));
     split.condition = less(select(stay_cached, index(few_rows), index(few_long_rows)), points_of(rows));
-    split.reason =
-        fmt::format("{} has more than {} values, or {} for long rows without AVX-512",
-                    join(rows, " by ", [](const Axis& axis) { return axis.index->name; }), few_rows, few_long_rows);
+    split.reason = fmt::format("{} has more than {} values, or {} for long rows{}",
+                               join(rows, " by ", [](const Axis& axis) { return axis.index->name; }), few_rows,
+                               few_long_rows, is_cheap ? "" : " without AVX-512");
     return split;
 }
 
@@ -86,7 +86,7 @@ Split plan_columns(const Foreach& stage, const Var& lane) {
             !walks_columns(stmt, stage, lane))
             continue;
         return down_many_rows({.kind = has_stages ? Split::Kind::Stages : Split::Kind::Strips, .lane_axis = lane},
-                              axes_of(stmt).first(1), stage);
+                              axes_of(stmt).first(1), stage, false);
     }
     return {};
 }
@@ -154,7 +154,8 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
                                 .reduction = prefix.size(),
                                 .lane_axis = lane,
                                 .bytes = narrowest_read(reduction)},
-                               std::span(reduction.axes).first(counts_all ? reduction.axes.size() : 1), stage);
+                               std::span(reduction.axes).first(counts_all ? reduction.axes.size() : 1), stage,
+ positions_in(reduction).empty());
         if (!positions_in(reduction).empty())
             split.condition = both(
                 split.condition, both(at_least(reduction.axes[0].begin, 0), at_most(reduction.axes[0].end, INT32_MAX)));

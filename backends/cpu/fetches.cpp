@@ -96,6 +96,15 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         if (used != axis.index && ranges.contains(used)) axes.push_back(ranges.at(used));
     const bool is_lone = plan.lane_axes.size() == 1;
     const Footprints footprints(axes, body, Reversed::Held);
+    const auto is_window = [](const Footprint& footprint) {
+        return std::ranges::any_of(footprint.spans, [&](const Span& span) {
+            return &span < footprint.row() ? span.low != span.high : &span == footprint.row() && !span.inside;
+        });
+    };
+    // The processor follows a lone loop along plain rows by itself, but not masked loads: at a window's edges or a
+    // short total's end, or those that a C compiler makes of a choice.
+    const bool is_steady =
+        is_lone && !plan.band_axis && !has_choices(body) && std::ranges::none_of(footprints.all(), is_window);
     for (const Footprint& footprint : footprints.all()) {
         const Span* const row = footprint.row();
         if (!row || row->axis != axis.index || row->reversed || !plan.fetched.contains(footprint.buffer()) ||
@@ -107,11 +116,7 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             append_if(out, fills_lines(), fetch_blocks(footprint, origin, near_bytes));
             continue;
         }
-        const auto has_rows = [&](const Span& span) { return &span != row && span.low != span.high; };
-        // The processor follows a lone loop along one plain row by itself, but not masked loads, which a C compiler
-        // makes of a choice too, nor a short total's masked end.
-        const bool is_plain = fields == 1 && is_lone && !plan.band_axis &&
-                              std::ranges::none_of(footprint.spans, has_rows) && !has_choices(body);
+        const bool is_plain = fields == 1 && is_steady;
         if (is_plain && (!is_total || axes.size() == 1)) continue;
         const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
         const Expr distance =

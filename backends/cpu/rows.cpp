@@ -167,8 +167,9 @@ Block LoopWriter::masked_part(const Row& row, const Axis& reached, const Axis& d
         const Var origin = new_origin(reached, row.is_aligned);
         Block body = ends.ragged().body, each;
         fetch_in_loops(reached.index, load(origin), body, true);
-        if (row.height && !constant_value(row.height)) {
-            each = fetch_ahead(reached, load(origin), ends.interior.body);
+        const bool may_be_narrow = row.height && !constant_value(row.height);
+        if (may_be_narrow || ends.interior.begin) each = fetch_ahead(reached, load(origin), ends.interior.body);
+        if (may_be_narrow) {
             if (const Expr store = first_store({reached.index, load(origin)}, rows_ahead(), ends.interior.body))
                 each.push_back(prefetch(store));
             substitute(each, {{row.band.index, row.band.index + (row.height - row.rows)}});
