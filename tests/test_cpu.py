@@ -116,6 +116,7 @@ def plan_calls():
             call("least_rows", dict(zip("hw", x.shape)), {"x": x.astype("f2", "C")}, at=make("i4", x.shape[1]))
             for x in (ties[:21], ties, np.tile(ties[:, 1:8], (70, 1))[h - 1 :])
         ),
+        call("cross", {"d": 3, "h": h, "w": 150}, {"u": make("i2", 3, h, 150)}, v=make("i4", 3, h, 150)),
         call("least", {"h": 43, "w": 37}, {"x": ties[:43, :37].copy()}, at=make("i8", 43)),
         *(
             call(
@@ -358,6 +359,7 @@ def test_each_pattern_gets_its_plan(kgenc):
         "bins": "a copy of each reduce buffer",
         "filter": "4 vectors go round each loop together",
         "least_rows": "4 vectors go round each loop together",
+        "cross": "strips of y go from plane to plane",
         "resize": "scaled indices come from tables",
         "edges": "no index wraps in 32 bits",
         "runs": "over i, j_run",

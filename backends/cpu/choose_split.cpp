@@ -155,7 +155,7 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
                                 .lane_axis = lane,
                                 .bytes = narrowest_read(reduction)},
                                std::span(reduction.axes).first(counts_all ? reduction.axes.size() : 1), stage,
- positions_in(reduction).empty());
+                               positions_in(reduction).empty());
         if (!positions_in(reduction).empty())
             split.condition = both(
                 split.condition, both(at_least(reduction.axes[0].begin, 0), at_most(reduction.axes[0].end, INT32_MAX)));

@@ -24,6 +24,7 @@ std::string describe(const Plan& plan, const Foreach& stage) {
     text += fmt::format("; vectors along {}{}", join(plan.lane_axes, ", ", name),
                         lane_axis_of(stage, plan) ? "" : " inside each point");
     if (plan.vectors_abreast > 1) text += fmt::format("; {} vectors go round each loop together", plan.vectors_abreast);
+    if (plan.strip_points != 0) text += fmt::format("; strips of {} go from plane to plane", plan.strip_axis->name);
     if (plan.batch) text += "; each pass takes a few points";
     if (!plan.kept_rows.empty()) text += "; each point keeps its rows";
     if (!plan.walked.empty()) text += "; a few elements of each row at a time, transposed";

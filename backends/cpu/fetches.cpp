@@ -61,12 +61,12 @@ Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr&
         const int64_t rows = span.axis ? std::min(span.scale, span.length(1)) : span.length(1);
         if (&span == footprint.row()) {
             at = at + part * lanes / fields;
-        } else if (&span < footprint.row() && rows > 1 && lines * rows <= most_lines) {
+        } else if ((&span < footprint.row() || fields == 1) && rows > 1 && lines * rows <= most_lines) {
             lines *= rows;
             loops.insert(loops.begin(), {local("row", Type::I64), index(0), index(rows)});
             at = span.reversed ? at + loops[0].index : at - loops[0].index;
             // Short rows are unrolled to the most that there may be.
-            if (!span.axis && !span.inside)
+            if (&span < footprint.row() && !span.axis && !span.inside)
                 exists = both(exists, less(at, footprint.buffer()->dimensions[indices.size()]));
         }
         indices.push_back(at);
@@ -111,7 +111,7 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             axis.index != (footprint.written ? plan.last_axis : plan.fetching_axis))
             continue;
         const int64_t fields = fields_of(*footprint.buffer());
-        if (footprint.buffer()->elements() != fields) {
+        if (has_blocked_fields(*footprint.buffer())) {
             // With narrower vectors there are fewer registers too, and the addresses cost more than they gain.
             append_if(out, fills_lines(), fetch_blocks(footprint, origin, near_bytes));
             continue;
@@ -131,23 +131,29 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
     return out;
 }
 
-/// A row that is read backwards, or that data picks, does not follow on from the last one. Nor does a strip of rows.
+/// A row that is read backwards, that data picks, or that is not the next in its buffer does not follow on from the
+/// last one. Nor does a strip of rows.
 Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Block& body) const {
     constexpr int64_t picked_ahead = 4;
     const Axis& rows = ranges.at(plan.row_axis);
     VarSet unknown = changed_variables(body);
     unknown.insert(changing.begin(), changing.end());
-    LaneSteps steps(axis, body);
+    LaneSteps steps(axis, body), down(rows.index, body);
     Block out;
     for (const Expr& access : certain_accesses(body)) {
         if (!mentions(access, {rows.index})) continue;
         const std::span<const Expr> indices = access->indices();
         const bool is_picked = std::ranges::any_of(indices, [](const Expr& at) { return touches_buffers(at); });
-        const bool has_strips = plan.strip_axis == rows.index && plan.fetched.contains(access->variable);
+        const bool has_strips =
+            plan.strip_axis == rows.index && plan.strip_points == 0 && plan.fetched.contains(access->variable);
         Var plane = has_strips && indices.size() > 2 && !is_picked ? scalar_of(indices.end()[-3]) : Var();
         if (!ranges.contains(plane)) plane = {};
-        if (steps.step(access) != (is_picked || plane ? 1 : -1) ||
-            !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
+        const size_t rank = access->variable->dimensions.size();
+        const int64_t slope = rank > 1 ? down.slope(indices[rank - 2]).value_or(1) : 1;
+        const bool skips = (slope < 0 || slope > 1) && plan.fetched.contains(access->variable);
+        const auto step = steps.step(access);
+        const bool is_wanted = is_picked || plane ? step == 1 : step == -1 || (step == 1 && skips);
+        if (!is_wanted || !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
             continue;
         const Expr row = minimum(rows.index + (is_picked ? picked_ahead : 1), rows.end - 1);
         const Expr place = load(access->variable, {indices.begin(), indices.end()});

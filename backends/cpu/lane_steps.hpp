@@ -31,6 +31,10 @@ bool uses_records(ir::Statements body);
 /// Of a record; 1 for any other buffer.
 inline int64_t fields_of(const ir::Variable& buffer) { return has_records(buffer) ? buffer.elements() : 1; }
 
+inline bool has_blocked_fields(const ir::Variable& buffer) {
+    return buffer.layout == ir::Layout::Aosoa && buffer.elements() > 1;
+}
+
 /// In elements, of an access to a row of records, were it to that `column`.
 ir::Expr place_in_row(const ir::Expr& access, ir::Expr column);
 

@@ -34,6 +34,8 @@ struct Plan {
     /// cache.
     ir::Var strip_axis;
     int64_t strip = 0;
+    /// A strip of rows that goes from plane to plane has about so many points, if that is more rows.
+    int64_t strip_points = 0;
     /// Whether a large stage stores past the cache.
     bool may_stream = true;
     /// The rows of its results that a vector stores to.

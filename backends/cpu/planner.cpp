@@ -62,12 +62,31 @@ bool can_band(const Foreach& stage, const VarSet& changing) {
     return cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
 }
 
+/// A cross that reaches into other planes shares few loads among the rows of a band. It goes from plane to plane
+/// instead, with a strip of their rows that stays in the cache.
+bool choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, Plan& plan) {
+    constexpr int64_t strip_bytes = 128 << 10;
+    const std::span<const Axis> axes = stage.axes;
+    const Var& lane = axes.back().index;
+    const auto is_cross = [&](const Footprint& footprint) {
+        return shares_rows(footprint, axes.end()[-2].index, lane) &&
+               shares_rows(footprint, axes.end()[-3].index, lane) && !fills_its_box(footprint, stage.body);
+    };
+    if (axes.size() < 3 || !plan.lane_axes.contains(lane)) return false;
+    const auto cross = std::ranges::find_if(footprints.all(), is_cross);
+    if (cross == footprints.all().end()) return false;
+    plan.strip_axis = axes.end()[-2].index;
+    plan.strip = few_rows;
+    plan.strip_points = strip_bytes / (bytes_of(cross->buffer()->type) * cross->buffer()->elements());
+    return true;
+}
+
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     constexpr int64_t band_bytes = 1024;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
-    const bool may_band = can_band(stage, changing);
+    const bool may_band = !choose_strip_of_planes(stage, footprints, plan) && can_band(stage, changing);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
         if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
@@ -83,8 +102,7 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
                     .band_axis = axis->index,
                     .band_rows = window_rows,
                     .may_stream = streams_in_bands(stage.body)};
-            // A cross gains most along its outermost axis, whose neighbours lie furthest out in the caches.
-            if (fills_its_box(footprint, stage.body)) return;
+            return;
         }
     }
 }
@@ -113,7 +131,8 @@ void choose_sharing_band(const Foreach& stage, const VarSet& changing, Plan& pla
 /// A processor fetches ahead by itself only while a loop is reading, and only along a few rows. So the costliest loop
 /// asks for what no other point has read.
 void choose_fetches(const Foreach& stage, Plan& plan) {
-    constexpr size_t most_streams = 4;
+    constexpr size_t most_streams = 8;
+    constexpr int64_t most_planar_fields = 5;
     int64_t highest = 0;
     const Block whole{stage};
     visit_stmts(whole, [&](const Stmt& stmt) {
@@ -132,8 +151,9 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
                             std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
         const bool is_blocked = buffer.layout == Layout::Aosoa && buffer.elements() <= most_fields;
+        const bool is_planar = buffer.layout == Layout::Soa && buffer.elements() <= most_planar_fields;
         if (is_own && read.contains(access->variable) && !buffer.dimensions.empty() &&
-            (is_blocked || buffer.elements() == fields_of(buffer)))
+            (is_blocked || is_planar || buffer.elements() == fields_of(buffer)))
             plan.fetched.insert(access->variable);
     });
     // Blocks of many fields are worth asking for only where there is much to work out from each.
@@ -141,7 +161,7 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
     int64_t fields = 0;
     for (const Var& buffer : plan.fetched) fields += buffer->elements();
     if (!lane_axis_of(stage, plan) || cost_of(stage.body) < least_cost_a_field * fields)
-        std::erase_if(plan.fetched, [](const Var& buffer) { return buffer->elements() != fields_of(*buffer); });
+        std::erase_if(plan.fetched, [](const Var& buffer) { return has_blocked_fields(*buffer); });
     if (plan.fetched.size() > most_streams) plan.fetched.clear();
     for (const Axis& axis : stage.axes)
         if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
@@ -289,9 +309,11 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_sharing_band(stage, changing, plan);
     choose_fetches(stage, plan);
     choose_abreast(stage, plan);
-    choose_strip(stage, plan);
-    choose_scattered_strip(stage, plan);
-    choose_turned_strip(stage, plan);
+    if (!plan.strip_axis) {
+        choose_strip(stage, plan);
+        choose_scattered_strip(stage, plan);
+        choose_turned_strip(stage, plan);
+    }
     if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
     plan.reads_halves = only_reads(stage, plan);
     plan.irregular = is_irregular(stage);

@@ -95,8 +95,9 @@ private:
         if (split.lane_axis && std::ranges::none_of(part.accumulators, is_float_sum)) {
             // Nothing is lost by going on from the last sweep's totals, and a search then has no tie to break.
             start_positions(part, positions_in(part), boolean(true), ranges[0].begin);
-            append_if(part.start, continues,
-                      for_each_total([&](const Expr& total) { return Store{total, partial_value(total)}; }));
+            append_if(part.start, continues, for_each_total([&](const Expr& total) {
+                          return Store{total, partial_value(total)};
+                      }));
             work.emplace_back(std::move(part));
             serialise(work);
         } else {

@@ -71,8 +71,14 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
             const Expr is_near = less(points_of(std::span(stage.axes).subspan(k + 1)), small_plane);
             least = select(either(is_small, is_near), least, index(plan.band_rows));
         }
-        if (axis.index == plan.strip_axis)
+        if (axis.index == plan.strip_axis && plan.strip_points != 0) {
+            // Strips are narrower where that is needed for enough tasks, so that no row is cut.
+            const std::span<const Axis> axes = stage.axes;
+            least = minimum(length / maximum(wanted / maximum(points_of(axes.first(k)), 1), 1),
+                            maximum(plan.strip_points / maximum(points_of(axes.subspan(k + 1)), 1), plan.strip));
+        } else if (axis.index == plan.strip_axis) {
             least = has_strips_of_rows ? select(is_small, least, index(plan.strip)) : minimum(least, plan.strip);
+        }
         lengths[k] =
             declare_size(host, axis.index->name + "_part", part_length(length, least, index(granule_of(axis, plan))));
         counts[k] = declare_size(host, axis.index->name + "_parts", divide_up(length, lengths[k]));
