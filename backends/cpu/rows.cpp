@@ -105,7 +105,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const Expr is_even =
             equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
         Expr suits =
-            either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) / bytes), is_even);
+            either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) / (bytes * fields_of(*store->variable))), is_even);
         if (row.band.index) {
             const Expr below = first_store(axis, {{row.band.index, start.at(row.band.index) + 1}}, body);
             suits = both(suits, equal(lead_in(below, index(line)), lead_in(store, index(line))));
