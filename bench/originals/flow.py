@@ -278,9 +278,12 @@ class Original:
 
     def call(self) -> Call:
         copies = [(matrix, self.matrix(name)) for name, matrix in self.matrices.items() if is_replaced(name)]
-        restorers = [self.backend.kernel("copy", *pair) for pair in copies]
         run = self.backend.run_kernels
-        return Call(lambda: run(restorers), lambda: run([self.kernel]), self.backend.wait)
+        if self.backend.name == "openmp":
+            restore = functools.partial(put_back, [(matrix.data, copy.data) for matrix, copy in copies])
+        else:
+            restore = functools.partial(run, [self.backend.kernel("copy", *pair) for pair in copies])
+        return Call(restore, lambda: run([self.kernel]), self.backend.wait)
 
     def results(self) -> dict[str, Any]:
         results = {}
@@ -293,6 +296,12 @@ class Original:
         if self.case.original == "reduction":
             results["total"] = self.kernel.retval
         return results
+
+
+def put_back(pairs: list[tuple[Any, Any]]) -> None:
+    """For both sides on a CPU, since how an array was copied decides how much of it the cache holds."""
+    for array, copy in pairs:
+        array.reshape(-1)[:] = copy.reshape(-1)
 
 
 def is_replaced(name: str) -> bool:
@@ -327,7 +336,7 @@ def prepare_ours(
         return to_aosoa(array, 1 if name == "corners" else 2, lanes) if array.ndim > 2 else array
 
     buffers = {name: target.upload(stored(name, array)) for name, array in arrays.items()}
-    saved = {name: buffer.copy() for name, buffer in buffers.items() if is_replaced(name)}
+    saved = [(buffer, buffer.copy()) for name, buffer in buffers.items() if is_replaced(name)]
     arguments = {name: by_value(mesh)[name] for name in case.values}
     if "faces" not in arrays and "face_gradients" not in arrays:
         arguments["elements"] = mesh.elements
@@ -343,20 +352,12 @@ def prepare_ours(
         elif name != "-":
             arguments[name] = buffers[data]
 
-    def restore() -> None:
-        for name, copy in saved.items():
-            if target.name == "cpu":
-                # PyFR copies in blocks. One long memcpy would go past the cache, and leave our inputs the colder.
-                np.positive(copy, out=buffers[name])
-            else:
-                buffers[name].reshape(-1)[:] = copy.reshape(-1)
-
     def difference(expected: dict[str, Any]) -> float:
         pairs = ((target.download(buffers[name]), stored(name, array)) for name, array in expected.items())
         return float(np.max([abs(ours - theirs).max() / abs(theirs).max() for ours, theirs in pairs]))
 
     kernel = getattr(target.load(case.source(mesh, lanes)), case.kernel)
-    return Call(restore, functools.partial(kernel, **arguments), target.wait), difference
+    return Call(functools.partial(put_back, saved), functools.partial(kernel, **arguments), target.wait), difference
 
 
 def main() -> int:
