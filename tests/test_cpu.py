@@ -65,6 +65,7 @@ def plan_calls():
     near_ties = np.outer(
         np.arange(2049, 2149) * 2.0 ** random.integers(-36, 6, 100), [1 - 1e-12, 1, -1 - 1e-12]
     ).ravel()
+    table = make("i4", 256, 21)
     mixed = {"a": make("u1", h, w), "b": make("i2", h, w), "c": make("f2", h, w)}
     return [
         call("mix", plane, mixed, d=make("i1", h, w), e=make("f2", h, w)),
@@ -117,6 +118,8 @@ def plan_calls():
             for x in (ties[:21], ties, np.tile(ties[:, 1:8], (70, 1))[h - 1 :])
         ),
         call("cross", {"d": 3, "h": h, "w": 150}, {"u": make("i2", 3, h, 150)}, v=make("i4", 3, h, 150)),
+        call("bags", {"w": 21, "h": h, "m": 5}, {"table": table, "at": make("u1", h, 5)}, y=make("i4", h, 21)),
+        call("rows", {"w": 21, "h": h}, {"table": table, "at": make("u1", h)}, y=make("i4", h, 21)),
         call("least", {"h": 43, "w": 37}, {"x": ties[:43, :37].copy()}, at=make("i8", 43)),
         *(
             call(

@@ -76,6 +76,36 @@ Block fetch_new_rows(const Footprint& footprint, const Expr& origin, const Expr&
     return loop_over(loops, std::move(fetch));
 }
 
+bool picks_row(const Expr& access) {
+    return std::ranges::any_of(access->indices(), [](const Expr& at) { return touches_buffers(at); });
+}
+
+/// The rows that data will pick in the body's loops a few `rows` on, as in a sum of embeddings. Only a range that all
+/// the points share is known to be safe for others.
+Block fetch_picked_rows(Statements body, const Axis& rows, const Var& axis, const Expr& origin, VarSet unknown) {
+    constexpr int64_t rows_ahead = 2, most_turns = 256;
+    const Substitution ahead{{axis, origin}, {rows.index, minimum(rows.index + rows_ahead, rows.end - 1)}};
+    Block out;
+    for (const Stmt& stmt : body) {
+        const auto* loop = stmt.as<For>();
+        if (!loop || loop->axis.index->type != Type::I64 || jumps_out(loop->body) || !is_plain_range(loop->axis) ||
+            !is_known({&loop->axis, 1}, unknown) || !is_known({&loop->axis, 1}, {axis, rows.index}) ||
+            (loop->step && !constant_value(loop->step)))
+            continue;
+        unknown.erase(loop->axis.index);
+        Block each = fetch_picked_rows(loop->body, rows, axis, origin, unknown);
+        LaneSteps steps(axis, loop->body);
+        for (const Expr& access : certain_accesses(loop->body))
+            if (picks_row(access) && mentions(access, {rows.index}) && steps.step(access) == 1 &&
+                std::ranges::all_of(access->indices(), [&](const Expr& at) { return is_foreseeable(at, unknown); }))
+                each.push_back(prefetch(substitute(load(access->variable, access->operands), ahead)));
+        if (each.empty()) continue;
+        append_if(out, at_most(loop->axis.end - loop->axis.begin, most_turns),
+                  clone({For{loop->axis, std::move(each), loop->step}}));
+    }
+    return out;
+}
+
 } // namespace
 
 /// From the rows of a band to those that come soon after.
@@ -102,7 +132,7 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         });
     };
     // The processor follows a lone loop along plain rows by itself, but not masked loads: at a window's edges or a
-    // short total's end, or those that a C compiler makes of a choice.
+    // short row's end, or those that a C compiler makes of a choice.
     const bool is_steady =
         is_lone && !plan.band_axis && !has_choices(body) && std::ranges::none_of(footprints.all(), is_window);
     for (const Footprint& footprint : footprints.all()) {
@@ -117,7 +147,7 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
             continue;
         }
         const bool is_plain = fields == 1 && is_steady;
-        if (is_plain && (!is_total || axes.size() == 1)) continue;
+        if (is_plain && axes.size() == 1) continue;
         const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
         const Expr distance =
             is_lone ? index(near_bytes * (is_total ? 2 : 1) / bytes)
@@ -126,24 +156,28 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         substitute(fetches, rows_ahead());
         append_if(out, is_plain ? less(whole.end - whole.begin, long_row) : boolean(true), std::move(fetches));
     }
-    if (plan.row_axis && !plan.band_axis && axis.index == plan.fetching_axis)
-        append(out, fetch_next_rows(axis.index, origin, body));
+    append(out, fetch_next_rows(axis.index, origin, body));
     return out;
 }
 
 /// A row that is read backwards, that data picks, or that is not the next in its buffer does not follow on from the
 /// last one. Nor does a strip of rows.
 Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Block& body) const {
-    constexpr int64_t picked_ahead = 4;
+    constexpr int64_t short_row = 512, short_rows_ahead = 16, long_rows_ahead = 4;
+    if (!plan.row_axis || plan.band_axis || axis != plan.fetching_axis) return {};
     const Axis& rows = ranges.at(plan.row_axis);
     VarSet unknown = changed_variables(body);
     unknown.insert(changing.begin(), changing.end());
     LaneSteps steps(axis, body), down(rows.index, body);
+    const Axis& whole = ranges.at(axis);
+    const Expr picked_ahead =
+        select(less(whole.end - whole.begin, short_row), index(short_rows_ahead), index(long_rows_ahead));
     Block out;
+    append_if(out, is_large, fetch_picked_rows(body, rows, axis, origin, unknown));
     for (const Expr& access : certain_accesses(body)) {
         if (!mentions(access, {rows.index})) continue;
         const std::span<const Expr> indices = access->indices();
-        const bool is_picked = std::ranges::any_of(indices, [](const Expr& at) { return touches_buffers(at); });
+        const bool is_picked = picks_row(access);
         const bool has_strips =
             plan.strip_axis == rows.index && plan.strip_points == 0 && plan.fetched.contains(access->variable);
         Var plane = has_strips && indices.size() > 2 && !is_picked ? scalar_of(indices.end()[-3]) : Var();
@@ -155,7 +189,7 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
         const bool is_wanted = is_picked || plane ? step == 1 : step == -1 || (step == 1 && skips);
         if (!is_wanted || !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
             continue;
-        const Expr row = minimum(rows.index + (is_picked ? picked_ahead : 1), rows.end - 1);
+        const Expr row = minimum(rows.index + (is_picked ? picked_ahead : index(1)), rows.end - 1);
         const Expr place = load(access->variable, {indices.begin(), indices.end()});
         out.push_back(plane ? prefetch(substitute(place, {{axis, origin}, {plane, plane + 1}}), true)
                             : prefetch(substitute(place, {{axis, origin}, {rows.index, row}})));

@@ -1,6 +1,7 @@
 #include "backends/cpu/flat_channels.hpp"
 
 #include "backends/cpu/interior.hpp"
+#include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -94,6 +95,8 @@ Foreach edges_of(Foreach stage, const Axis& inner) {
 
 std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     constexpr int64_t costliest_point = 400, widest_window = 7, most_channels = 32, most_shuffled_bytes = 48;
+    // Pixels that lie apart are gathered, which is slower than a masked vector for each of any but the smallest.
+    constexpr int64_t most_gathered_bytes = 5;
     if (stage.axes.size() < 3 || contains_open_loop(stage.body) || cost_of(stage.body) > costliest_point ||
         !reduce_buffers(stage.body).empty() || !is_known(stage.axes, indices_of(stage.axes)))
         return {};
@@ -117,11 +120,14 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     rewrite_exprs(body, [&](const Expr& expr) { return flattener.flattened(expr, form); });
     int64_t longest = most_channels;
     bool is_suited = true;
+    LaneSteps steps(pixels->index, body);
     visit_accesses(body, [&](const Expr& access, bool written) {
         if (!is_buffer(access->variable) || form.buffers.contains(access->variable)) return;
         is_suited = is_suited && !written && access->variable->extents.empty() && access->access.unproved == 0;
         if (mentions(access, {pixels->index})) form.shuffled = pixels->index;
-        longest = std::min<int64_t>(longest, most_shuffled_bytes / bytes_of(access->type));
+        const bool skips = std::ranges::any_of(access->indices(), [&](const Expr& at) { return steps.slope(at) > 1; });
+        longest = std::clamp<int64_t>((skips ? most_gathered_bytes : most_shuffled_bytes) / bytes_of(access->type), 1,
+                                      longest);
     });
     if (!is_suited || form.buffers.empty()) return {};
     substitute(body, {{pixels->index, element / channels.end}, {channels.index, element % channels.end}});

@@ -86,7 +86,8 @@ private:
     // rows.cpp
     std::vector<ir::Axis> whole_axes(const Row& row) const;
     ir::Block vectors_abreast(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body);
-    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block body, ir::Block& before);
+    ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block fetches, ir::Block body,
+                            ir::Block& before);
     ir::Axis whole_part(const Row& row, ir::Block body, ir::Block& out);
     ir::Axis between_masked(const ir::Axis& inner, const ir::Axis& reached, ir::Block& out) const;
     ir::Block masked_part(const Row& row, const ir::Axis& reached, const ir::Axis& done, const Ends& ends);

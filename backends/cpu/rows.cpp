@@ -56,7 +56,7 @@ Block LoopWriter::vectors_abreast(const Axis& axis, const Expr& origin, const Bl
 }
 
 /// For the vector of each row that starts at `origin`. What the row's first vector needs goes in `before`.
-Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, Block& before) {
+Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block fetches, Block body, Block& before) {
     constexpr int64_t stores_ahead = 512;
     const Var step = row.band.index ? local("d" + row.band.index->name, Type::I64) : Var();
     const auto in_each_row = [&](Block each) -> Block {
@@ -70,7 +70,7 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block body, 
     Block out;
     // Asking several times for each line of each row costs more than it gains.
     const Expr asks = row.band.index ? fills_lines() : boolean(true);
-    append_if(out, asks, in_each_row(fetch_ahead(row.axis, origin, body)));
+    append_if(out, asks, in_each_row(std::move(fetches)));
     const Expr store =
         row.is_aligned ? Expr() : first_store({row.axis.index, origin + stores_ahead}, rows_ahead(), body);
     if (store) append_if(out, both(fetches_for_stores(), fills_lines()), in_each_row({prefetch(store)}));
@@ -104,8 +104,9 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
         const Expr is_even =
             equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
-        Expr suits =
-            either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) / (bytes * fields_of(*store->variable))), is_even);
+        Expr suits = either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) /
+                                                      (bytes * fields_of(*store->variable))),
+                            is_even);
         if (row.band.index) {
             const Expr below = first_store(axis, {{row.band.index, start.at(row.band.index) + 1}}, body);
             suits = both(suits, equal(lead_in(below, index(line)), lead_in(store, index(line))));
@@ -123,6 +124,8 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     const Expr last = declare(out, name + "_last", select(is_whole, first + whole_multiples(end - first, unit), first));
 
     const Var origin = new_origin(axis, row.is_aligned);
+    // This comes first, as a row that data picks is no longer seen once its index has been copied.
+    Block fetches = plan.vectors_abreast > 1 ? Block{} : fetch_ahead(axis, load(origin), body);
     Block before = read_once_a_row(body, whole_axes(row), changing, !setting.streams), each;
     if (!is_constant(is_safe, 1)) {
         // The masked vectors, which check each access, take over from here.
@@ -131,7 +134,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     }
     if (plan.vectors_abreast == 1) fetch_in_loops(axis.index, load(origin), body);
     const bool has_before = !before.empty();
-    append(each, whole_vectors(row, load(origin), std::move(body), out));
+    append(each, whole_vectors(row, load(origin), std::move(fetches), std::move(body), out));
     if (is_constant(overlaps, 0)) {
         before.emplace_back(For{{origin, first, last}, std::move(each), run});
     } else {
@@ -167,9 +170,10 @@ Block LoopWriter::masked_part(const Row& row, const Axis& reached, const Axis& d
         const Var origin = new_origin(reached, row.is_aligned);
         Block body = ends.ragged().body, each;
         fetch_in_loops(reached.index, load(origin), body, true);
-        const bool may_be_narrow = row.height && !constant_value(row.height);
-        if (may_be_narrow || ends.interior.begin) each = fetch_ahead(reached, load(origin), ends.interior.body);
-        if (may_be_narrow) {
+        each = fetch_ahead(reached, load(origin), ends.interior.body);
+        // A masked load waits for the line of its last lane too, even if that is not active.
+        append(each, fetch_next_rows(reached.index, origin + lanes() - 1, ends.interior.body));
+        if (row.height && !constant_value(row.height)) {
             if (const Expr store = first_store({reached.index, load(origin)}, rows_ahead(), ends.interior.body))
                 each.push_back(prefetch(store));
             substitute(each, {{row.band.index, row.band.index + (row.height - row.rows)}});
