@@ -65,6 +65,8 @@ def plan_calls():
     near_ties = np.outer(
         np.arange(2049, 2149) * 2.0 ** random.integers(-36, 6, 100), [1 - 1e-12, 1, -1 - 1e-12]
     ).ravel()
+    # Each task turns this into rows that are long enough to stream, though they straddle lines.
+    narrow = make("f4", 16411, 19)
     table = make("i4", 256, 21)
     mixed = {"a": make("u1", h, w), "b": make("i2", h, w), "c": make("f2", h, w)}
     return [
@@ -109,6 +111,7 @@ def plan_calls():
         call("scan", {"h": 35, "w": n}, {"x": make("i4", 35, n)}, y=make("i4", 35, n), last=make("i4", n)),
         call("below_best", plane, {"x": make("i1", h, w)}, y=make("i4", h, w)),
         known("contrast", {"src": tall}, dst=np.ptp(boxes, axis=(2, 3))),
+        known("rotate", {"a": narrow}, b=np.rot90(narrow).copy()),
         known("levels", {"x": image}, sums=sums),
         call("swap", {"a": 5, "b": h, "c": 9}, {"x": make("i4", 5, h, 9)}, y=make("i4", h, 5, 9)),
         call("least", plane, {"x": ties}, at=make("i8", h)),

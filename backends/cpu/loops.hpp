@@ -105,7 +105,8 @@ private:
                          const ir::Var& step, ir::Block fetches, ir::Block& body, const ir::Expr& points = {});
     ir::Block masked_squares(const ir::Axis& band, const ir::Axis& row, ir::Block body);
     ir::Block square(const ir::Axis& band, const ir::Axis& row, const ir::Expr& first_row, const ir::Expr& origin,
-                     ir::Block fetches, ir::Block body);
+                     ir::Block fetches, ir::Block body,
+                     ir::Callback<void(ir::Block& body, const ir::Var& step)> adapt_store);
     ir::Block squares(const ir::Var& plane, const ir::Axis& band, const ir::Axis& row, const ir::Block& body);
 
     // lane_totals.cpp

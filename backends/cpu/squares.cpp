@@ -2,6 +2,7 @@
 #include "backends/cpu/loops.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
+#include "backends/cpu/skewed_rows.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
@@ -52,7 +53,7 @@ Block LoopWriter::turn_reads(const Axis& band, const Var& row, const Expr& first
 
 /// The `fetches` run once for every few rows, when memory has least else to fetch.
 Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_row, const Expr& origin, Block fetches,
-                         Block body) {
+                         Block body, Callback<void(Block& body, const Var& step)> adapt_store) {
     constexpr int64_t costliest_unrolled = 8;
     const Var step = local("d" + band.index->name, Type::I64);
     const Expr streams = setting.streams ? setting.streams : boolean(false);
@@ -77,6 +78,7 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
     const bool unroll = cost_of(body) <= costliest_unrolled && !contains_expr(body, [](const Expr& expr) {
                             return expr->variable && expr->variable->rank() > 0 && bytes_of(expr->type) < 4;
                         });
+    adapt_store(body, step);
     append(each, at_lanes(row, origin, {}, body));
     out.emplace_back(For{.axis = {step, index(0), lanes()}, .body = std::move(each), .unroll = unroll});
     return out;
@@ -122,11 +124,24 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
     };
     std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
     const auto store_in = [&](const Expr& at) { return first_store(row, {{band.index, at}}, body); };
-    const Expr store = store_in(band.begin), lead = lead_along(row, store);
-    if (store)
-        stream_if(both(equal(lead_in(store, aligning(store)), lead),
-                       equal(lead_in(store_in(band.begin + 1), aligning(store)), lead)),
-                  out);
+    const Expr store = store_in(band.begin);
+    const int64_t most_rows = 2 * plan.band_part;
+    Expr lead = lead_along(row, store), is_skewed = boolean(false);
+    Var kept;
+    if (store) {
+        const Expr is_even = named(out, "is_even",
+                                   both(equal(lead_in(store, aligning(store)), lead),
+                                        equal(lead_in(store_in(band.begin + 1), aligning(store)), lead)));
+        if (const Expr suits = may_repeat ? suits_skewing(band, row, body, most_rows, setting) : is_skewed;
+            !is_constant(suits, 0)) {
+            is_skewed = declare(out, "is_skewed", both(both(can_stream(), negation(is_even)), suits));
+            lead = declare(out, "lead", select(is_skewed, index(0), lead));
+            // The first and last squares of the band may reach outside it.
+            kept = local("kept", store->type, {most_rows + 2 * widest_register / bytes_of(store->type)});
+            out.emplace_back(Declare{.variable = kept, .zeroed = false});
+        }
+        stream_if(either(is_even, is_skewed), out);
+    }
     const Expr band_lead = lead_along(
         band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
 
@@ -152,8 +167,15 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
     const Expr first_row =
         declare(each, band.index->name + "0", minimum(maximum(next_row, band.begin), band_end - lanes()));
     const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));
+    const auto skew = [&](Block& point, const Var& step) {
+        if (!kept) return;
+        skew_store(point, band.index, row,
+                   {is_skewed, load(kept, {next_row - band.begin + lanes() + step}),
+                    lead_in(store_in(load(band.index)), lanes()), load(next)},
+                   setting);
+    };
     append(each, square(band, row, first_row, origin,
-                        fetch_strip(reads, band, row.index, first_ahead, along_ahead, across_ahead), body));
+                        fetch_strip(reads, band, row.index, first_ahead, along_ahead, across_ahead), body, skew));
     const For along{{next, load(first), minimum(first + strip, row_end)}, std::move(each), lanes()};
     each_strip.emplace_back(
         For{{next_row, select(less(0, band_lead), band.begin + band_lead - lanes(), band.begin), band_end},

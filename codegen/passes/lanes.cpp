@@ -39,6 +39,10 @@ Expr fills_lines() { return intrinsic("fills_lines", Type::Bool, {}); }
 
 Expr edge_reach(const Expr& length) { return intrinsic("edge_reach", Type::I64, {length}); }
 
+Expr slide_lanes(const Expr& first, const Expr& second, const Expr& distance) {
+    return intrinsic("slide", first->type, {first, second, cast(Type::U32, distance)});
+}
+
 Stmt transpose_lanes(const Var& array) { return Evaluate{intrinsic("transpose", Type::Void, {reference(array)})}; }
 
 std::optional<LaneCode> vectorise(const Block& block, const LaneSetting& setting, int least_bytes,

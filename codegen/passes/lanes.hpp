@@ -4,7 +4,7 @@
 // The input is code for one lane, much as a GPU kernel is code for one thread: whatever depends on the lane's index
 // becomes a vector, and the rest stays as it is. Branches and loops that differ between lanes become masks, and what
 // has no vector form is done a lane at a time, so any code can be taken. Lanes work together through Shuffle,
-// `one_lane` and `transpose_lanes`, where all of them arrive.
+// `one_lane`, `slide_lanes` and `transpose_lanes`, where all of them arrive.
 //
 // All values of a block have lanes of one size. A narrower value lies in the low bytes of its lane, and a wider integer
 // keeps only its low bytes, which serves wherever its range shows that nothing is lost. The output calls the routines
@@ -58,6 +58,8 @@ Expr has_masks();
 Expr fills_lines();
 /// For a row of that length. It is 0 without masks.
 Expr edge_reach(const Expr& length);
+/// What lane `distance` further on has, where the lanes of `second` follow those of `first`. Both vary.
+Expr slide_lanes(const Expr& first, const Expr& second, const Expr& distance);
 /// Exchanges element k of lane l with element l of lane k, in a local array.
 Stmt transpose_lanes(const Var& array);
 

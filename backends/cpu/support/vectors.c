@@ -135,6 +135,11 @@ KG_INLINE kg_uWIDTHv kg_swap_uWIDTHv(kg_uWIDTHv x, uint32_t distance) {
     return kg_pick_uWIDTHv(x, x, kg_indices_uWIDTHv() ^ (uintWIDTH_t)distance);
 }
 
+//: kg_slide_uWIDTHv; WIDTH=32|64
+KG_INLINE kg_uWIDTHv kg_slide_uWIDTHv(kg_uWIDTHv a, kg_uWIDTHv b, uint32_t distance) {
+    return kg_pick_uWIDTHv(a, b, kg_indices_uWIDTHv() + (uintWIDTH_t)distance);
+}
+
 //: kg_reverse_TAG; TAG,BITS=u8v,u8v|u8h,u8h|u8q,u8q|u8e,u8e|u16v,u16v|u16h,u16h|u16q,u16q|u32v,u32v|u32h,u32h|
 // u64v,u64v|f32v,u32v|f32h,u32h|f64v,u64v
 KG_INLINE kg_TAG kg_reverse_TAG(kg_TAG x) { return (kg_TAG)kg_pick_BITS((kg_BITS)x, (kg_BITS)x, ~kg_indices_BITS()); }

@@ -31,7 +31,8 @@ Expr Vectoriser::at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
 }
 
 Expr Vectoriser::operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
-    if (expr->op == Op::Reference || expr->op == Op::Shuffle) throw TooWide{};
+    if (expr->op == Op::Reference || expr->op == Op::Shuffle || (expr->op == Op::Intrinsic && expr->text == "slide"))
+        throw TooWide{};
     if (expr->op == Op::Intrinsic && expr->text == "each_lane") return at_lane(expr->operands[0], lane, is_certain);
     if (expr->op == Op::Intrinsic && expr->text == "at_edge")
         return extract(expr->type, read_edge(expr), lane, is_signed(expr->type));
