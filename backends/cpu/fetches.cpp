@@ -4,6 +4,7 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/ir/layout.hpp"
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
@@ -21,6 +22,23 @@ bool is_foreseeable(const Expr& at, const VarSet& changing) {
                (is_buffer(part->variable) && (part->access.unproved != 0 || bytes_of(part->type) > 4));
     };
     return !mentions(at, changing) && !can_fault(at) && !contains(at, is_risky);
+}
+
+/// Whether an access's indices can be worked out for any of the `rows`. That they are in range for this one may follow
+/// from a condition around it.
+bool is_foreseeable(const Expr& access, const Axis& rows, const VarSet& changing) {
+    const auto may_stray = [&](const Expr& part) {
+        if (is_division(part->op)) return mentions(part->operands[1], {rows.index});
+        if (!part->variable || part->operands.empty()) return false;
+        const std::vector<Expr> shape = shape_of(*part->variable);
+        for (size_t k = 0; k < part->operands.size(); k++)
+            if (mentions(part->operands[k], {rows.index}) &&
+                (k >= shape.size() || !is_plainly_inside(part->operands[k], shape[k], {&rows, 1})))
+                return true;
+        return false;
+    };
+    return std::ranges::all_of(
+        access->indices(), [&](const Expr& at) { return is_foreseeable(at, changing) && !contains(at, may_stray); });
 }
 
 /// Whether its length can be worked out once more, at no risk.
@@ -97,7 +115,7 @@ Block fetch_picked_rows(Statements body, const Axis& rows, const Var& axis, cons
         LaneSteps steps(axis, loop->body);
         for (const Expr& access : certain_accesses(loop->body))
             if (picks_row(access) && mentions(access, {rows.index}) && steps.step(access) == 1 &&
-                std::ranges::all_of(access->indices(), [&](const Expr& at) { return is_foreseeable(at, unknown); }))
+                is_foreseeable(access, rows, unknown))
                 each.push_back(prefetch(substitute(load(access->variable, access->operands), ahead)));
         if (each.empty()) continue;
         append_if(out, at_most(loop->axis.end - loop->axis.begin, most_turns),
@@ -187,8 +205,7 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
         const bool skips = (slope < 0 || slope > 1) && plan.fetched.contains(access->variable);
         const auto step = steps.step(access);
         const bool is_wanted = is_picked || plane ? step == 1 : step == -1 || (step == 1 && skips);
-        if (!is_wanted || !std::ranges::all_of(indices, [&](const Expr& at) { return is_foreseeable(at, unknown); }))
-            continue;
+        if (!is_wanted || !is_foreseeable(access, rows, unknown)) continue;
         const Expr row = minimum(rows.index + (is_picked ? picked_ahead : index(1)), rows.end - 1);
         const Expr place = load(access->variable, {indices.begin(), indices.end()});
         out.push_back(plane ? prefetch(substitute(place, {{axis, origin}, {plane, plane + 1}}), true)
