@@ -78,6 +78,8 @@ def test_a_kernel_that_cannot_be_tested_does_not_pass(kgenc, folder):
     assert "FAIL  far: no valid inputs" in report
     assert "FAIL  racy: no valid inputs" in report and "broke a promise" in report
     assert "FAIL  noise on opencl: no result could be judged" in report
+    (folder / "empty.kg").write_text("kernel k(in i32 x(m), out i32 y(n)) { y = m > 0 ? x(0) : 0; }")
+    assert "is empty in every case" in kgenc("test", "empty.kg", "m=0", "-t", "interp", status=1).stdout
     kgenc("test", "hard.kg", "far", "kind=[1000, 1001]", "-t", "interp")
     assert "did you mean 'kind'" in kgenc("test", "hard.kg", "knid=1", status=1).stderr
 

@@ -83,7 +83,10 @@ private:
             if (is_safe(*trial) && !(failure && error_seen))
                 for (size_t k = 0; k < devices.size(); k++) test_on(*devices[k], *trial, report.devices[k]);
             if (!failure) {
-                report.valid_cases += has_elements(trial->reference.before) || all_sizes_are_given() ? 1 : 0;
+                if (has_elements(trial->reference.before) || all_sizes_are_given())
+                    report.valid_cases++;
+                else if (report.obstacle.empty())
+                    report.obstacle = "a buffer that the kernel uses is empty in every case that ran";
                 return true;
             }
             report.obstacle = to_text(*failure, kernel);
