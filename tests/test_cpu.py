@@ -123,6 +123,9 @@ def plan_calls():
         call("cross", {"d": 3, "h": h, "w": 150}, {"u": make("i2", 3, h, 150)}, v=make("i4", 3, h, 150)),
         call("bags", {"w": 21, "h": h, "m": 5}, {"table": table, "at": make("u1", h, 5)}, y=make("i4", h, 21)),
         call("rows", {"w": 21, "h": h}, {"table": table, "at": make("u1", h)}, y=make("i4", h, 21)),
+        call(
+            "pair_totals", {"h": n, "w": 3}, {"v": make("i2", n, 3, 2), "gain": make("i1", n, 3)}, totals=make("i4", 3)
+        ),
         call("least", {"h": 43, "w": 37}, {"x": ties[:43, :37].copy()}, at=make("i8", 43)),
         *(
             call(

@@ -23,7 +23,6 @@ public:
         const Var row = local("row", Type::I64), column = local("column", Type::I64);
         const Var rows = size("rows"), height = size("height"), width = size("width");
         Reduction wide = read_at({load(row), load(column)}, load(height), load(width));
-        for (const auto& [alias, buffer] : result.buffers) result.row_strides[alias] = width;
         if (result.buffers.empty() || intersect(free_variables(wide.body), indices_of(axes))) return {};
         // A row of even a few wider elements is quick as it is.
         const int64_t bytes = bytes_of(result.buffers.begin()->first->type);
@@ -34,6 +33,11 @@ public:
         for (const Axis& axis : whole.axes) count = size_product(count, axis.end);
         result.sizes = {Declare{rows, count}, Declare{height, rows / joined_rows},
                         Declare{width, minimum(columns.end, most) * joined_rows}};
+        for (const auto& [alias, buffer] : result.buffers) {
+            const bool has_fields = buffer->elements() > 1;
+            const Var stride = result.row_strides[alias] = has_fields ? size(buffer->name + "_width") : width;
+            if (has_fields) result.sizes.emplace_back(Declare{stride, width * buffer->elements()});
+        }
         result.is_valid = both(result.is_valid, both(at_most(columns.end, most), at_least(rows, least_rows)));
         wide.axes = {{row, index(0), load(height)}};
         result.stage = {stage.axes, {wide}};
