@@ -64,7 +64,7 @@ bool can_band(const Foreach& stage, const VarSet& changing) {
 
 /// A cross that reaches into other planes shares few loads among the rows of a band. It goes from plane to plane
 /// instead, with a strip of their rows that stays in the cache.
-bool choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, Plan& plan) {
+void choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, Plan& plan) {
     constexpr int64_t strip_bytes = 128 << 10;
     const std::span<const Axis> axes = stage.axes;
     const Var& lane = axes.back().index;
@@ -72,13 +72,12 @@ bool choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, 
         return shares_rows(footprint, axes.end()[-2].index, lane) &&
                shares_rows(footprint, axes.end()[-3].index, lane) && !fills_its_box(footprint, stage.body);
     };
-    if (axes.size() < 3 || !plan.lane_axes.contains(lane)) return false;
+    if (axes.size() < 3 || !plan.lane_axes.contains(lane)) return;
     const auto cross = std::ranges::find_if(footprints.all(), is_cross);
-    if (cross == footprints.all().end()) return false;
+    if (cross == footprints.all().end()) return;
     plan.strip_axis = axes.end()[-2].index;
     plan.strip = few_rows;
     plan.strip_points = strip_bytes / (bytes_of(cross->buffer()->type) * cross->buffer()->elements());
-    return true;
 }
 
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
@@ -86,7 +85,8 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
-    const bool may_band = !choose_strip_of_planes(stage, footprints, plan) && can_band(stage, changing);
+    choose_strip_of_planes(stage, footprints, plan);
+    const bool may_band = !plan.strip_axis && can_band(stage, changing);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
         if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
@@ -221,12 +221,13 @@ void choose_abreast(const Foreach& stage, Plan& plan) {
     const AbreastLoops loops = abreast_loops({&points, 1}, body);
     const auto is_light = [&](const InnerLoop& loop) {
         LaneSteps steps(lane, loop.turn);
+        const bool searches = has_choices(loop.turn);
         return cost_of(loop.turn) <= costliest_turn && !contains_expr(loop.turn, [&](const Expr& access) {
                    if (!is_buffer(access->variable) || steps.step(access) == 0) return false;
                    const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
                    const bool waits_for_memory = std::ranges::all_of(stage.axes, is_used) &&
                                                  access->variable->dimensions.size() > stage.axes.size() &&
-                                                 (!has_choices(loop.turn) || bytes_of(access->variable->type) >= 4);
+                                                 (!searches || bytes_of(access->variable->type) >= 4);
                    return steps.step(access) != 1 || waits_for_memory;
                });
     };

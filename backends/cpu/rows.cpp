@@ -65,7 +65,6 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block fetche
         Renaming renaming{{row.band.index, bounded_index(ranges.at(row.band.index))}};
         return clone({For{.axis = {step, index(0), row.rows}, .body = std::move(each), .unroll = true}}, renaming);
     };
-    if (plan.vectors_abreast > 1) return vectors_abreast(row.axis, origin, body);
     // A branch between a band's rows would keep the C compiler from sharing their work.
     Block out;
     // Asking several times for each line of each row costs more than it gains.
@@ -132,9 +131,13 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});
         each.emplace_back(If{any_lane(is_unsafe), {Store{last, load(origin)}, Break{}}});
     }
-    if (plan.vectors_abreast == 1) fetch_in_loops(axis.index, load(origin), body);
     const bool has_before = !before.empty();
-    append(each, whole_vectors(row, load(origin), std::move(fetches), std::move(body), out));
+    if (plan.vectors_abreast > 1) {
+        append(each, vectors_abreast(axis, load(origin), body));
+    } else {
+        fetch_in_loops(axis.index, load(origin), body);
+        append(each, whole_vectors(row, load(origin), std::move(fetches), std::move(body), out));
+    }
     if (is_constant(overlaps, 0)) {
         before.emplace_back(For{{origin, first, last}, std::move(each), run});
     } else {

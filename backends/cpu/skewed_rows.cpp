@@ -35,17 +35,17 @@ void skew_store(Block& body, const Var& band, const Axis& row, const SkewedSquar
     const Expr lanes = load(setting.count), value = declare(body, "value", each_lane(store.value, setting));
     Block skewed;
     const Expr lead = declare(skewed, "lead", square.lead);
-    const Expr squares_end = row.begin + exact(Op::BitAnd, row.end - row.begin, 0 - lanes);
     const Expr line = substitute(store.target, {{row.index, row.index + (lead - lanes)}});
-    skewed.emplace_back(If{both(less(row.begin, square.start), less(square.start, squares_end)),
+    skewed.emplace_back(If{both(less(row.begin, square.start), less(square.start, square.whole_end)),
                            {Store{line, slide_lanes(square.kept, value, lead)}}});
     skewed.emplace_back(Store{square.kept, value});
     // A row's ends go through the cache.
     const Substitution next_end{
         {band, band + lanes},
         {row.index, select(equal(square.start, row.begin), row.begin, minimum(square.start + lanes, row.end) - 1)}};
-    const Expr is_left = either(less(row.index, row.begin + lead), at_least(row.index, squares_end + (lead - lanes)));
-    skewed.emplace_back(If{either(equal(square.start, row.begin), at_least(square.start + lanes, squares_end)),
+    const Expr is_left =
+        either(less(row.index, row.begin + lead), at_least(row.index, square.whole_end + (lead - lanes)));
+    skewed.emplace_back(If{either(equal(square.start, row.begin), at_least(square.start + lanes, square.whole_end)),
                            {prefetch(substitute(store.target, next_end)), If{is_left, {Store{store.target, value}}}}});
     body.emplace_back(If{square.is_skewed, std::move(skewed), {Store{store.target, value}}});
 }

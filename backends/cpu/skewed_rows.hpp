@@ -12,9 +12,10 @@ ir::Expr suits_skewing(const ir::Axis& band, const ir::Axis& row, const ir::Bloc
 /// Where a square lies in its rows.
 struct SkewedSquare {
     ir::Expr is_skewed;
-    ir::Expr kept;  ///< the place of the current row's last vector
-    ir::Expr lead;  ///< the points before the current row's first whole line
-    ir::Expr start; ///< of the square, before it is moved back to end with the row
+    ir::Expr kept;      ///< the place of the current row's last vector
+    ir::Expr lead;      ///< the points before the current row's first whole line
+    ir::Expr start;     ///< of the square, before it is moved back to end with the row
+    ir::Expr whole_end; ///< of the squares that need not be moved back
 };
 
 /// Rewrites the last statement of the body that `suits_skewing` accepted.

@@ -171,7 +171,8 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
         if (!kept) return;
         skew_store(point, band.index, row,
                    {is_skewed, load(kept, {next_row - band.begin + lanes() + step}),
-                    lead_in(store_in(load(band.index)), lanes()), load(next)},
+                    lead_in(store_in(load(band.index)), lanes()), load(next),
+                    row.begin + whole_multiples(row.end - row.begin, lanes())},
                    setting);
     };
     append(each, square(band, row, first_row, origin,
