@@ -26,9 +26,9 @@ std::string tile_text(const Tiling& tiling, std::span<const Axis> axes) {
     return text;
 }
 
-int64_t most_keepers(const Plan& plan) {
-    return std::max(plan.group, plan.most_lanes) / (plan.along_ranges ? 1 : least_columns);
-}
+int64_t most_threads(const Plan& plan) { return std::max(plan.group, plan.most_lanes); }
+
+int64_t most_keepers(const Plan& plan) { return most_threads(plan) / (plan.along_ranges ? 1 : least_columns); }
 
 std::string work_text(const Plan& plan, const Foreach& stage) {
     const auto names = [](const auto& variables) {
@@ -86,7 +86,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}",
                            (plan.slices == 0 ? "" : "a slice of ") + names(plan.buffers),
                            tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
-    case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.group);
+    case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", most_threads(plan));
     case Schedule::Kept:
         return fmt::format("a team of 1 to {} threads keeps its {} of {} in registers", most_keepers(plan),
                            plan.along_ranges ? "row" : "column", names(kept));
@@ -131,6 +131,8 @@ std::string condition_text(const Plan& plan) {
                                     held_bytes / least_short_rows));
     if (plan.suits == Suits::ManyTiles)
         parts.push_back(fmt::format("there is a tile for every {} of the device's threads", plan.threshold));
+    if (plan.suits == Suits::CachedRows)
+        parts.push_back(fmt::format("rows have at most {} points, or fewer if there are few rows", plan.threshold));
     if (plan.suits == Suits::LongRanges) parts.push_back(fmt::format("a range is longer than {}", plan.threshold));
     if (plan.suits == Suits::FewThreads || plan.suits == Suits::FewPoints)
         parts.emplace_back("the points cannot fill the device");

@@ -28,7 +28,6 @@ Expr points_past_aligned(const Expr& place) {
 Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launch, Statements body, Block* device)
     : tiling(tiling), launch(launch), on_host(device == nullptr), count(index(1)) {
     if (tiling.aligns_to && !launch.is_twin) find_slack(axes, body);
-    if (tiling.aligned_row && !launch.is_twin && on_host) find_range_slack(axes[0]);
     if (tiling.lead != 0) slack = index(tiling.lead);
     const auto work_out = [&](const std::string& name, const Expr& value) {
         return on_host ? launch.count(name, value) : named(*device, name, value);
@@ -79,15 +78,25 @@ void Grid::find_slack(std::span<const Axis> axes, Statements body) {
     slack = launch.size("slack", select(is_aligned, index(0), index(points - 1)));
 }
 
-void Grid::find_range_slack(const Axis& axis) {
-    constexpr int64_t long_row = 256;
-    const Var& buffer = tiling.aligned_row->variable;
-    const int64_t points = tiling.points();
-    Expr strides = index(0);
-    for (size_t k = 0; k + 1 < buffer->dimensions.size(); k++)
-        strides = exact(Op::BitOr, strides, offset_along(buffer, k, index(1)));
-    const Expr gains = both(unequal(strides % points, 0), at_least(axis.end, long_row * points));
-    slack = launch.size("slack", select(gains, index(points - 1), index(0)));
+void Grid::peel(Block& device) {
+    const Side& side = sides[0];
+    const std::string& name = side.axis.index->name;
+    const Expr length = launch.count(name + "_length", length_of(side.axis));
+    const Expr skew = tiling.aligned_row ? unary(Op::Offset, tiling.aligned_row) : index(0);
+    head = declare_count(device, name + "_head", exact(Op::BitAnd, 0 - skew, side.size - 1));
+    count = declare_count(device, name + "_whole_tiles", maximum(length - head, 0) / side.size);
+}
+
+Stmt Grid::run_ends(const Expr& first, const Expr& gap, const Expr& guard, Block point) const {
+    const Side& side = sides[0];
+    const Expr length = launch.count(side.axis.index->name + "_length", length_of(side.axis));
+    const Expr skipped = count * side.size;
+    // The mask changes nothing, but shows that the count is small.
+    const Expr ends = exact(Op::BitAnd, length - skipped, 2 * side.size - 1);
+    const Var end = local("loose", Type::I64);
+    point.insert(point.begin(),
+                 Declare{side.axis.index, side.axis.begin + select(less(end, head), load(end), end + skipped)});
+    return clone({For{{end, first, select(guard, ends, index(0))}, std::move(point), gap}})[0];
 }
 
 Expr Grid::declare_count(Block& block, std::string name, const Expr& value) const {
@@ -102,6 +111,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
     Block& out = place.repeats.prelude;
     Expr rest = declare_count(out, "tile", tiling.repeats > 1 ? first + place.repeats.slot * gap : first);
     Expr& present = place.repeats.present = less(rest, end);
+    if (tiling.runs_backwards) rest = declare_count(out, "tile_from_end", maximum(end - 1 - rest, 0));
 
     std::vector<Expr> within(sides.size(), index(0));
     for (size_t k = sides.size(); k-- > 0;) {
@@ -127,16 +137,14 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
         // Beyond the last tile, the first axis's digit has no bound.
         if (k == 0 && side.size > 1 && launch.plan.narrow && sides.size() > 1)
             digit = minimum(digit, side.block_bits ? index(INT32_MAX / 2 / side.size) : blocks);
-        const Expr origin = side.axis.begin + declare_count(out, name + "0", digit * side.size);
+        const Expr origin = side.axis.begin + (head ? head : index(0)) + declare_count(out, name + "0", digit * side.size);
         place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
-        place.tile[k].is_even = is_even();
+        place.tile[k].is_even = is_even() || head;
         origins[side.axis.index] = place.tile[k].origin;
     }
     if (slack) {
         TileAxis& fast = place.tile.back();
-        const Expr skew = tiling.lead != 0   ? slack
-                          : tiling.aligns_to ? points_past_aligned(substitute(row_start, origins))
-                                             : unary(Op::Offset, tiling.aligned_row);
+        const Expr skew = tiling.lead != 0 ? slack : points_past_aligned(substitute(row_start, origins));
         fast.origin = declare(out, fast.axis.index->name + "_first", fast.origin - exact(Op::BitAnd, skew, slack));
         fast.shifted = true;
     }

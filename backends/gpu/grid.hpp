@@ -15,6 +15,11 @@ public:
     /// It may include tiles that hold no point.
     const ir::Expr& tiles() const { return count; }
 
+    /// For one range, whose length the launcher knows: leaves only whole tiles, from the first that is aligned.
+    void peel(ir::Block& device);
+    /// Runs `point` at the points that `peel` left out, `first`, `first + gap` and so on, if `guard` holds.
+    ir::Stmt run_ends(const ir::Expr& first, const ir::Expr& gap, const ir::Expr& guard, ir::Block point) const;
+
     struct Place {
         std::vector<ir::TileAxis> tile;
         ir::Repeats repeats;
@@ -36,10 +41,10 @@ private:
     ir::Expr count;
     ir::Expr row_start; ///< the place that tiles align to, in terms of the other axes
     ir::Expr slack;     ///< 0 if every such row is aligned; else the points by which a tile may start early
+    ir::Expr head;      ///< once peeled, the points before the first tile
 
     bool is_even() const { return launch.is_twin && on_host; }
     void find_slack(std::span<const ir::Axis> axes, ir::Statements body);
-    void find_range_slack(const ir::Axis& axis);
     ir::Expr declare_count(ir::Block& block, std::string name, const ir::Expr& value) const;
 };
 

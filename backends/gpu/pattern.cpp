@@ -119,6 +119,13 @@ int64_t Pattern::longest_written(const Tiling& tiling) const {
     return most;
 }
 
+int64_t Pattern::widest_element() const {
+    int64_t most = 0;
+    for (const Stream& stream : streams)
+        if (stream.along == axes[fast].index) most = std::max<int64_t>(most, bytes_of(stream.buffer->type));
+    return most;
+}
+
 bool Pattern::has_narrow_rows() const {
     return std::ranges::any_of(footprints.all(), [&](const Footprint& footprint) {
         return footprint.row() && footprint.row()->axis == axes[fast].index && bytes_of(footprint.buffer()->type) < 4;

@@ -42,6 +42,8 @@ public:
     bool has_border_value() const;
     /// The bytes of a row that a tile writes.
     int64_t longest_written(const Tiling& tiling) const;
+    /// The bytes of an element, among the rows that run along the fast axis.
+    int64_t widest_element() const;
     bool has_narrow_rows() const;
     bool is_heavy() const;
     std::vector<ir::TileAxis> tile_of(const Tiling& tiling) const;

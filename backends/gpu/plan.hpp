@@ -39,6 +39,8 @@ struct Tiling {
     bool wants_twin = false; ///< choosing among the ways to move its narrow elements is much of the work
     bool is_slight = false;  ///< a thread moves so little that groups could not start quickly enough
 
+    bool runs_backwards = false; ///< the tiles of a range are taken from its end
+
     int64_t points() const;
 };
 
@@ -76,6 +78,7 @@ enum class Suits : uint8_t {
     ShortRows,      ///< ragged ones, with a point for every so many of the device's threads
     ManyTiles,      ///< one for every so many of the device's threads
     LongRanges,     ///< one is longer than it
+    CachedRows,     ///< no longer than it, and many for their length
     FewThreads,     ///< the points are too few to fill the device
     FewPoints,      ///< so too, with a range as long as it
 };
@@ -110,6 +113,7 @@ struct Plan {
     bool has_twin = false;
     int64_t group = 1;      ///< the most threads in a group
     int64_t most_lanes = 0; ///< if not 0, a team may be larger than `group`, and is then a group by itself
+    int64_t team_turns = 1; ///< in which a team covers a range, if it can have the threads
     Tiling tiling;
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index

@@ -3,6 +3,7 @@
 #include "backends/gpu/planning.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/team_body.hpp"
+#include "backends/gpu/teams.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
@@ -123,27 +124,44 @@ bool Planning::plan_kept() {
     const bool iterates = contains_stmt(
         stage.body, [](const Stmt& stmt) { return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt)); });
     const Row shorter = iterates ? Row::Searched : Row::Short;
-    VarSet rows_read;
-    for (const Stream& each : streams_of(stage.axes, stage.body))
-        if (!each.written && each.along && !indices_of(stage.axes).contains(each.along)) rows_read.insert(each.buffer);
     for (const bool is_long : {false, true}) {
         const Tiling tiling = tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, knobs);
-        // With so many points, registers have no room for a row that is only passing through.
-        if (is_long && tiling.points() * tiling.repeats > most_kept && rows_read.size() > reads.loads.size()) break;
         Plan& plan = add_teams(Schedule::Kept, true);
         plan.narrow = true;
         plan.ranges[reads.axis.index] = tiling;
         plan.kept = reads.loads;
         plan.kept_axis = reads.axis;
         plan.group = knob(knobs, "group", default_group / 2);
-        // A thread that is this full already leaves longer rows to more threads.
-        const bool is_full =
-            (!iterates || rows_read.size() > reads.loads.size()) && tiling.points() * tiling.repeats >= most_kept;
-        plan.most_lanes = is_long || is_full ? largest_group : default_group;
-        if (is_long) plan.suffix = "_kept_long";
         plan.has_twin = !is_long && !iterates;
+        if (is_long) plan.suffix = "_kept_long";
+        // A thread that is this full already leaves longer rows to more threads. With so much arithmetic a byte, one
+        // group alone on a multiprocessor would leave memory idle.
+        const bool is_full = !iterates && !is_long && tiling.points() * tiling.repeats >= most_kept;
+        plan.most_lanes = is_full ? largest_group / 2 : is_long ? largest_group : default_group;
+        if (is_full) break;
     }
     return true;
+}
+
+void Planning::plan_cached() {
+    // A few rows are over before the launches that would spread them.
+    constexpr int64_t longest = 1 << 18, length_a_point = 2048, least_points = 32;
+    Plan& plan = add_teams(Schedule::Teams, true, Suits::CachedRows, longest);
+    plan.suffix = "_cached";
+    plan.narrow = true;
+    plan.most_lanes = largest_group;
+    plan.team_turns = 2;
+    const Expr points = minimum(maximum(points_of(stage.axes), least_points), longest / length_a_point);
+    plan.condition = at_most(longest_range(stage, plan), points * length_a_point);
+    // A range that turns back starts with what the cache has kept of the one before.
+    bool backwards = false;
+    for (const Stmt& stmt : stage.body) {
+        if (!is_range(stmt)) continue;
+        const auto* total = stmt.as<Reduction>();
+        const bool needs_order = total && std::ranges::count(total->accumulators, Combine::None, &Accumulator::kind) != 0;
+        plan.ranges.at(axes_of(stmt)[0].index).runs_backwards = backwards = backwards && !needs_order;
+        backwards = !backwards;
+    }
 }
 
 void Planning::plan_kept_columns() {
@@ -199,6 +217,7 @@ void Planning::plan_ranges() {
         if (choice == Choice::All) plan_joined();
     } else if (spreads) {
         plans[0].suits = Suits::Always;
+        plan_cached();
         std::rotate(plans.begin(), plans.begin() + 1, plans.end());
         return;
     }

@@ -70,6 +70,8 @@ private:
     void plan_few_points(bool along_ranges);
     /// False if no row is used again.
     bool plan_kept();
+    /// For rows that are used again, but are too long to keep.
+    void plan_cached();
     void plan_kept_columns();
     void plan_ranges();
 };

@@ -1,7 +1,7 @@
 #include "backends/gpu/teams.hpp"
 
 #include "backends/c/launcher.hpp"
-#include "backends/gpu/driver_faults.hpp"
+#include "backends/gpu/counts.hpp"
 #include "backends/gpu/grid.hpp"
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/merge_lanes.hpp"
@@ -28,22 +28,6 @@ Expr most_lanes(LaunchWriter& launch) {
 
 /// The threads of a team that keeps a column lie far apart, so that neighbours take neighbouring points.
 bool keeps_columns(const Plan& plan) { return !plan.kept.empty() && !plan.along_ranges; }
-
-/// Hides the words that `fetched` declares before each range, or a compiler would keep what it widened from them.
-void keep_packed(Block& body, Statements fetched) {
-    Block out;
-    for (Stmt& stmt : body) {
-        for (const Stmt& each : has_ranges(out) && is_range(stmt) ? fetched : Statements()) {
-            if (!each.is<Declare>() || each.as<Declare>()->variable->type != Type::U32) continue;
-            const Var& words = each.as<Declare>()->variable;
-            append(out, for_each_element(words, [&](const std::vector<Expr>& at) {
-                       return Block{Store{load(words, at), cast(Type::U32, opaque(load(words, at)))}};
-                   }));
-        }
-        out.push_back(std::move(stmt));
-    }
-    body = std::move(out);
-}
 
 class TeamWriter {
 public:
@@ -111,6 +95,9 @@ private:
     VarSet on_device; ///< the first indices of the ranges that the launcher cannot know
     VarSet written;
     const Axis* part = nullptr;
+    std::vector<TileAxis> kept_tile;
+    std::optional<StagedTile> rows; ///< those that are kept
+    VarSet served;                  ///< the indices of the ranges that find them in registers
     Expr lane, lanes, lane_gap = index(1);
     Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
 
@@ -122,39 +109,47 @@ private:
         return place;
     }
 
+    /// Along a row, whole tiles need no conditions, and the few points beside them are taken one by one.
+    bool peels(std::span<const Axis> axes, const Tiling& tiling) const {
+        return plan.along_ranges && !launch.is_twin && axes.size() == 1 && tiling.points() > 1 &&
+               !on_device.contains(axes[0].index);
+    }
+
     /// Gives the condition that one turn of the team covers a row.
-    Expr keep_rows(Block& body, const Expr& active, Block& device) {
+    Expr keep_rows(Statements body, const Expr& active, Block& device) {
         const Tiling& tiling = plan.ranges.at(plan.kept_axis.index);
-        const Grid grid({&plan.kept_axis, 1}, tiling, launch);
+        Grid grid({&plan.kept_axis, 1}, tiling, launch);
+        const Expr most_tiles = grid.tiles();
+        if (peels({&plan.kept_axis, 1}, tiling)) grid.peel(device);
         const Grid::Place place = locate_kept(grid, active);
         Block reads;
         for (const Expr& read : plan.kept) reads.emplace_back(Evaluate{read});
-        const StagedTile rows(place.tile, reads, place.repeats);
-        const Block fetched = rows.fetch();
-        append(device, fetched);
-        const size_t lasting = unchanged_for(body, plan.kept);
-        for (size_t k = 0; k < body.size(); k++) {
-            Block one{std::move(body[k])};
-            rewrite_stmts(one, [&](Stmt stmt, Block& out) {
-                out.push_back(std::move(stmt));
-                if (!runs_over(out.back(), plan.kept_axis)) return;
-                Block range{out.back()};
-                rename(range, {{axes_of(range[0])[0].index, plan.kept_axis.index}});
-                if (k < lasting) rows.use_boxes(range);
-                out.back() = std::move(range[0]);
-            });
-            body[k] = std::move(one[0]);
-        }
-        if (tiling.points() * tiling.repeats > most_kept) keep_packed(body, fetched);
-        return at_most(grid.tiles(), most_lanes(launch) / (keeps_columns(plan) ? least_columns : 1) * tiling.repeats);
+        kept_tile = place.tile;
+        append(device, rows.emplace(kept_tile, reads, place.repeats).fetch());
+        visit_stmts(body.first(unchanged_for(body, plan.kept)), [&](const Stmt& stmt) {
+            if (runs_over(stmt, plan.kept_axis)) served.insert(axes_of(stmt)[0].index);
+        });
+        return at_most(most_tiles, most_lanes(launch) / (keeps_columns(plan) ? least_columns : 1) * tiling.repeats);
     }
 
-    Block share_range(Stmt range, const Expr& guard) {
-        const std::span<const Axis> axes = axes_of(range);
+    Block share_range(Stmt given, const Expr& guard) {
+        const bool is_kept = rows && runs_over(given, plan.kept_axis);
+        const Var own_index = axes_of(given)[0].index;
+        Block renamed{std::move(given)};
+        if (is_kept) rename(renamed, {{own_index, plan.kept_axis.index}});
+        const std::vector<Axis> axes(axes_of(renamed[0]).begin(), axes_of(renamed[0]).end());
         const Tiling& tiling = plan.ranges.at(axes[0].index);
-        const bool is_kept = !plan.kept.empty() && axes[0].index == plan.kept_axis.index;
         Block out;
-        const Grid grid(axes, tiling, launch, {}, on_device.contains(axes[0].index) ? &out : nullptr);
+        Grid grid(axes, tiling, launch, {}, on_device.contains(axes[0].index) ? &out : nullptr);
+        Block ends;
+        if (peels(axes, tiling)) {
+            grid.peel(out);
+            const auto* reduction = renamed[0].as<Reduction>();
+            ends.push_back(grid.run_ends(lane, lanes, part ? both(guard, equal(part->index, 0)) : guard,
+                                         reduction ? fold_point(*reduction) : renamed[0].as<Foreach>()->body));
+        }
+        if (served.contains(own_index)) rows->use_boxes(renamed);
+        Stmt& range = renamed[0];
         const Expr turn = lanes * tiling.repeats;
         // Across points, neighbouring parts read neighbouring rows at the same time.
         const bool interleaves = part && !plan.along_ranges;
@@ -167,10 +162,12 @@ private:
             Grid::Place place = is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
             place.repeats.contested = written;
             place.repeats.shifts_late = !is_kept && !launch.is_twin;
+            place.repeats.rows_are_aligned = !ends.empty();
             return clone(run_tile(place.tile, std::move(point), place.repeats));
         };
         if (auto* points = range.as<Foreach>()) {
             out.emplace_back(For{items, run_item(std::move(points->body)), is_kept ? Expr() : stride});
+            append(out, std::move(ends));
             return out;
         }
         Reduction& reduction = *range.as<Reduction>();
@@ -178,7 +175,9 @@ private:
         // A thread's share of a kept row is too short for its sum to need blocks.
         Reduction own = reduction;
         if (is_kept) own.axes = {items};
+        count_under_conditions(own);
         append(out, accumulate(own, {items, stride, tiling.points() * tiling.repeats, run_item}));
+        append(out, std::move(ends));
         append(out, merge_lanes(reduction, lanes, lane_gap));
         return out;
     }
@@ -213,14 +212,13 @@ Expr longest_range(const Foreach& stage, const Plan& plan) {
 
 Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
-    Expr tiles = divide_up(longest_range(stage, launch.plan), tiling.points());
-    if (!launch.plan.kept.empty() && tiling.aligned_row)
-        tiles = maximum(tiles, Grid({&launch.plan.kept_axis, 1}, tiling, launch).tiles());
+    const Expr longest = longest_range(stage, launch.plan);
+    const Expr tiles = launch.plan.along_ranges ? longest / tiling.points() : divide_up(longest, tiling.points());
     const Expr bits = keeps_columns(launch.plan)
                           ? TeamWriter::bits_to_count(minimum(divide_up(tiles, tiling.repeats),
                                                               maximum(most_lanes(launch) / least_columns, 1)))
                           : c::handle_call("lane_bits", Type::I64,
-                                           {points_of(stage.axes), tiles, index(tiling.repeats), launch.group_size(),
+                                           {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns), launch.group_size(),
                                             most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }

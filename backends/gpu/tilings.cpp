@@ -111,7 +111,9 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     // A longer run would fill each sector in pieces that arrive far apart.
     if (pattern.longest_written(tiling) > 2 * widest_access && vector > 1 && pattern.has_narrow_rows()) vector /= 2;
     const bool is_long = pattern.longest_written(tiling) > widest_access;
-    if (is_long && vector > 4) vector /= 2;
+    if (is_long && (vector > 4 || pattern.longest_written(tiling) % widest_access != 0) && vector > 1) vector /= 2;
+    // Nor do wide elements gain from more than two accesses.
+    if (vector == widest_access && pattern.widest_element() >= 4) vector /= 2;
     vector = knob(knobs, "vector", is_heavy ? 1 : vector);
     // Each point may read a block, of which registers hold only a few.
     while (vector > 1 && !pattern.holds_all(tiling)) vector /= 2;
@@ -162,14 +164,14 @@ int64_t lead_of(const Pattern& pattern, int64_t points) {
     return constant_value(row->start_at(axis.begin)).value_or(0) & (points - 1);
 }
 
-/// The start of the row that `element` runs along, if it is one of several rows of narrow elements; else null.
-Expr narrow_row(const Expr& element, const Axis& axis) {
-    const Variable& buffer = *element->variable;
-    const auto is_simple = [](const Expr& at) { return bool(scalar_of(at)); };
-    if (bytes_of(buffer.type) >= 4 || buffer.dimensions.size() < 2 || !buffer.extents.empty() ||
-        !is_constant(axis.begin, 0) || !std::ranges::all_of(element->indices(), is_simple))
-        return {};
-    return substitute(element, {{axis.index, index(0)}});
+/// The first of the elements that run along the axis, if working out its place does no harm; else null.
+Expr start_of_row(const Expr& element, const Axis& axis) {
+    const auto is_risky = [](const Expr& part) {
+        return part->op == Op::Call || is_division(part->op) || (part->op == Op::Load && !part->operands.empty());
+    };
+    const auto is_simple = [&](const Expr& at) { return !contains(at, is_risky); };
+    if (!element->variable->extents.empty() || !std::ranges::all_of(element->indices(), is_simple)) return {};
+    return substitute(element, {{axis.index, axis.begin}});
 }
 
 } // namespace
@@ -273,8 +275,8 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     tiling.wants_twin = pattern.has_narrow_rows();
     if (pattern.axes.size() == 1 && tiling.points() > 1)
         for (const Footprint& each : pattern.footprints.all())
-            if (!tiling.aligned_row && each.plain_rows_along() && each.row()->is_plain())
-                tiling.aligned_row = narrow_row(each.first_element(), pattern.axes[0]);
+            if (!tiling.aligned_row && each.plain_rows_along() && each.buffer()->dimensions.size() > 1)
+                tiling.aligned_row = start_of_row(each.first_element(), pattern.axes[0]);
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
@@ -302,12 +304,13 @@ Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const K
         bytes += bytes_of(read->type);
         widest = std::max<int64_t>(widest, bytes_of(read->type));
     }
-    const int64_t vector = knob(knobs, "vector", widest_access / widest);
-    const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes),
-                                    row == Row::Long ? 2 * most_kept : most_kept);
+    const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes), most_kept);
+    // Each pass of a search asks of every tile whether it exists.
+    const int64_t vector =
+        knob(knobs, "vector", std::max(widest_access / widest, row == Row::Searched ? points / 2 : 1));
     return {.steps = {{0, vector}},
             .repeats = knob(knobs, "repeats", power_below(points / vector)),
-            .aligned_row = vector > 1 ? narrow_row(reads[0], axis) : Expr()};
+            .aligned_row = vector > 1 ? start_of_row(reads[0], axis) : Expr()};
 }
 
 } // namespace kgenc::gpu

@@ -91,9 +91,12 @@ std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
     for (const Expr& access : accesses) most = std::max(most, axes_in(access).size());
     std::vector<Axis> folded;
     VarSet whole;
+    bool has_lookups = false;
     for (const Expr& access : accesses) {
         if (axes_in(access).size() < most) continue;
         const std::vector<Axis> own = trailing_axes(access, stage.axes);
+        has_lookups = has_lookups || own.empty();
+        if (own.empty()) continue;
         const size_t shared = whole.empty() ? own.size() : common_tail(folded, own);
         folded.assign(own.end() - static_cast<ptrdiff_t>(shared), own.end());
         whole.insert(access->variable);
@@ -118,6 +121,8 @@ std::optional<FoldedStage> fold_axes(const Foreach& stage, Folds folds) {
     if (folds == Folds::Wrapped) wrap_broadcasts(result.stage.body, folded.back(), point.index);
     const VarSet gone = indices_of(folded);
     result.divides = intersect(free_variables(result.stage.body), gone);
+    // A place that follows the axes, and not only the data, is better found from them.
+    if (has_lookups && result.divides) return {};
     result.stage.body.insert(result.stage.body.begin(), coordinates.begin(), coordinates.end());
     remove_dead_code(result.stage.body);
     std::erase_if(result.stage.axes, [&](const Axis& axis) { return gone.contains(axis.index); });

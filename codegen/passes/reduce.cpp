@@ -75,6 +75,12 @@ Block add_compensated(const Expr& total, const Expr& error, const Expr& part) {
     return block;
 }
 
+Block fold_point(const Reduction& reduction) {
+    Block point = reduction.body;
+    append(point, reduction.combine);
+    return point;
+}
+
 Block loop_over(std::span<const Axis> axes, Block body) {
     for (size_t k = axes.size(); k-- > 0;) body.push_back(loop(axes[k], std::exchange(body, {})));
     return body;

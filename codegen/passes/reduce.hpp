@@ -22,6 +22,9 @@ struct Share {
 /// that their error does not grow with their length.
 Block accumulate(const Reduction& reduction, const Share& share);
 
+/// Folds one point's terms into the totals, in any order of points.
+Block fold_point(const Reduction& reduction);
+
 /// Kahan's step: adds `part` to the place `total`, and keeps what is lost in the place `error`.
 Block add_compensated(const Expr& total, const Expr& error, const Expr& part);
 

@@ -84,7 +84,8 @@ RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> t
     for (const Index& entry : indices)
         if (!entry.in_run && entry.length > 1) extents.push_back(entry.length);
     const std::string& name = footprint.buffer()->name;
-    if (repeats.shifts_late && slot && shifts(true) && !has_border(row_index())) {
+    if (repeats.shifts_late && slot && shifts(true) && !has_border(row_index()) &&
+        (!repeats.rows_are_aligned || extents.size() > 1)) {
         extra = local(name + "_extra", Type::U32, extents);
         shift = local(name + "_shift", Type::I32, extents);
     }

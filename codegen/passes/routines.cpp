@@ -220,6 +220,7 @@ constexpr Family families[] = {
     {"pair_select", {"then", "otherwise", "condition"}, select_halves},
     {"quick_divide", {"a", "b"}, [](Draft& d) { return binary(Op::Divide, d.in[0], d.in[1]); }},
     {"is_settled", {"so_far", "dividend", "quotient"}, [](Draft& d) { return d.in[0]; }},
+    {"count_if", {"count", "truth"}, [](Draft& d) { return binary(Op::Add, d.in[0], d.in[1]); }},
     {"funnel",
      {"low", "high", "shift"},
      [](Draft& d) {

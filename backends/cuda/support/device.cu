@@ -141,6 +141,13 @@ static __device__ inline uint32_t kg_pair_small_max_u16(uint32_t a, uint32_t b) 
 #endif
 }
 
+//: kg_count_if_i32
+/* Left to itself, the compiler adds to a copy and then chooses. */
+static __device__ inline int32_t kg_count_if_i32(int32_t count, int32_t truth) {
+    asm("{ .reg .pred p; setp.ne.s32 p, %1, 0; @p add.s32 %0, %0, 1; }" : "+r"(count) : "r"(truth));
+    return count;
+}
+
 //: kg_store_u16x1
 static __device__ inline void kg_store_u16x1(void* to, const uint16_t* from) { *(uint16_t*)to = *from; }
 

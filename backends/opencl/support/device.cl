@@ -96,6 +96,17 @@ static inline float kg_scale_f32(float x, float factor) {
 #endif
 }
 
+//: kg_count_if_i32
+/* Left to itself, NVIDIA's driver adds to a copy and then chooses. */
+static inline int kg_count_if_i32(int count, int truth) {
+#ifdef KG_PTX
+    asm("{ .reg .pred p; setp.ne.s32 p, %1, 0; @p add.s32 %0, %0, 1; }" : "+r"(count) : "r"(truth));
+    return count;
+#else
+    return as_int(as_uint(count) + as_uint(truth));
+#endif
+}
+
 //: kg_with_byte_u32
 static inline uint kg_with_byte_u32(uint word, int k, uint part) {
     return kg_permute(word, part, 0x3210 + ((4 - k) << 4 * k));
