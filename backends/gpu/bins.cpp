@@ -1,8 +1,11 @@
 #include "backends/gpu/bins.hpp"
 
 #include "backends/gpu/grid.hpp"
+#include "backends/gpu/row_turns.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
+#include "codegen/analysis/range.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
@@ -29,8 +32,25 @@ std::vector<Expr> slice_shape(const Var& buffer, size_t slices) {
     return {shape.begin() + static_cast<ptrdiff_t>(slices), shape.end()};
 }
 
-int64_t room_for(const Var& buffer, size_t buffers) {
-    return shared_bytes / static_cast<int64_t>(std::bit_ceil(buffers)) / bytes_of(buffer->type);
+int64_t room_for(Type type, size_t buffers) {
+    return shared_bytes / static_cast<int64_t>(std::bit_ceil(buffers)) / bytes_of(type);
+}
+
+/// Shared memory adds only words without a loop. They serve for wider counts if a group takes few enough points: this
+/// many, or else 0. The rest of a word's range is for a last turn, and for uneven shares.
+int64_t most_counted(const Foreach& stage, const Var& buffer, Combine combine) {
+    constexpr int64_t heaviest_point = 1 << 12, most_weight = 1 << 28;
+    if (combine != Combine::Sum || !is_integer(buffer->type) || bytes_of(buffer->type) <= 4 ||
+        contains_open_loop(stage.body))
+        return 0;
+    Wide heaviest = 1;
+    visit_stmts(stage.body, [&](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        const Range range = store && store->target->variable == buffer ? Ranges().of(store->value) : Range{};
+        heaviest = std::max(heaviest, range.low < 0 ? Wide{INT64_MAX} : range.high);
+    });
+    const Wide weight = heaviest * cost_of(stage.body);
+    return weight <= heaviest_point ? static_cast<int64_t>(most_weight / weight) : 0;
 }
 
 /// Bins that do not fit are taken a window at a time, by groups that all read the same points. So nothing else may be
@@ -57,7 +77,10 @@ bool has_fixed_places(const Foreach& stage, const Var& buffer, size_t slices) {
 class Copies {
 public:
     Copies(const Foreach& stage, const Var& buffer, Combine combine, const Var& window, LaunchWriter& launch)
-        : buffer(buffer), combine(combine), room(room_for(buffer, launch.plan.buffers.size())),
+        : buffer(buffer), combine(combine), is_own(has_fixed_places(stage, buffer, launch.plan.slices)),
+          most_points(is_own ? 0 : most_counted(stage, buffer, combine)),
+          type(most_points != 0 ? Type::U32 : buffer->type),
+          room(room_for(type, launch.plan.buffers.size())),
           elements(launch.size(buffer->name + "_elements", elements_from(*buffer, launch.plan.slices))),
           shape(slice_shape(buffer, launch.plan.slices)) {
         for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
@@ -73,18 +96,22 @@ public:
                             minimum(intrinsic("power_within", Type::I64, {room / maximum(elements, 1)}), most_copies));
         }
         shared = Var(
-            {.name = buffer->name + "_copies", .type = buffer->type, .storage = Storage::Shared, .extents = {room}});
-        if (has_fixed_places(stage, buffer, slice.size()))
+            {.name = buffer->name + "_copies", .type = type, .storage = Storage::Shared, .extents = {room}});
+        if (is_own)
             own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
     }
 
     Expr windows() const { return maximum(divide_up(elements, room), 1); }
+    /// So many `parts`, or more if their copies could overflow.
+    Expr enough(const Expr& parts, const Expr& tiles, int64_t points) const {
+        return most_points == 0 ? parts : maximum(parts, divide_up(tiles, most_points / points));
+    }
     const Expr& size() const { return elements; }
 
     Block start() const {
         const Var k = local("k", Type::I64);
         Block block{Declare{shared}, For{{k, thread_word(Op::ThreadIndex), known_small(held() * copies)},
-                                         {Store{load(shared, {load(k)}), identity()}},
+                                         {Store{load(shared, {load(k)}), identity_of(combine, type)}},
                                          thread_word(Op::GroupSize)}};
         if (own) append(block, declare_from(own, [&](const std::vector<Expr>&) { return identity(); }));
         return block;
@@ -106,7 +133,7 @@ public:
         // A call may change the point's locals, whichever window its result falls in.
         const Expr value = first ? named(block, "value", store.value) : store.value;
         append_if(block, is_held,
-                  {Declare{bin, element}, Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), value, combine}});
+                  {Declare{bin, element}, Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), cast(type, value), combine}});
         return block;
     }
 
@@ -125,9 +152,9 @@ public:
         for (size_t k = shape.size(); k-- > 0; rest = rest / shape[k]) indices[k] = k == 0 ? rest : rest % shape[k];
         indices.insert(indices.begin(), slice.begin(), slice.end());
         // Each thread starts at another copy, and so at another bank.
+        const Expr part = cast(buffer->type, copy_of(load(element), copy + element));
         const Stmt gather =
-            For{{copy, index(0), known_small(copies)},
-                {Store{load(total), combined(combine, load(total), copy_of(load(element), copy + element))}}};
+            For{{copy, index(0), known_small(copies)}, {Store{load(total), combined(combine, load(total), part)}}};
         const Stmt add = If{unequal(total, identity()), {Store{load(buffer, indices), load(total), combine}}};
         return {For{{element, thread_word(Op::ThreadIndex), known_small(held())},
                     {Declare{total, identity()}, gather, add},
@@ -137,6 +164,9 @@ public:
 private:
     Var buffer, shared, own;
     Combine combine;
+    bool is_own;
+    int64_t most_points; ///< if not 0, that a group may take
+    Type type; ///< of the copies
     int64_t room;
     Expr elements, copies;
     Expr first; ///< of the group's window; null if there is only one
@@ -149,6 +179,26 @@ private:
         return load(shared, {element * known_small(copies) + exact(Op::BitAnd, chooser, known_small(copies) - 1)});
     }
 };
+
+/// One group's share of the points.
+Block run_part(std::span<const Axis> axes, const Grid& grid, Block body, const Axis& part, LaunchWriter& launch) {
+    const Tiling& tiling = launch.plan.tiling;
+    const Expr thread = thread_word(Op::ThreadIndex), threads = thread_word(Op::GroupSize);
+    const Var first = local("first", Type::I64), step({.name = "step", .type = Type::I64, .limit = 1 << 28});
+    Block out;
+    const auto take = [&](const Expr& turn, const Expr& own, const Expr& end, Block work) {
+        const Expr begin = launch.counted(out, "group_start", part.index * turn) + own;
+        append(out, {Declare{step, part.end * turn}, For{{first, begin, end}, std::move(work), load(step)}});
+    };
+    if (!launch.is_twin && !tiling.aligns_to && RowTurns::suits(tiling)) {
+        const RowTurns turns(axes, tiling, bits_to_count(launch.group_size()), launch);
+        take(turns.in_sets(threads), turns.in_sets(thread), turns.count(), turns.run(load(first), thread, body, {}));
+    } else {
+        const Grid::Place place = grid.locate(load(first), threads, grid.tiles());
+        take(threads * tiling.repeats, thread, grid.tiles(), run_tile(place.tile, std::move(body), place.repeats));
+    }
+    return out;
+}
 
 } // namespace
 
@@ -186,7 +236,7 @@ VarSet private_bins(const Foreach& stage, size_t slices) {
         });
         if (uses == 1 && !is_spread &&
             constant_value(elements_from(*buffer, slices)).value_or(0) <=
-                room_for(buffer, targets.size()) * most_windows(stage))
+                room_for(buffer->type, targets.size()) * most_windows(stage))
             bins.insert(buffer);
     }
     return bins;
@@ -210,19 +260,16 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Grid grid(axes, plan.tiling, launch, stage.body);
     std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));
     const Expr group = launch.group_size(), fill = divide_up(device_threads() * plan.waves / 4, group);
-    const Expr parts =
-        launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats),
-                                      divide_up(divide_up(fill, windows), maximum(points_of(teams), 1))));
-    const Var part = teams.emplace_back(Axis{local("part", Type::I64), index(0), parts}).index;
+    Expr wanted = divide_up(divide_up(fill, windows), maximum(points_of(teams), 1));
+    for (const auto& [buffer, copies] : bins) wanted = copies.enough(wanted, grid.tiles(), plan.tiling.points());
+    const Expr parts = launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats), wanted));
+    teams.push_back({local("part", Type::I64), index(0), parts});
     // Groups that read the same points run together, and find them in the cache.
     if (!is_constant(windows, 1)) teams.push_back({window, index(0), windows});
     const Tiling in_order = ordered_tiling(teams.size(), teams.size() - 1);
     const Grid groups(teams, in_order, launch);
 
-    const Var first = local("first_tile", Type::I64);
-    const Expr threads = thread_word(Op::GroupSize), turn = threads * plan.tiling.repeats;
-    const Grid::Place place = grid.locate(load(first), threads, grid.tiles());
-    Block work = run_tile(place.tile, std::move(stage.body), place.repeats);
+    Block work = run_part(axes, grid, std::move(stage.body), teams[plan.slices], launch);
     guard_accesses(work);
     rewrite_stmts(work, [&](Stmt stmt, Block& out) {
         const auto* store = stmt.as<Store>();
@@ -235,10 +282,7 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     for (const TileAxis& axis : team.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
     for (const auto& [buffer, copies] : bins) append(device, copies.start());
     device.emplace_back(Barrier{});
-    const Expr begin = launch.counted(device, "group_start", part * turn) + thread_word(Op::ThreadIndex);
-    const Var step({.name = "step", .type = Type::I64, .limit = 1 << 28});
-    device.emplace_back(Declare{step, parts * turn});
-    device.emplace_back(For{{first, begin, grid.tiles()}, std::move(work), load(step)});
+    append(device, std::move(work));
     for (const auto& [buffer, copies] : bins) append(device, copies.hand_in());
     device.emplace_back(Barrier{});
     for (const auto& [buffer, copies] : bins) append(device, copies.flush());

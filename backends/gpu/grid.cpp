@@ -16,11 +16,16 @@ Expr at_values(const Expr& place, const Substitution& values) {
     return unary(Op::Misalignment, substitute(place, values));
 }
 
-Expr points_past_aligned(const Expr& place) {
-    const Variable& buffer = *place->variable;
+/// For a place that is so many `elements` past an aligned one; modulo 16.
+Expr points_past_aligned(const Expr& place, const Expr& elements) {
+    const int64_t each = point_elements(*place->variable), even = each & -each;
     // The cube of an odd number is its inverse, modulo 16.
-    const int64_t odd = point_elements(buffer) % widest_access;
-    return cast(Type::I64, unary(Op::Misalignment, place)) / bytes_of(buffer.type) * (odd * odd * odd % widest_access);
+    const int64_t odd = each / even % widest_access;
+    return elements / even * (odd * odd * odd % widest_access);
+}
+
+Expr points_past_aligned(const Expr& place) {
+    return points_past_aligned(place, cast(Type::I64, unary(Op::Misalignment, place)) / bytes_of(place->type));
 }
 
 } // namespace
@@ -46,7 +51,7 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
         Expr tiles = side.blocks;
         if (step.block > 1) {
             side.block_bits =
-                launch.size(name + "_block_bits", intrinsic("bits_to_count", Type::I64, {minimum(tiles, step.block)}));
+                launch.size(name + "_block_bits", bits_to_count(minimum(tiles, step.block)));
             side.blocks = work_out(name + "_blocks", divide_up(tiles, exact(Op::ShiftLeft, 1, side.block_bits)));
             tiles = exact(Op::ShiftLeft, side.blocks, side.block_bits);
         }
@@ -82,7 +87,8 @@ void Grid::peel(Block& device) {
     const Side& side = sides[0];
     const std::string& name = side.axis.index->name;
     const Expr length = launch.count(name + "_length", length_of(side.axis));
-    const Expr skew = tiling.aligned_row ? unary(Op::Offset, tiling.aligned_row) : index(0);
+    const Expr& row = tiling.aligned_row;
+    const Expr skew = row ? points_past_aligned(row, exact(Op::BitAnd, unary(Op::Offset, row), 0xffff)) : index(0);
     head = declare_count(device, name + "_head", exact(Op::BitAnd, 0 - skew, side.size - 1));
     count = declare_count(device, name + "_whole_tiles", maximum(length - head, 0) / side.size);
 }
@@ -107,6 +113,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
     Place place{.repeats = {.count = tiling.repeats,
                             .slot = slot ? slot : local("slot", Type::I64),
                             .is_busy = tiling.is_busy}};
+    place.repeats.rows_are_aligned = bool(head);
     if (is_even()) place.repeats.promises = &launch.promises;
     Block& out = place.repeats.prelude;
     Expr rest = declare_count(out, "tile", tiling.repeats > 1 ? first + place.repeats.slot * gap : first);

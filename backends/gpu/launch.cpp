@@ -4,6 +4,7 @@
 #include "backends/gpu/divisions.hpp"
 #include "backends/gpu/driver_faults.hpp"
 #include "backends/gpu/merge_lanes.hpp"
+#include "backends/gpu/word_locals.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -35,6 +36,8 @@ Expr thread_word(Op op) { return cast(Type::I64, make({.op = op, .type = Type::U
 Expr known_small(const Expr& count) { return cast(Type::I64, cast(Type::U16, count)); }
 
 Expr device_threads() { return c::handle_call("device_threads", Type::I64); }
+
+Expr bits_to_count(const Expr& count) { return intrinsic("bits_to_count", Type::I64, {count}); }
 
 Expr length_of(const Axis& axis) {
     Ranges ranges;
@@ -131,6 +134,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     narrow(device);
     simplify(device);
     remove_dead_code(device);
+    hold_in_words(device, !plan.ranges.empty());
     avoid_driver_faults(device);
     divide_by_multiplying(device, arguments);
     const int64_t most_threads = std::max(plan.group, plan.most_lanes);

@@ -55,6 +55,8 @@ ir::Expr thread_word(ir::Op op);
 ir::Expr known_small(const ir::Expr& count);
 /// For the launcher: how many threads the device runs at once.
 ir::Expr device_threads();
+/// For the launcher: the least power of two that is not below `count` is 1 shifted by this.
+ir::Expr bits_to_count(const ir::Expr& count);
 /// For the launcher: the points of an axis, however its bounds lie.
 ir::Expr length_of(const ir::Axis& axis);
 ir::Expr points_of(std::span<const ir::Axis> axes);

@@ -81,6 +81,14 @@ int64_t Pattern::halo(size_t axis) const {
     return most;
 }
 
+int64_t Pattern::stride(size_t axis) const {
+    int64_t most = 1;
+    for (const Footprint& footprint : footprints.all())
+        for (const Span& span : footprint.spans)
+            if (span.axis == axes[axis].index) most = std::max(most, span.scale);
+    return most;
+}
+
 int64_t Pattern::bytes(Callback<bool(const Stream&)> counts) const {
     int64_t total = 0;
     for (const Stream& stream : streams)
@@ -121,8 +129,9 @@ int64_t Pattern::longest_written(const Tiling& tiling) const {
 
 int64_t Pattern::widest_element() const {
     int64_t most = 0;
-    for (const Stream& stream : streams)
-        if (stream.along == axes[fast].index) most = std::max<int64_t>(most, bytes_of(stream.buffer->type));
+    for (const Footprint& each : footprints.all())
+        if (each.row() && each.row()->axis == axes[fast].index)
+            most = std::max<int64_t>(most, bytes_of(each.buffer()->type));
     return most;
 }
 

@@ -30,6 +30,8 @@ public:
     int64_t word_points() const;
     /// The rows beyond its own that a point reads along the axis.
     int64_t halo(size_t axis) const;
+    /// The most elements by which a step along the axis moves an access on.
+    int64_t stride(size_t axis) const;
     /// The bytes that one point moves, not counting what its neighbours read too.
     int64_t bytes(ir::Callback<bool(const ir::Stream&)> counts) const;
     int64_t bytes() const;

@@ -27,6 +27,16 @@ size_t count_range_axes(const Foreach& stage) {
     return count;
 }
 
+/// Larger teams leave fewer points for the cache to hold at once. A range that turns back starts with what it still has
+/// of the one before.
+void favour_cache(Plan& plan, const Foreach& stage) {
+    plan.most_lanes = largest_group;
+    bool turns_back = false;
+    for (const Stmt& stmt : stage.body)
+        if (is_range(stmt))
+            turns_back = !(plan.ranges.at(axes_of(stmt)[0].index).runs_backwards = turns_back && !needs_order(stmt));
+}
+
 } // namespace
 
 void Planning::plan_widened() {
@@ -149,19 +159,10 @@ void Planning::plan_cached() {
     Plan& plan = add_teams(Schedule::Teams, true, Suits::CachedRows, longest);
     plan.suffix = "_cached";
     plan.narrow = true;
-    plan.most_lanes = largest_group;
     plan.team_turns = 2;
     const Expr points = minimum(maximum(points_of(stage.axes), least_points), longest / length_a_point);
     plan.condition = at_most(longest_range(stage, plan), points * length_a_point);
-    // A range that turns back starts with what the cache has kept of the one before.
-    bool backwards = false;
-    for (const Stmt& stmt : stage.body) {
-        if (!is_range(stmt)) continue;
-        const auto* total = stmt.as<Reduction>();
-        const bool needs_order = total && std::ranges::count(total->accumulators, Combine::None, &Accumulator::kind) != 0;
-        plan.ranges.at(axes_of(stmt)[0].index).runs_backwards = backwards = backwards && !needs_order;
-        backwards = !backwards;
-    }
+    favour_cache(plan, stage);
 }
 
 void Planning::plan_kept_columns() {
@@ -226,6 +227,7 @@ void Planning::plan_ranges() {
     Plan& teams =
         add_teams(Schedule::Teams, true, has_fallback ? Suits::LongRanges : Suits::Always, knob(knobs, "short", 16));
     teams.narrow = has_fallback;
+    if (spreads) favour_cache(teams, stage);
     teams.has_twin = std::ranges::any_of(teams.ranges, [](const auto& range) { return range.second.wants_twin; });
     if (has_fallback && choice == Choice::All) add_general();
 }

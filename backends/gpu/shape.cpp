@@ -137,6 +137,11 @@ Expr most_points(const Foreach& stage, std::span<const Axis> range, const VarSet
     return most;
 }
 
+bool needs_order(const Stmt& range) {
+    const auto* total = range.as<Reduction>();
+    return total && std::ranges::count(total->accumulators, Combine::None, &Accumulator::kind) != 0;
+}
+
 Foreach shape_stage(Foreach stage) {
     // Where every point meets in the same few elements, private copies serve as well, and need no second launch.
     Foreach gathered = stage;

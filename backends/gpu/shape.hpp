@@ -14,4 +14,7 @@ ir::Expr most_points(const ir::Foreach& stage, std::span<const ir::Axis> range, 
 /// The variables whose values a launcher cannot know.
 ir::VarSet changing_in(const ir::Foreach& stage);
 
+/// Whether a thread must take its points of the range in order, as it must to find the first of several positions.
+bool needs_order(const ir::Stmt& range);
+
 } // namespace kgenc::gpu

@@ -4,7 +4,9 @@
 #include "backends/gpu/counts.hpp"
 #include "backends/gpu/grid.hpp"
 #include "backends/gpu/kept_rows.hpp"
+#include "backends/gpu/kept_tiles.hpp"
 #include "backends/gpu/merge_lanes.hpp"
+#include "backends/gpu/row_turns.hpp"
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/team_body.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -48,6 +50,7 @@ public:
         const Expr bits = launch.size("lane_bits", own_group ? maximum(wanted_bits, bits_to_count(minimum(group, warp)))
                                                              : wanted_bits);
 
+        team_bits = bits;
         const Expr team_size = exact(Op::ShiftLeft, 1, bits);
         const Expr threads = own_group ? team_size
                              : keeps_columns(plan)
@@ -86,8 +89,6 @@ public:
         return attempt;
     }
 
-    static Expr bits_to_count(const Expr& count) { return intrinsic("bits_to_count", Type::I64, {count}); }
-
 private:
     const Kernel& kernel;
     LaunchWriter& launch;
@@ -95,19 +96,8 @@ private:
     VarSet on_device; ///< the first indices of the ranges that the launcher cannot know
     VarSet written;
     const Axis* part = nullptr;
-    std::vector<TileAxis> kept_tile;
-    std::optional<StagedTile> rows; ///< those that are kept
-    VarSet served;                  ///< the indices of the ranges that find them in registers
-    Expr lane, lanes, lane_gap = index(1);
-    Var slot = local("slot", Type::I64), step = local("step", Type::I64); ///< which element of a kept row is meant
-
-    Grid::Place locate_kept(const Grid& grid, const Expr& guard) const {
-        Grid::Place place = grid.locate(lane, lanes, grid.tiles(), slot);
-        place.repeats.present = both(guard, place.repeats.present);
-        place.repeats.contested = written;
-        place.tile[0].step = step;
-        return place;
-    }
+    std::optional<KeptTiles> kept;
+    Expr team_bits, lane, lanes, lane_gap = index(1);
 
     /// Along a row, whole tiles need no conditions, and the few points beside them are taken one by one.
     bool peels(std::span<const Axis> axes, const Tiling& tiling) const {
@@ -121,24 +111,20 @@ private:
         Grid grid({&plan.kept_axis, 1}, tiling, launch);
         const Expr most_tiles = grid.tiles();
         if (peels({&plan.kept_axis, 1}, tiling)) grid.peel(device);
-        const Grid::Place place = locate_kept(grid, active);
-        Block reads;
-        for (const Expr& read : plan.kept) reads.emplace_back(Evaluate{read});
-        kept_tile = place.tile;
-        append(device, rows.emplace(kept_tile, reads, place.repeats).fetch());
-        visit_stmts(body.first(unchanged_for(body, plan.kept)), [&](const Stmt& stmt) {
-            if (runs_over(stmt, plan.kept_axis)) served.insert(axes_of(stmt)[0].index);
-        });
+        append(device, kept.emplace(body, plan, grid, lane, lanes, active, written).fetch());
         return at_most(most_tiles, most_lanes(launch) / (keeps_columns(plan) ? least_columns : 1) * tiling.repeats);
     }
 
     Block share_range(Stmt given, const Expr& guard) {
-        const bool is_kept = rows && runs_over(given, plan.kept_axis);
+        const bool is_kept = kept && runs_over(given, plan.kept_axis);
         const Var own_index = axes_of(given)[0].index;
         Block renamed{std::move(given)};
         if (is_kept) rename(renamed, {{own_index, plan.kept_axis.index}});
         const std::vector<Axis> axes(axes_of(renamed[0]).begin(), axes_of(renamed[0]).end());
         const Tiling& tiling = plan.ranges.at(axes[0].index);
+        if (plan.along_ranges && axes.size() > 1 && !on_device.contains(own_index) && RowTurns::suits(tiling) &&
+            !needs_order(renamed[0]))
+            return share_rows(std::move(renamed[0]), tiling, guard);
         Block out;
         Grid grid(axes, tiling, launch, {}, on_device.contains(axes[0].index) ? &out : nullptr);
         Block ends;
@@ -148,7 +134,7 @@ private:
             ends.push_back(grid.run_ends(lane, lanes, part ? both(guard, equal(part->index, 0)) : guard,
                                          reduction ? fold_point(*reduction) : renamed[0].as<Foreach>()->body));
         }
-        if (served.contains(own_index)) rows->use_boxes(renamed);
+        if (is_kept) kept->serve(renamed, own_index);
         Stmt& range = renamed[0];
         const Expr turn = lanes * tiling.repeats;
         // Across points, neighbouring parts read neighbouring rows at the same time.
@@ -159,26 +145,42 @@ private:
         if (is_kept) items = {items.index, index(0), index(1)};
         const Expr stride = is_kept ? index(1) : part ? part->end * turn : turn;
         const auto run_item = [&](Block point) {
-            Grid::Place place = is_kept ? locate_kept(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
+            Grid::Place place = is_kept ? kept->locate(grid, guard) : grid.locate(load(items.index), gap, grid.tiles());
             place.repeats.contested = written;
             place.repeats.shifts_late = !is_kept && !launch.is_twin;
-            place.repeats.rows_are_aligned = !ends.empty();
             return clone(run_tile(place.tile, std::move(point), place.repeats));
         };
-        if (auto* points = range.as<Foreach>()) {
-            out.emplace_back(For{items, run_item(std::move(points->body)), is_kept ? Expr() : stride});
-            append(out, std::move(ends));
-            return out;
+        append(out, run_share(std::move(range), guard, {items, stride, tiling.points() * tiling.repeats, run_item},
+                              std::move(ends)));
+        return out;
+    }
+
+    Block share_rows(Stmt range, const Tiling& tiling, const Expr& guard) {
+        const RowTurns turns(axes_of(range), tiling, team_bits, launch);
+        const Expr sets = turns.in_sets(lanes);
+        const Axis items{local("turn", Type::I64), (part ? part->index * sets : index(0)) + turns.in_sets(lane),
+                         select(guard, turns.count(), index(0))};
+        const auto run_item = [&](Block point) { return turns.run(load(items.index), lane, std::move(point), written); };
+        const Expr stride = maximum(part ? part->end * sets : sets, 1);
+        return run_share(std::move(range), guard, {items, stride, tiling.points() * tiling.repeats, run_item}, {});
+    }
+
+    /// `ends` take the points that the share leaves out.
+    Block run_share(Stmt range, const Expr& guard, const Share& share, Block ends) const {
+        auto* reduction = range.as<Reduction>();
+        if (!reduction) {
+            const Expr step = is_constant(share.step, 1) ? Expr() : share.step;
+            ends.insert(ends.begin(), For{share.items, share.run_item(std::move(range.as<Foreach>()->body)), step});
+            return ends;
         }
-        Reduction& reduction = *range.as<Reduction>();
-        reduction.start = only_if(guard, std::move(reduction.start));
+        reduction->start = only_if(guard, std::move(reduction->start));
+        Reduction own = *reduction;
         // A thread's share of a kept row is too short for its sum to need blocks.
-        Reduction own = reduction;
-        if (is_kept) own.axes = {items};
+        if (is_constant(share.items.end, 1)) own.axes = {share.items};
         count_under_conditions(own);
-        append(out, accumulate(own, {items, stride, tiling.points() * tiling.repeats, run_item}));
+        Block out = accumulate(own, share);
         append(out, std::move(ends));
-        append(out, merge_lanes(reduction, lanes, lane_gap));
+        append(out, merge_lanes(*reduction, lanes, lane_gap));
         return out;
     }
 };
@@ -215,7 +217,7 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Expr longest = longest_range(stage, launch.plan);
     const Expr tiles = launch.plan.along_ranges ? longest / tiling.points() : divide_up(longest, tiling.points());
     const Expr bits = keeps_columns(launch.plan)
-                          ? TeamWriter::bits_to_count(minimum(divide_up(tiles, tiling.repeats),
+                          ? bits_to_count(minimum(divide_up(tiles, tiling.repeats),
                                                               maximum(most_lanes(launch) / least_columns, 1)))
                           : c::handle_call("lane_bits", Type::I64,
                                            {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns), launch.group_size(),
@@ -230,7 +232,7 @@ Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& laun
     // Across points, lanes serve only to keep the totals few.
     constexpr int64_t most_parts = 16384;
     const Expr lanes = plan.along_ranges ? group : minimum(group, divide_up(device_threads(), points * most_parts));
-    const Expr bits = launch.size("lane_bits", TeamWriter::bits_to_count(lanes));
+    const Expr bits = launch.size("lane_bits", bits_to_count(lanes));
     const Expr turns =
         divide_up(longest_range(stage, launch.plan), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
     // A few teams more than whole waves would cost a whole wave.

@@ -54,15 +54,18 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     }
     // A box shares partial results between rows, which a star does not.
     const bool is_box = contains<For>(pattern.body) && pattern.halo(pattern.fast) <= 2;
+    // Narrow floats take a register each once they are widened, as the rows of a tall window must be.
+    const bool is_widened = fast.size == longest_side && pattern.has_floats() && pattern.halo(sides[0]->axis) >= 4;
+    const int64_t stride = std::min<int64_t>(pattern.stride(pattern.fast), 2);
     fast.size = knob(knobs, "vector",
-                     is_tall                     ? longest_side / 2
-                     : fast.size > 4             ? longest_side
+                     is_tall || is_widened       ? longest_side / 2
+                     : fast.size > 4             ? longest_side / stride
                      : pattern.has_narrow_rows() ? fast.size
                                                  : std::max<int64_t>(fast.size / 2, 1));
     sides[0]->size = knob(knobs, "rows",
                           sides.size() > 1 ? (is_box ? 4 : 2)
                           : is_tall        ? longest_side * 2
-                                           : longest_side);
+                                           : longest_side / (pattern.has_narrow_rows() ? stride : 1));
     if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", is_box ? 2 : 4);
     // In three dimensions a group takes several rows of tiles, and finds their overlap in its cache.
     if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
@@ -170,8 +173,18 @@ Expr start_of_row(const Expr& element, const Axis& axis) {
         return part->op == Op::Call || is_division(part->op) || (part->op == Op::Load && !part->operands.empty());
     };
     const auto is_simple = [&](const Expr& at) { return !contains(at, is_risky); };
-    if (!element->variable->extents.empty() || !std::ranges::all_of(element->indices(), is_simple)) return {};
+    if (element->variable->layout == Layout::Aosoa || !std::ranges::all_of(element->indices(), is_simple)) return {};
     return substitute(element, {{axis.index, axis.begin}});
+}
+
+Expr row_to_align(const Pattern& pattern) {
+    const Axis& axis = pattern.axes[pattern.fast];
+    for (const Footprint& each : pattern.footprints.all()) {
+        const Span* row = each.buffer()->dimensions.size() > 1 ? each.row() : nullptr;
+        if (!row || row->axis != axis.index || row->scale != 1 || row->reversed) continue;
+        if (Expr start = start_of_row(each.first_element(), axis)) return start;
+    }
+    return {};
 }
 
 } // namespace
@@ -223,12 +236,14 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))
             tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
+        tiling.is_busy = true;
         tiling.lead = lead_of(pattern, tiling.steps.back().size);
         return tiling;
     }
     tile_map(tiling, pattern, knobs);
     share_broadcast(tiling, pattern, knobs);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
+    if (!reduce_buffers(body).empty()) tiling.aligned_row = row_to_align(pattern);
     return tiling;
 }
 
@@ -272,11 +287,8 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
         return tiling;
     }
     shrink(tiling, pattern, range_budget);
-    tiling.wants_twin = pattern.has_narrow_rows();
-    if (pattern.axes.size() == 1 && tiling.points() > 1)
-        for (const Footprint& each : pattern.footprints.all())
-            if (!tiling.aligned_row && each.plain_rows_along() && each.buffer()->dimensions.size() > 1)
-                tiling.aligned_row = start_of_row(each.first_element(), pattern.axes[0]);
+    tiling.is_busy = tiling.wants_twin = pattern.has_narrow_rows();
+    tiling.aligned_row = row_to_align(pattern);
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
@@ -310,7 +322,8 @@ Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const K
         knob(knobs, "vector", std::max(widest_access / widest, row == Row::Searched ? points / 2 : 1));
     return {.steps = {{0, vector}},
             .repeats = knob(knobs, "repeats", power_below(points / vector)),
-            .aligned_row = vector > 1 ? start_of_row(reads[0], axis) : Expr()};
+            .aligned_row = vector > 1 ? start_of_row(reads[0], axis) : Expr(),
+            .is_busy = widest < 4};
 }
 
 } // namespace kgenc::gpu

@@ -158,7 +158,9 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
     case Op::GroupCount: return Range{0, largest_grid};
     case Op::Shuffle: return of(operands[0]);
     case Op::Misalignment: return Range{0, 15};
-    case Op::Intrinsic: return expr->text == "one_lane" ? std::optional(of(operands[0])) : std::nullopt;
+    case Op::Intrinsic:
+        if (expr->text == "signed_byte_i32") return range_of(Type::I8);
+        return expr->text == "one_lane" ? std::optional(of(operands[0])) : std::nullopt;
     case Op::Call:
     case Op::Math: return {};
     default: break;

@@ -27,7 +27,7 @@ RegisterBox::EdgeIndex RegisterBox::edge_index(size_t k, const Position& positio
                 has_points ? boolean(true) : less(0, size)};
     }
     if (!entry.span.inside) return {at, binary(Op::Inside, at, size)};
-    if (!entry.axis) return {at, boolean(true)};
+    if (!entry.axis || entry.axis->is_even) return {at, boolean(true)};
     const Axis range = reach(entry);
     if (entry.in_run && has_one_row()) return {at, is_reached(k, at)};
     return {minimum(entry.may_start_early() ? maximum(at, range.begin) : at, range.end - 1), boolean(true)};

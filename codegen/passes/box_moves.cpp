@@ -46,7 +46,7 @@ Axis RegisterBox::reach(const Index& entry) {
 }
 
 Expr RegisterBox::is_reached(size_t k, const Expr& at) const {
-    if (!indices[k].axis) return boolean(true);
+    if (!indices[k].axis || indices[k].axis->is_even) return boolean(true);
     const Axis range = reach(indices[k]);
     return both(indices[k].may_start_early() ? at_least(at, range.begin) : boolean(true), less(at, range.end));
 }

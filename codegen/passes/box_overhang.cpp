@@ -105,9 +105,17 @@ Block RegisterBox::fetch_words(const Expr& is_aligned) const {
                        .body = patch_column(select(less(k, before), first + k, beyond + (k - before))),
                        .unroll = true}});
     }
+    // In a narrow image most warps hold a tile at an edge, and would wait for each of two paths in turn.
+    constexpr int64_t narrow_image = 64;
+    const auto [core, core_end] = core_columns();
+    Expr is_wide = boolean(true);
+    if (may_be_aligned && has_border(row_index()) && core != core_end && !has_one_row()) {
+        is_wide = less(narrow_image * (core_end - core), source.buffer()->dimensions.back());
+        fits = both(fits, either(is_wide, negation(is_aligned)));
+    }
     append_if(rest, both(both(rows_inside, fits), has_margin(true)), std::move(shifted), fetch_edge(may_be_aligned));
-    append_if(out, both(both(both(rows_inside, is_contained), has_margin(false)), is_aligned), move_words(true),
-              std::move(rest));
+    append_if(out, both(both(both(both(is_wide, rows_inside), is_contained), has_margin(false)), is_aligned),
+              move_words(true), std::move(rest));
     return out;
 }
 

@@ -200,6 +200,8 @@ Expr RegisterBox::get(const Position& row, const Expr& place) const {
     const Expr word = word_at(row, place / per_word);
     if (!is_packed()) return word;
     const Type type = source.buffer()->type, bits = integer_type(bytes_of(type), false);
+    if (type == Type::I8)
+        return cast(type, routine("signed_byte", Type::I32, Type::I32, {word, cast(Type::I32, place % per_word)}));
     const Expr part = routine("part", bits, bits, {word, cast(Type::I32, place % per_word)});
     return is_half(type) ? bitcast(type, part) : cast(type, part);
 }

@@ -6,6 +6,7 @@
 #include "codegen/passes/pair_lanes.hpp"
 #include "codegen/passes/quick_division.hpp"
 #include "codegen/passes/row_gathers.hpp"
+#include "codegen/passes/speculate.hpp"
 
 #include <algorithm>
 
@@ -255,6 +256,11 @@ Block StagedTile::run(Block body) const {
     const bool spreads = std::erase_if(outside, [&](const Var& each) { return repeats.spread.contains(each); }) != 0;
     const bool is_cheap = cost_of(body) <= cheap_body;
     use_boxes(body);
+    VarSet places;
+    for (const auto& [axis, step] : steps) places.insert(scalar_of(step));
+    const VarSet moving = places;
+    if (repeats.slot) places.insert(repeats.slot);
+    if (!steps.empty()) speculate_choices(body, places);
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
     Block work;
     Expr is_plain = load(whole);
@@ -268,7 +274,7 @@ Block StagedTile::run(Block body) const {
         return box.second.footprint().read && box.second.footprint().written;
     };
     if (repeats.is_busy && !guarded && has_slow_division(work) && std::ranges::none_of(boxes, is_updated))
-        work = with_quick_division(std::move(work));
+        work = with_quick_division(std::move(work), moving);
     append(work, move_all(false));
     if (repeats.count > 1) {
         Block out = fetch();

@@ -45,13 +45,28 @@ static __device__ inline float kg_quick_divide_f32(float a, float b) {
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
     inverse = __fmaf_rn(inverse, __fmaf_rn(-b, inverse, 1), inverse);
     const float guess = __fmul_rn(a, inverse);
-    return __fmaf_rn(inverse, __fmaf_rn(-b, guess, a), guess);
+    return __fmaf_rn(-inverse, __fmaf_rn(b, guess, -a), guess);
 }
 
 //: kg_is_settled_f32
 /* Nothing underflowed. Any other trouble has made the quotient 0 or NaN. */
 static __device__ inline bool kg_is_settled_f32(bool so_far, float dividend, float quotient) {
     return so_far & (fabsf(dividend) >= 1e-30f) & (fabsf(quotient) >= 1e-30f);
+}
+
+//: kg_quick_share_f32
+/* Correctly rounded, if kg_is_share_settled_f32 holds. With a positive divisor, a zero keeps its sign. */
+static __device__ inline float kg_quick_share_f32(float a, float b) {
+    return kg_quick_divide_f32(__fmul_rn(a, copysignf(1, b)), fabsf(b));
+}
+
+//: kg_is_share_settled_f32
+/* A zero passes, since its bits, less one, wrap round. An overflow has made the quotient NaN. */
+static __device__ inline bool kg_is_share_settled_f32(bool so_far, float dividend, float quotient, float divisor) {
+    const float size = fabsf(divisor);
+    const uint32_t least = 2 * __float_as_uint(1e-30f * fmaxf(size, 1));
+    return so_far & (size >= 1e-18f) & (size <= 1e18f) & (2 * __float_as_uint(dividend) - 1 >= least) &
+           (quotient == quotient);
 }
 
 //: kg_NAME_f32; NAME,BEATS=min,<|max,>
@@ -113,6 +128,13 @@ static __device__ inline uint8_t kg_part_u8(uint32_t word, int32_t k) {
     const uint32_t part = __byte_perm(word, 0, 0x4440 + k);
     __builtin_assume(part < 256);
     return (uint8_t)part;
+}
+
+//: kg_signed_byte_i32
+static __device__ inline int32_t kg_signed_byte_i32(uint32_t word, int32_t k) {
+    int32_t part;
+    asm("prmt.b32 %0, %1, 0, %2;" : "=r"(part) : "r"(word), "r"(0x8880 + 0x1111 * k));
+    return part;
 }
 
 //: kg_pair_u8

@@ -112,6 +112,15 @@ static inline uint kg_with_byte_u32(uint word, int k, uint part) {
     return kg_permute(word, part, 0x3210 + ((4 - k) << 4 * k));
 }
 
+//: kg_signed_byte_i32
+static inline int kg_signed_byte_i32(uint word, int k) {
+#ifdef KG_PTX
+    return as_int(kg_permute(word, 0, 0x8880 + 0x1111 * k));
+#else
+    return as_char((uchar)(word >> 8 * k));
+#endif
+}
+
 //: kg_pair_u8
 static inline uint kg_pair_u8(uint word, uint next, int k) {
     if (k < 3) return kg_permute(word, 0, 0x4140 + 0x101 * k);
