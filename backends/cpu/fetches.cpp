@@ -161,7 +161,7 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         const int64_t fields = fields_of(*footprint.buffer());
         if (has_blocked_fields(*footprint.buffer())) {
             // With narrower vectors there are fewer registers too, and the addresses cost more than they gain.
-            append_if(out, fills_lines(), fetch_blocks(footprint, origin, near_bytes));
+            append_if(out, fills_lines(), fetch_blocks(footprint, origin, 2 * near_bytes));
             continue;
         }
         const bool is_plain = fields == 1 && is_steady;

@@ -58,6 +58,7 @@ class Case:
     call: Callable[..., Any]  # of the module, the inputs and the output
     tolerance: float = 0  # relative to the largest result; for flags, the fraction that may differ
     by_rows: bool = False  # the original takes and gives transposed arrays
+    view: Callable[[Any], Any] = lambda array: array  # as the kernel takes each array, which is not timed
 
 
 @functools.cache
@@ -114,10 +115,10 @@ def all_cases(baselines: int) -> dict[str, Case]:
     return {
         "fill f32": Case(
             bind(fill.FillTemplate, dtype=np.float32, ctype="float"), shapes("wgs", (128,), (256,), (512,)),
-            (shape,), {}, "data", FLOATS, lambda m, out: m.fill(0, out.reshape(-1))),
+            (shape,), {}, "data", FLOATS, lambda m, out: m.fill(0, out), view=lambda x: x.reshape(-1)),
         "fill u8": Case(
             bind(fill.FillTemplate, dtype=np.uint8, ctype="unsigned char"), shapes("wgs", (128,), (256,), (512,)),
-            (shape,), {}, "data", BYTES, lambda m, out: m.fill(0, out.reshape(-1))),
+            (shape,), {}, "data", BYTES, lambda m, out: m.fill(0, out), view=lambda x: x.reshape(-1)),
         "transpose f32": Case(
             bind(transpose.TransposeTemplate, dtype=np.float32, ctype="float"), TRANSPOSE,
             (shape,), {"src": "amplitudes"}, "dest", FLOATS, lambda m, *a: m.transpose(*a)),
@@ -126,7 +127,7 @@ def all_cases(baselines: int) -> dict[str, Case]:
             (shape,), {"src": "bytes"}, "dest", BYTES, lambda m, *a: m.transpose(*a)),
         "transpose complex": Case(
             bind(transpose.TransposeTemplate, dtype=np.complex64, ctype="float2"), TRANSPOSE[:4],
-            (shape,), {"src": "vis"}, "dest", PAIRS, lambda m, *a: m.transpose(*(x.view(np.uint64) for x in a))),
+            (shape,), {"src": "vis"}, "dest", PAIRS, lambda m, *a: m.transpose(*a), view=lambda x: x.view(np.uint64)),
         "reduce rows": Case(
             bind(reduce.HReduceTemplate, dtype=np.float32, ctype="float", op="a + b", identity="0"),
             shapes("wgsx wgsy", (32, 4), (64, 4), (128, 2), (256, 1)),
@@ -241,7 +242,7 @@ def main() -> int:
         row = harness.Row(name, seconds, floor=sum(array.nbytes for array in [*inputs, expected]) / rate)
         for target in targets:
             arrays = [target.upload(array) for array in [*inputs, np.full(expected.shape, 77, expected.dtype)]]
-            call = functools.partial(case.call, target.load(case.module), *arrays)
+            call = functools.partial(case.call, target.load(case.module), *map(case.view, arrays))
             row.times[target.name] = harness.best_time(call, target.wait)
             if not (error := difference(name, target.download(arrays[-1]), expected, baselines)) <= case.tolerance:
                 row.wrong.append(f"{target.name} is off by {error:.1e}")

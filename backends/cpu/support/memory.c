@@ -34,6 +34,16 @@ KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
 #endif
 }
 
+//: kg_load_once_TAG; TAG=f32v|f64v
+/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */
+KG_INLINE kg_TAG kg_load_once_TAG(const KG_GLOBAL void* from) {
+    kg_TAG x = kg_load_TAG(from);
+#if KG_X86 && !defined(__clang__)
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 //: kg_join_TAG; PACKED
 KG_INLINE kg_TAG kg_join_TAG(const ITEM* elements) { return *(const kg_loose_TAG*)elements; }
 

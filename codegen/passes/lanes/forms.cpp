@@ -48,6 +48,9 @@ std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, 
     if ((!is_block && !is_within) || form.rest || form.stride != 1 || !setting.aligned.contains(scalar_of(form.base)) ||
         block <= 0 || block % most_lanes() != 0)
         return {};
+    // A C compiler then sees that a vector as long as a block starts one, and its fields need no pointer each.
+    if (expr->op == Op::BitAnd)
+        return Form{exact(Op::BitAnd, form.base, exact(Op::BitAnd, cast(form.base->type, 0 - lane_count()), factor)), 1};
     return Form{exact(expr->op, form.base, factor), is_within ? 1 : 0};
 }
 

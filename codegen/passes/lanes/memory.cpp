@@ -30,9 +30,13 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     if (form.rest) return {};
     if (form.stride == 1 && mask && access->access.readable != Readable::InEveryLane)
         return routine("load_some", type, type, {address_of(access, form.base), mask});
-    if (form.stride == 1)
-        return routine(setting.reads_halves && bytes_of(access->type) == bytes ? "load_halves" : "load", type, type,
+    if (form.stride == 1) {
+        const bool is_whole = bytes_of(access->type) == bytes;
+        const bool is_updated = is_whole && bytes >= 4 && is_float(access->type) &&
+                                access->variable->direction == Direction::InOut && setting.changing.contains(access->variable);
+        return routine(is_updated ? "load_once" : is_whole && setting.reads_halves ? "load_halves" : "load", type, type,
                        {address_of(access, form.base)});
+    }
     if (form.stride == -1 && !mask)
         return routine("reverse", {routine("load", type, type, {address_of(access, form.base - (lane_count() - 1))})});
     if (form.stride < 2 || form.stride > widest_spacing) return {};
