@@ -67,10 +67,20 @@ def test_channels_that_are_counted_at_launch(gpu, channels):
     gpu.kgenc("test", SHAPES, "mirror_pixels", "rows=18", f"n={channels}", "--knob", "group=64")
 
 
-@pytest.mark.parametrize("name", ["cuda", "opencl"])
-def test_long_odd_rows_start_their_tiles_early(gpu):
+@pytest.mark.parametrize("plan", [2, 3])
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_odd_rows_have_whole_tiles_and_loose_ends(gpu, plan):
+    kernels = ["centre_bytes", "row_totals", "masked_softmax", "first_peak_over_mean"]
+    length = "n=531" if gpu.oclgrind else "n=8231"
+    gpu.kgenc("test", SHAPES, *kernels, "rows=3", length, "--knob", f"plan={plan},group=64")
+
+
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_a_range_of_several_rows_is_taken_by_turns(gpu):
+    sizes = ["rows=3", "n=531" if gpu.oclgrind else "n=4231"]
     for plan in [2, 3]:
-        gpu.kgenc("test", SHAPES, "centre_bytes", "row_totals", "rows=3", "n=8231", "--knob", f"plan={plan},group=64")
+        gpu.kgenc("test", SHAPES, "scale_planes", "distance", "b=3", *sizes, "--knob", f"plan={plan},group=64")
+    gpu.kgenc("test", SHAPES, "count_widely", *sizes, "--knob", "plan=1,group=64")
 
 
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
@@ -112,6 +122,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "kept",
         "kept_even",
         "kept_long",
+        "cached",
         "parts",
         "merge",
         "spread",

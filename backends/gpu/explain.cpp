@@ -116,7 +116,7 @@ std::string condition_text(const Plan& plan) {
 
     if (plan.suits == Suits::AlignedRows)
         parts.push_back(fmt::format("both sides have {} points or more, the written one a multiple of {}",
-                                    plan.threshold, plan.runs[1]));
+                                    plan.threshold, plan.aligned_unit));
 
     if (plan.suits == Suits::ShortSide) parts.push_back(fmt::format("its rows have under {} points", plan.threshold));
     if (plan.suits == Suits::LongSides)

@@ -33,6 +33,7 @@ Expr points_past_aligned(const Expr& place) {
 Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launch, Statements body, Block* device)
     : tiling(tiling), launch(launch), on_host(device == nullptr), count(index(1)) {
     if (tiling.aligns_to && !launch.is_twin) find_slack(axes, body);
+    if (tiling.aligned_row && is_even()) promise_no_head();
     if (tiling.lead != 0) slack = index(tiling.lead);
     const auto work_out = [&](const std::string& name, const Expr& value) {
         return on_host ? launch.count(name, value) : named(*device, name, value);
@@ -81,6 +82,14 @@ void Grid::find_slack(std::span<const Axis> axes, Statements body) {
     const int64_t points = std::min(tiling.steps.back().size, widest_access / bytes_of(tiling.aligns_to->type));
     const Expr is_aligned = equal(exact(Op::BitAnd, bits, points * bytes_of(tiling.aligns_to->type) - 1), 0);
     slack = launch.size("slack", select(is_aligned, index(0), index(points - 1)));
+}
+
+/// So that a twin adds in the same order as the plan that addresses may force in its place.
+void Grid::promise_no_head() {
+    const Var& buffer = tiling.aligned_row->variable;
+    const int64_t each = point_elements(*buffer), elements = tiling.points() * (each & -each);
+    for (size_t k = 0; k + 1 < buffer->dimensions.size(); k++)
+        launch.promises.push_back(equal(offset_along(buffer, k, index(1)) % elements, 0));
 }
 
 void Grid::peel(Block& device) {

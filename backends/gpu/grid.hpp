@@ -45,6 +45,7 @@ private:
 
     bool is_even() const { return launch.is_twin && on_host; }
     void find_slack(std::span<const ir::Axis> axes, ir::Statements body);
+    void promise_no_head();
     ir::Expr declare_count(ir::Block& block, std::string name, const ir::Expr& value) const;
 };
 

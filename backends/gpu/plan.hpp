@@ -132,6 +132,7 @@ struct Plan {
     size_t slices = 0;        ///< the first axes, each of whose points has bins of its own; `tiling` is for the rest.
                               ///< For Banded, the steps that number its rows
     ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
+    int64_t aligned_unit = 1; ///< to so many elements
     int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes; Swept has one
 };
 

@@ -41,6 +41,7 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     plan.runs[0] = knob(knobs, "vector", access / std::gcd(bytes, access));
     plan.runs[1] = knob(knobs, "vector", access / std::gcd(written, access));
     plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
+    plan.aligned_unit = std::clamp<int64_t>((getenv("U") ? atoi(getenv("U")) : 4) / written, plan.runs[1], std::max(plan.runs[1], written_side / 2));
     Plan shifting = plan;
     if (bytes % word == 0) plan.group = knob(knobs, "group", 2 * default_group);
     if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
@@ -64,7 +65,9 @@ bool Planning::plan_bins(const Tiling& tiling, bool narrow) {
     plan.buffers = bins;
     plan.slices = slices;
     plan.has_twin = plan.tiling.wants_twin && plan.tiling.points() > 1;
-    plan.waves = knob(knobs, "waves", 16);
+    // Each group ends by combining into the same few lines, so they are few and large, and all run at once.
+    plan.group = knob(knobs, "group", 2 * default_group);
+    plan.waves = knob(knobs, "waves", 3);
     if (choice != Choice::Fast) add_general();
     return true;
 }

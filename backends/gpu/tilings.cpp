@@ -182,7 +182,10 @@ Expr row_to_align(const Pattern& pattern) {
     for (const Footprint& each : pattern.footprints.all()) {
         const Span* row = each.buffer()->dimensions.size() > 1 ? each.row() : nullptr;
         if (!row || row->axis != axis.index || row->scale != 1 || row->reversed) continue;
-        if (Expr start = start_of_row(each.first_element(), axis)) return start;
+        // A box is moved in whole accesses from where its first point stands, whatever that reads beside it.
+        Operands at = each.first_element()->operands;
+        at[each.buffer()->dimensions.size() - 1] = row->start_at(load(axis.index));
+        if (Expr start = start_of_row(load(each.buffer(), std::move(at)), axis)) return start;
     }
     return {};
 }
@@ -287,8 +290,9 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
         return tiling;
     }
     shrink(tiling, pattern, range_budget);
-    tiling.is_busy = tiling.wants_twin = pattern.has_narrow_rows();
-    tiling.aligned_row = row_to_align(pattern);
+    const Expr& row = tiling.aligned_row = row_to_align(pattern);
+    tiling.is_busy = pattern.has_narrow_rows();
+    tiling.wants_twin = tiling.is_busy && (!row || is_constant(row->operands[row->variable->dimensions.size() - 1], 0));
     const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
     const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
     tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));

@@ -18,24 +18,26 @@ namespace {
 /// Two tiles fit in the shared memory that every device has.
 constexpr size_t most_buffers = 2;
 
-/// As `cover`, but each row leaves out one run, so as to start wherever `place` is aligned in it.
-Block cover_aligned(const TileAxis& rows, const TileAxis& along, int64_t run, int64_t threads, const Expr& place,
-                    PointWriter point) {
-    // Rows that are a multiple of a run apart are aligned alike.
-    const int64_t lanes = along.size / run, gap = std::clamp(threads / lanes, run, rows.size);
+/// As `cover`, but each row leaves out one unit, so as to start wherever the plan's place is aligned in it.
+Block cover_aligned(const TileAxis& rows, const TileAxis& along, const Plan& plan, PointWriter point) {
+    const Expr& place = plan.aligned_place;
+    const int64_t run = plan.runs[1], unit = plan.aligned_unit, lanes = along.size / run;
+    // Rows that are a multiple of a unit apart are aligned alike.
+    const int64_t gap = std::min(std::max(plan.group / lanes, unit), rows.size);
     const Var thread = local("thread", Type::I64), turn = local("turn", Type::I64),
               across = local("d" + along.axis.index->name, Type::I64);
     Block body, each;
     const Expr top = declare(body, "top", thread / lanes);
     const Expr start = substitute(place, {{rows.axis.index, rows.origin + top}, {along.axis.index, along.origin}});
-    const Expr skew =
-        exact(Op::BitAnd, cast(Type::I64, unary(Op::Misalignment, start)) / bytes_of(place->type), run - 1);
-    const Expr column = declare(body, "column", (thread % lanes + 1) * run - skew);
+    // An address tells too few of its bits, so the buffer is taken to start in a sector's first half.
+    const Expr base = load(place->variable, std::vector<Expr>(place->operands.size(), index(0)));
+    const Expr elements = unary(Op::Offset, start) + cast(Type::I64, unary(Op::Misalignment, base)) / bytes_of(place->type);
+    const Expr column = declare(body, "column", thread % lanes * run + (unit - exact(Op::BitAnd, elements, unit - 1)));
     const TileAxis tile[] = {
         {rows.axis, 1, rows.origin + top + turn * gap},
         {along.axis, run, declare(body, along.axis.index->name + "_first", along.origin + column), true, across}};
     append_if(each, tile[0].has_any(), run_tile(tile, point(top + turn * gap, column + across)));
-    append_if(body, both(less(thread % lanes, lanes - 1), tile[1].has_any()),
+    append_if(body, both(less(thread % lanes, lanes - unit / run), tile[1].has_any()),
               {For{.axis = {turn, index(0), index(rows.size / gap)}, .body = std::move(each), .unroll = true}});
     return clone(
         {For{{thread, thread_word(Op::ThreadIndex), index(lanes * gap)}, std::move(body), thread_word(Op::GroupSize)}});
@@ -94,8 +96,8 @@ std::optional<Transposition> find_transposition(const Foreach& stage) {
 
 Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     const Plan& plan = launch.plan;
-    // With `aligned_place`, tiles overlap by a run.
-    const int64_t overlap = plan.aligned_place ? plan.runs[1] : 0;
+    // With `aligned_place`, tiles overlap by a unit.
+    const int64_t overlap = plan.aligned_place ? plan.aligned_unit : 0;
     Tiling steps = plan.tiling;
     steps.steps.back().size -= overlap;
     std::vector<Axis> axes = stage.axes;
@@ -131,13 +133,13 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     const auto point = [&](const Expr& row, const Expr& column) {
         return with_tiles(stage.body, footprints, plan.kept, tiles, {column, row});
     };
-    append(work, plan.aligned_place ? cover_aligned(across, along, plan.runs[1], plan.group, plan.aligned_place, point)
+    append(work, plan.aligned_place ? cover_aligned(across, along, plan, point)
                                     : cover(across, along, plan.runs[1], plan.group, point));
     append_if(device, less(place.tile.rbegin()[1].origin, extended.end), std::move(work));
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
     attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));
-    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.runs[1], 0));
+    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.aligned_unit, 0));
 
     return attempt;
 }
