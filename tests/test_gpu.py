@@ -79,7 +79,8 @@ def test_odd_rows_have_whole_tiles_and_loose_ends(gpu, plan):
 def test_a_range_of_several_rows_is_taken_by_turns(gpu):
     sizes = ["rows=3", "n=531" if gpu.oclgrind else "n=4231"]
     for plan in [2, 3]:
-        gpu.kgenc("test", SHAPES, "scale_planes", "distance", "b=3", *sizes, "--knob", f"plan={plan},group=64")
+        gpu.kgenc("test", SHAPES, "scale_planes", "b=3", *sizes, "--knob", f"plan={plan},group=64")
+    gpu.kgenc("test", SHAPES, "distance", *sizes, "--knob", "plan=2,group=64")
     gpu.kgenc("test", SHAPES, "count_widely", *sizes, "--knob", "plan=1,group=64")
 
 

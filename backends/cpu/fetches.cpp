@@ -216,7 +216,7 @@ Block LoopWriter::fetch_next_rows(const Var& axis, const Expr& origin, const Blo
 
 /// Along each row that an open loop of the body goes down, and near the rows' end along those that come next.
 void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body, bool is_masked) const {
-    constexpr int64_t bytes_ahead = 1024, costliest_unrolled = 24;
+    constexpr int64_t bytes_ahead = 1024, small_shift = 256, costliest_unrolled = 24;
     if (axis != plan.fetching_axis) return;
     const Axis& row = ranges.at(axis);
     LaneSteps steps(axis, body);
@@ -235,6 +235,10 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
             const int64_t fields = fields_of(*buffer);
             std::vector<Expr> indices(buffer->rank(), index(0));
             std::copy_n(access->operands.begin(), rank, indices.begin());
+            // A small shift that data decides makes no odds so far ahead.
+            if (rank > 1 && touches_buffers(indices[rank - 1]) && mentions(indices[rank - 1], {axis}) &&
+                Ranges().of(substitute(indices[rank - 1], {{axis, index(0)}})).within({-small_shift, small_shift}))
+                indices[rank - 1] = load(axis);
             const Expr place = load(buffer, indices), start = substitute(place, {{axis, origin}});
             const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
             if (steps.step(access) != fields || !mentions(start, {down.index}) || steps.divergence.varies(start) ||

@@ -79,8 +79,7 @@ public:
     Copies(const Foreach& stage, const Var& buffer, Combine combine, const Var& window, LaunchWriter& launch)
         : buffer(buffer), combine(combine), is_own(has_fixed_places(stage, buffer, launch.plan.slices)),
           most_points(is_own ? 0 : most_counted(stage, buffer, combine)),
-          type(most_points != 0 ? Type::U32 : buffer->type),
-          room(room_for(type, launch.plan.buffers.size())),
+          type(most_points != 0 ? Type::U32 : buffer->type), room(room_for(type, launch.plan.buffers.size())),
           elements(launch.size(buffer->name + "_elements", elements_from(*buffer, launch.plan.slices))),
           shape(slice_shape(buffer, launch.plan.slices)) {
         for (const Axis& axis : std::span(stage.axes).first(launch.plan.slices)) slice.push_back(load(axis.index));
@@ -95,10 +94,8 @@ public:
                 launch.size(buffer->name + "_copies",
                             minimum(intrinsic("power_within", Type::I64, {room / maximum(elements, 1)}), most_copies));
         }
-        shared = Var(
-            {.name = buffer->name + "_copies", .type = type, .storage = Storage::Shared, .extents = {room}});
-        if (is_own)
-            own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
+        shared = Var({.name = buffer->name + "_copies", .type = type, .storage = Storage::Shared, .extents = {room}});
+        if (is_own) own = local(buffer->name + "_own", buffer->type, {std::max<int64_t>(*constant_value(elements), 1)});
     }
 
     Expr windows() const { return maximum(divide_up(elements, room), 1); }
@@ -133,7 +130,8 @@ public:
         // A call may change the point's locals, whichever window its result falls in.
         const Expr value = first ? named(block, "value", store.value) : store.value;
         append_if(block, is_held,
-                  {Declare{bin, element}, Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), cast(type, value), combine}});
+                  {Declare{bin, element},
+                   Store{copy_of(load(bin), thread_word(Op::ThreadIndex)), cast(type, value), combine}});
         return block;
     }
 
@@ -166,7 +164,7 @@ private:
     Combine combine;
     bool is_own;
     int64_t most_points; ///< if not 0, that a group may take
-    Type type; ///< of the copies
+    Type type;           ///< of the copies
     int64_t room;
     Expr elements, copies;
     Expr first; ///< of the group's window; null if there is only one
@@ -240,6 +238,13 @@ VarSet private_bins(const Foreach& stage, size_t slices) {
             bins.insert(buffer);
     }
     return bins;
+}
+
+bool share_many_bins(const Foreach& stage, const VarSet& bins) {
+    return std::ranges::any_of(bins, [&](const Var& buffer) {
+        return !has_fixed_places(stage, buffer, 0) &&
+               constant_value(elements_from(*buffer, 0)).value_or(0) <= room_for(buffer->type, bins.size());
+    });
 }
 
 Attempt run_bins(Foreach stage, LaunchWriter& launch) {

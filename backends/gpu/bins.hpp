@@ -11,6 +11,9 @@ size_t count_slices(const ir::Foreach& stage);
 /// The `reduce` buffers of which a slice may be small enough for a group to hold.
 ir::VarSet private_bins(const ir::Foreach& stage, size_t slices);
 
+/// Whether, with no slices, every group holds the whole of one of them, and data picks its places.
+bool share_many_bins(const ir::Foreach& stage, const ir::VarSet& bins);
+
 /// Carries out Schedule::Bins.
 Attempt run_bins(ir::Foreach stage, LaunchWriter& launch);
 

@@ -13,7 +13,8 @@ bool is_truth(const Expr& value) { return value->op == Op::Cast && value->operan
 
 bool only_counts(const Accumulator& each, Statements body) {
     const auto gives_more = [&](const Stmt& stmt) {
-        if (const auto* store = stmt.as<Store>()) return store->target->variable == each.term && !is_truth(store->value);
+        if (const auto* store = stmt.as<Store>())
+            return store->target->variable == each.term && !is_truth(store->value);
         const auto* declaration = stmt.as<Declare>();
         return declaration && declaration->variable == each.term && declaration->value && !is_truth(declaration->value);
     };

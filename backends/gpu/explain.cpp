@@ -86,7 +86,8 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
         return fmt::format("a group combines into its own copies of {}, and a thread takes {}",
                            (plan.slices == 0 ? "" : "a slice of ") + names(plan.buffers),
                            tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
-    case Schedule::Teams: return fmt::format("a team of 1 to {} threads shares each point's ranges", most_threads(plan));
+    case Schedule::Teams:
+        return fmt::format("a team of 1 to {} threads shares each point's ranges", most_threads(plan));
     case Schedule::Kept:
         return fmt::format("a team of 1 to {} threads keeps its {} of {} in registers", most_keepers(plan),
                            plan.along_ranges ? "row" : "column", names(kept));

@@ -51,8 +51,7 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
         side.blocks = work_out(name + "_tiles", divide_up(length, step.size));
         Expr tiles = side.blocks;
         if (step.block > 1) {
-            side.block_bits =
-                launch.size(name + "_block_bits", bits_to_count(minimum(tiles, step.block)));
+            side.block_bits = launch.size(name + "_block_bits", bits_to_count(minimum(tiles, step.block)));
             side.blocks = work_out(name + "_blocks", divide_up(tiles, exact(Op::ShiftLeft, 1, side.block_bits)));
             tiles = exact(Op::ShiftLeft, side.blocks, side.block_bits);
         }
@@ -153,7 +152,8 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
         // Beyond the last tile, the first axis's digit has no bound.
         if (k == 0 && side.size > 1 && launch.plan.narrow && sides.size() > 1)
             digit = minimum(digit, side.block_bits ? index(INT32_MAX / 2 / side.size) : blocks);
-        const Expr origin = side.axis.begin + (head ? head : index(0)) + declare_count(out, name + "0", digit * side.size);
+        const Expr origin =
+            side.axis.begin + (head ? head : index(0)) + declare_count(out, name + "0", digit * side.size);
         place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
         place.tile[k].is_even = is_even() || head;
         origins[side.axis.index] = place.tile[k].origin;

@@ -71,7 +71,7 @@ void KeptTiles::find_term(Statements between, const Stmt& user) {
     const auto is_read = [&](const Expr& read) { return read_variables(later).contains(read->variable); };
     if (plan.most_lanes == largest_group && std::ranges::any_of(plan.kept, is_read)) return;
     term = {found, local("kept", found->type, {tiling.repeats, tiling.points()}), axes_of(between[0])[0].index,
-                     axes_of(user)[0].index};
+            axes_of(user)[0].index};
 }
 
 Block KeptTiles::fetch() const {
@@ -92,8 +92,8 @@ void KeptTiles::serve(Block& range, const Var& own) const {
     if (!served.contains(own)) return;
     Block& body = range[0].is<Foreach>() ? range[0].as<Foreach>()->body : range[0].as<Reduction>()->body;
     if (term && (own == term->maker || own == term->user)) {
-        const Expr held =
-            load(term->array, {tiling.repeats > 1 ? load(slot) : index(0), tiling.points() > 1 ? load(step) : index(0)});
+        const Expr held = load(
+            term->array, {tiling.repeats > 1 ? load(slot) : index(0), tiling.points() > 1 ? load(step) : index(0)});
         replace_value(body, term->value, held);
         if (own == term->maker) body.insert(body.begin(), Store{held, term->value});
     }

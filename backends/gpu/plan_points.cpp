@@ -28,10 +28,13 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     for (const Var& buffer : buffers_among(written_variables(stage.body)))
         written = std::max(written, bytes_of(buffer->type) * point_elements(*buffer));
     // A tile's rows are 64 to 256 bytes, and it fits in the shared memory that every device has.
-    int64_t read_side = knob(knobs, "read_side", bytes <= word ? 64 : 32);
-    int64_t written_side = knob(knobs, "written_side", bytes == 1 && written == 1 ? 128 : 64);
-    while ((read_side + 1) * written_side * bytes > shared_bytes)
-        (read_side > written_side ? read_side : written_side) /= 2;
+    const auto fit_tile = [&](int64_t wanted) {
+        int64_t read_side = knob(knobs, "read_side", bytes <= word ? 64 : 32);
+        int64_t written_side = knob(knobs, "written_side", wanted);
+        while ((read_side + 1) * written_side * bytes > shared_bytes)
+            (read_side > written_side ? read_side : written_side) /= 2;
+        return tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
+    };
     plan.threshold = bytes == 1 ? 32 : 16;
     plan.narrow = true;
     plan.kept = turned.reads;
@@ -40,17 +43,21 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     const int64_t access = has_words ? widest_access : word;
     plan.runs[0] = knob(knobs, "vector", access / std::gcd(bytes, access));
     plan.runs[1] = knob(knobs, "vector", access / std::gcd(written, access));
-    plan.tiling = tile_sides(stage.axes.size(), {turned.read_axis, read_side}, {turned.written_axis, written_side});
-    plan.aligned_unit = std::clamp<int64_t>((getenv("U") ? atoi(getenv("U")) : 4) / written, plan.runs[1], std::max(plan.runs[1], written_side / 2));
+    plan.tiling = fit_tile(bytes == 1 && written == 1 ? 128 : 64);
     Plan shifting = plan;
     if (bytes % word == 0) plan.group = knob(knobs, "group", 2 * default_group);
-    if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > written_side || !turned.written ||
+    if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > plan.tiling.steps.back().size || !turned.written ||
         bytes_of(turned.written->type) != written)
         return;
-    // A run is written at once only from an aligned place.
+    // A run is written at once only from an aligned place, and a part of a sector costs memory more than the whole.
+    constexpr int64_t sector = 32, longest_row = 256;
     shifting.suffix = "_turned_odd";
     shifting.aligned_place = turned.written;
+    shifting.tiling = fit_tile(longest_row / written);
+    shifting.aligned_unit = std::max(std::min(sector / written, shifting.tiling.steps.back().size / 4), plan.runs[1]);
+    if (bytes < word) shifting.group = knob(knobs, "group", default_group / 2);
     plan.suits = Suits::AlignedRows;
+    plan.aligned_unit = written < word ? shifting.aligned_unit : plan.runs[1];
     plans.push_back(std::move(shifting));
 }
 
@@ -65,9 +72,10 @@ bool Planning::plan_bins(const Tiling& tiling, bool narrow) {
     plan.buffers = bins;
     plan.slices = slices;
     plan.has_twin = plan.tiling.wants_twin && plan.tiling.points() > 1;
-    // Each group ends by combining into the same few lines, so they are few and large, and all run at once.
-    plan.group = knob(knobs, "group", 2 * default_group);
-    plan.waves = knob(knobs, "waves", 3);
+    // Groups that all end by combining into the same lines are few and large, and all run at once.
+    const bool is_crowded = slices == 0 && share_many_bins(stage, bins);
+    if (is_crowded) plan.group = knob(knobs, "group", 2 * default_group);
+    plan.waves = knob(knobs, "waves", is_crowded ? 3 : 16);
     if (choice != Choice::Fast) add_general();
     return true;
 }

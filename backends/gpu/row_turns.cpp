@@ -33,8 +33,8 @@ bool RowTurns::suits(const Tiling& tiling) {
 RowTurns::RowTurns(std::span<const Axis> axes, const Tiling& tiling, const Expr& team_bits, LaunchWriter& launch)
     : launch(launch), row(axes[tiling.steps.back().axis]), along_row(along_one_axis(tiling)),
       in_order(ordered_tiling(axes.size(), axes.size() - 1)),
-      bits(launch.size("row_bits", minimum(bits_to_count(lanes_for(length_of(row) / tiling.points(), tiling.repeats)),
-                                           team_bits))),
+      bits(launch.size("row_bits",
+                       minimum(bits_to_count(lanes_for(length_of(row) / tiling.points(), tiling.repeats)), team_bits))),
       turns(axes_of_turns(axes, tiling), in_order, launch) {
     in_order.runs_backwards = tiling.runs_backwards;
 }

@@ -160,7 +160,9 @@ private:
         const Expr sets = turns.in_sets(lanes);
         const Axis items{local("turn", Type::I64), (part ? part->index * sets : index(0)) + turns.in_sets(lane),
                          select(guard, turns.count(), index(0))};
-        const auto run_item = [&](Block point) { return turns.run(load(items.index), lane, std::move(point), written); };
+        const auto run_item = [&](Block point) {
+            return turns.run(load(items.index), lane, std::move(point), written);
+        };
         const Expr stride = maximum(part ? part->end * sets : sets, 1);
         return run_share(std::move(range), guard, {items, stride, tiling.points() * tiling.repeats, run_item}, {});
     }
@@ -216,12 +218,12 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
     const Expr longest = longest_range(stage, launch.plan);
     const Expr tiles = launch.plan.along_ranges ? longest / tiling.points() : divide_up(longest, tiling.points());
-    const Expr bits = keeps_columns(launch.plan)
-                          ? bits_to_count(minimum(divide_up(tiles, tiling.repeats),
-                                                              maximum(most_lanes(launch) / least_columns, 1)))
-                          : c::handle_call("lane_bits", Type::I64,
-                                           {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns), launch.group_size(),
-                                            most_lanes(launch)});
+    const Expr bits =
+        keeps_columns(launch.plan)
+            ? bits_to_count(minimum(divide_up(tiles, tiling.repeats), maximum(most_lanes(launch) / least_columns, 1)))
+            : c::handle_call("lane_bits", Type::I64,
+                             {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns),
+                              launch.group_size(), most_lanes(launch)});
     return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 

@@ -31,7 +31,8 @@ Block cover_aligned(const TileAxis& rows, const TileAxis& along, const Plan& pla
     const Expr start = substitute(place, {{rows.axis.index, rows.origin + top}, {along.axis.index, along.origin}});
     // An address tells too few of its bits, so the buffer is taken to start in a sector's first half.
     const Expr base = load(place->variable, std::vector<Expr>(place->operands.size(), index(0)));
-    const Expr elements = unary(Op::Offset, start) + cast(Type::I64, unary(Op::Misalignment, base)) / bytes_of(place->type);
+    const Expr elements =
+        unary(Op::Offset, start) + cast(Type::I64, unary(Op::Misalignment, base)) / bytes_of(place->type);
     const Expr column = declare(body, "column", thread % lanes * run + (unit - exact(Op::BitAnd, elements, unit - 1)));
     const TileAxis tile[] = {
         {rows.axis, 1, rows.origin + top + turn * gap},
@@ -139,8 +140,10 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
     attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));
-    if (plan.suits == Suits::AlignedRows) attempt.suits = both(attempt.suits, equal(written % plan.aligned_unit, 0));
-
+    // One tile writes the whole of a short row.
+    const Expr is_short = both(at_most(written, along.size), equal(written % plan.runs[1], 0));
+    if (plan.suits == Suits::AlignedRows)
+        attempt.suits = both(attempt.suits, either(equal(written % plan.aligned_unit, 0), is_short));
     return attempt;
 }
 

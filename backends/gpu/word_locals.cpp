@@ -42,17 +42,19 @@ void hold_in_words(Block& device, bool locals) {
         const Expr word = as_word(value);
         return word ? word : cast(Type::I32, value);
     };
-    rewrite_exprs(device, OpSet{Op::Cast, Op::Select, Op::Min, Op::Max} | (words.empty() ? Op::Cast : Op::Load), [&](const Expr& expr) {
-        const Operands& operands = expr->operands;
-        if (expr->op == Op::Load && words.contains(expr->variable))
-            return cast(expr->type, load(words.at(expr->variable), operands));
-        if (expr->op == Op::Select && is_narrow(expr->type) && (as_word(operands[1]) || as_word(operands[2])))
-            return cast(expr->type, select(operands[0], widened(operands[1]), widened(operands[2])));
-        if ((expr->op == Op::Min || expr->op == Op::Max) && (as_word(operands[0]) || as_word(operands[1])))
-            return cast(expr->type, binary(expr->op, widened(operands[0]), widened(operands[1])));
-        const Expr word = expr->op == Op::Cast ? as_word(operands[0]) : Expr();
-        return word ? cast(expr->type, word) : expr;
-    });
+    rewrite_exprs(
+        device, OpSet{Op::Cast, Op::Select, Op::Min, Op::Max} | (words.empty() ? Op::Cast : Op::Load),
+        [&](const Expr& expr) {
+            const Operands& operands = expr->operands;
+            if (expr->op == Op::Load && words.contains(expr->variable))
+                return cast(expr->type, load(words.at(expr->variable), operands));
+            if (expr->op == Op::Select && is_narrow(expr->type) && (as_word(operands[1]) || as_word(operands[2])))
+                return cast(expr->type, select(operands[0], widened(operands[1]), widened(operands[2])));
+            if ((expr->op == Op::Min || expr->op == Op::Max) && (as_word(operands[0]) || as_word(operands[1])))
+                return cast(expr->type, binary(expr->op, widened(operands[0]), widened(operands[1])));
+            const Expr word = expr->op == Op::Cast ? as_word(operands[0]) : Expr();
+            return word ? cast(expr->type, word) : expr;
+        });
     if (words.empty()) return;
     edit_stmts(device, [&](Stmt& stmt) {
         if (auto* store = stmt.as<Store>(); store && store->target->op == Op::Cast) {

@@ -336,7 +336,9 @@ def prepare_ours(
         return to_aosoa(array, 1 if name == "corners" else 2, lanes) if array.ndim > 2 else array
 
     buffers = {name: target.upload(stored(name, array)) for name, array in arrays.items()}
-    saved = [(buffer, target.upload(stored(name, arrays[name]))) for name, buffer in buffers.items() if is_replaced(name)]
+    saved = [
+        (buffer, target.upload(stored(name, arrays[name]))) for name, buffer in buffers.items() if is_replaced(name)
+    ]
     arguments = {name: by_value(mesh)[name] for name in case.values}
     if "faces" not in arrays and "face_gradients" not in arrays:
         arguments["elements"] = mesh.elements

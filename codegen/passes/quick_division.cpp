@@ -18,8 +18,9 @@ Expr quickened(const Expr& expr, const Var& settled, const VarSet& varying, Bloc
     // With one divisor for all the points, it costs little more to let a dividend of zero through.
     const bool is_shared = !mentions(operands[1], varying);
     const Expr divisor = is_shared ? named(out, "divisor", operands[1]) : operands[1];
-    Expr quotient = declare(out, "quotient",
-                            routine(is_shared ? "quick_share" : "quick_divide", Type::F32, Type::F32, {dividend, divisor}));
+    Expr quotient =
+        declare(out, "quotient",
+                routine(is_shared ? "quick_share" : "quick_divide", Type::F32, Type::F32, {dividend, divisor}));
     Operands checked{load(settled), dividend, quotient};
     // An integer is never extreme.
     if (is_shared && operands[0]->op == Op::Cast && is_integer(operands[0]->operands[0]->type))

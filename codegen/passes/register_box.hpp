@@ -46,7 +46,7 @@ struct Repeats {
     bool is_at_edge = false;  ///< most warps hold a tile at an edge, so that a quicker path for the rest gains nothing
     bool shifts_late = false; ///< words that are out of line are shifted only once every tile has been asked for
     bool rows_are_aligned = false; ///< mostly, so that holds only for a box of several rows
-    VarSet spread;            ///< arrays outside the body, of which each point has elements of its own
+    VarSet spread;                 ///< arrays outside the body, of which each point has elements of its own
 };
 
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in

@@ -17,7 +17,8 @@ bool is_cheap_and_harmless(const Expr& side, const VarSet& steps) {
         if (part->op == Op::Load)
             return std::ranges::any_of(part->operands, [&](const Expr& at) { return contains(at, is_other); });
         if (part->op == Op::Math) return part->type != Type::F32 || std::ranges::count(cheap, part->text) == 0;
-        return part->op == Op::Call || (is_division(part->op) && part->type != Type::F32 && !constant_value(part->operands[1]));
+        return part->op == Op::Call ||
+               (is_division(part->op) && part->type != Type::F32 && !constant_value(part->operands[1]));
     });
 }
 
@@ -29,7 +30,8 @@ Expr speculated(const Expr& expr, const VarSet& steps, Block& out) {
         Expr& side = operands[k];
         if (k == 0 || !short_circuits(expr->op))
             side = speculated(side, steps, out);
-        else if (is_choice && contains(side, [](const Expr& part) { return is_float(part->type) && needs_branch(part); }) &&
+        else if (is_choice &&
+                 contains(side, [](const Expr& part) { return is_float(part->type) && needs_branch(part); }) &&
                  is_cheap_and_harmless(side, steps))
             side = declare(out, "either", speculated(side, steps, out));
     }

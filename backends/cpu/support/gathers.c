@@ -175,12 +175,15 @@ KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iW
     const kg_uWIDTHv near = (kg_uWIDTHv)offsets - (uintWIDTH_t)offsets[0];
     const uintWIDTH_t span = near[kg_lanes_WIDTH() - 1];
     if (may_read_between && span < 2 * kg_lanes_SMALL() && offsets[0] <= offsets[kg_lanes_WIDTH() - 1] &&
-        !kg_any_iWIDTHv((kg_iWIDTHv)(near > span)))
+        !kg_any_iWIDTHv((kg_iWIDTHv)(near > span))) {
+        /* A processor does not follow masked loads by itself. */
+        kg_prefetch_soon(kg_element_at(from, (uint64_t)offsets[0] + 4096 / SMALL, SMALL / 8));
         return (kg_TAG)kg_to_BITS_uWIDTHv((kg_uWIDTHv)kg_pick_uSMALLv(
             kg_load_up_to_uSMALLv(kg_element_at(from, offsets[0], SMALL / 8), span),
             kg_load_up_to_uSMALLv(kg_element_at(from, (uint64_t)offsets[0] + kg_lanes_SMALL(), SMALL / 8),
                                   (int)span - kg_lanes_SMALL()),
             (kg_uSMALLv)near));
+    }
     const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
     if (runs.is_all)
         return (kg_TAG)(kg_load_some_BITS(kg_element_at(from, runs.first_start, SMALL / 8), runs.first) |

@@ -50,7 +50,8 @@ std::optional<Vectoriser::Form> Vectoriser::form_of_operation(const Expr& expr, 
         return {};
     // A C compiler then sees that a vector as long as a block starts one, and its fields need no pointer each.
     if (expr->op == Op::BitAnd)
-        return Form{exact(Op::BitAnd, form.base, exact(Op::BitAnd, cast(form.base->type, 0 - lane_count()), factor)), 1};
+        return Form{exact(Op::BitAnd, form.base, exact(Op::BitAnd, cast(form.base->type, 0 - lane_count()), factor)),
+                    1};
     return Form{exact(expr->op, form.base, factor), is_within ? 1 : 0};
 }
 

@@ -33,9 +33,12 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     if (form.stride == 1) {
         const bool is_whole = bytes_of(access->type) == bytes;
         const bool is_updated = is_whole && bytes >= 4 && is_float(access->type) &&
-                                access->variable->direction == Direction::InOut && setting.changing.contains(access->variable);
-        return routine(is_updated ? "load_once" : is_whole && setting.reads_halves ? "load_halves" : "load", type, type,
-                       {address_of(access, form.base)});
+                                access->variable->direction == Direction::InOut &&
+                                setting.changing.contains(access->variable);
+        return routine(is_updated                         ? "load_once"
+                       : is_whole && setting.reads_halves ? "load_halves"
+                                                          : "load",
+                       type, type, {address_of(access, form.base)});
     }
     if (form.stride == -1 && !mask)
         return routine("reverse", {routine("load", type, type, {address_of(access, form.base - (lane_count() - 1))})});

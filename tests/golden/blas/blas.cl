@@ -43,6 +43,12 @@ typedef float kg_loose_f32v __attribute__((vector_size(sizeof(kg_f32v)), aligned
 KG_INLINE kg_f32v kg_load_f32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_f32v*)from; }
 KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }
 
+/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */
+KG_INLINE kg_f32v kg_load_once_f32v(const KG_GLOBAL void* from) {
+    kg_f32v x = kg_load_f32v(from);
+    return x;
+}
+
 typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));
 
 typedef uint32_t kg_u32v __attribute__((vector_size(KG_REGISTER / 1)));
@@ -505,7 +511,7 @@ kernel void run_saxpy_cpu_stage1(global float* y, long y_offset, global const fl
     const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));
     for (long i0 = i_first; i0 < i_last; i0 += lanes) {
         const kg_f32v x_lanes = kg_load_f32v(x + i0);
-        const kg_f32v y_lanes = kg_load_f32v(y + i0);
+        const kg_f32v y_lanes = kg_load_once_f32v(y + i0);
         kg_store_f32v(y + i0, a * x_lanes + y_lanes);
     }
     if (i_begin < i_first || i_last < i_end_2) {
@@ -861,7 +867,7 @@ kernel void run_row_sums_short(global const float* restrict x, long x_offset, gl
 
 kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,
     long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,
-    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {
+    long x_stride, long n, long parts, long total_parts_stride) {
     x += x_offset;
     total_parts += total_parts_offset;
     local __attribute__((aligned(16))) uint exchange[256];
@@ -874,26 +880,28 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
     const long i0 = tile - kg_quotient_u64((ulong)tile, rows_magic, rows_shift) * rows;
     const long i = i0;
     const bool active = tile < tiles;
+    const int k_head = (int)((0 - ((i * x_stride) & 65535)) & 3);
+    const long k_whole_tiles = kg_max_i64(n - k_head, 0) >> 2;
     float total = 0.0f;
     float total_error = 0.0f;
-    const long block_end = active ? k_tiles : 0;
+    const long block_end = active ? k_whole_tiles : 0;
     for (long block = rest * (lanes * 8) + lane; block < block_end; block += parts * (lanes * 8) * 2) {
         float total_part = 0.0f;
-        const long first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_tiles : 0);
+        const long first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_whole_tiles : 0);
         for (long first_tile = block; first_tile < first_tile_end; first_tile += parts * (lanes * 8)) {
             float x_tile[8][4];
             #pragma unroll
             for (int slot = 0; slot < 8; slot++) {
                 const long tile_2 = first_tile + slot * lanes;
                 const long k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole && (kg_misalignment(x + i * x_stride + k0) & 15) == 0) {
-                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k0);
+                const long k_first = k_head + k0;
+                if (tile_2 < k_whole_tiles) {
+                    if ((kg_misalignment(x + i * x_stride + k_first) & 15) == 0) {
+                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k_first);
                     } else {
                         #pragma unroll
                         for (int dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;
+                            x_tile[slot][dk] = x[i * x_stride + k_first + dk];
                         }
                     }
                 }
@@ -901,20 +909,10 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
             #pragma unroll
             for (int slot = 0; slot < 8; slot++) {
                 const long tile_2 = first_tile + slot * lanes;
-                const long k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole) {
-                        #pragma unroll
-                        for (int dk = 0; dk < 4; dk++) {
-                            total_part += x_tile[slot][dk];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int dk = 0; dk < 4; dk++) {
-                            const long k = k0 + dk;
-                            if (k < n) total_part += x_tile[slot][dk];
-                        }
+                if (tile_2 < k_whole_tiles) {
+                    #pragma unroll
+                    for (int dk = 0; dk < 4; dk++) {
+                        total_part += x_tile[slot][dk];
                     }
                 }
             }
@@ -923,6 +921,12 @@ kernel void run_row_sums_parts(global const float* restrict x, long x_offset, gl
         const float next = total + corrected;
         total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;
         total = next;
+    }
+    const int loose_end = (int)(active && rest == 0 ? (n - k_whole_tiles * 4) & 7 : 0);
+    for (int loose = lane; loose < loose_end; loose += lanes) {
+        const long k = loose < kg_opaque_i32(k_head) ? (long)loose : loose + k_whole_tiles * 4;
+        const float term = x[i * x_stride + k];
+        total += term;
     }
     total = kg_team_add_f32(total, (uint)lanes, exchange);
     if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;
@@ -969,8 +973,12 @@ kernel void run_row_sums_merge_teams(global float* restrict total_parts, long to
     if (active && lane == 0) total[i] = total_2;
 }
 
+static inline int kg_max_i32(int a, int b) {
+    return a > b ? a : b;
+}
+
 kernel void run_row_sums_teams(global const float* restrict x, long x_offset, global float* restrict total,
-    long total_offset, int lane_bits, int rows, int k_tiles, int n, int x_stride) {
+    long total_offset, int lane_bits, int rows, int x_stride, int n) {
     x += x_offset;
     total += total_offset;
     local __attribute__((aligned(16))) uint exchange[256];
@@ -980,26 +988,28 @@ kernel void run_row_sums_teams(global const float* restrict x, long x_offset, gl
     const int tile = group_start + ((int)(uint)get_local_id(0) >> (lane_bits & 15));
     const int i = tile;
     const bool active = tile < rows;
+    const int k_head = (int)((0 - (((long)i * x_stride) & 65535)) & 3);
+    const int k_whole_tiles = kg_max_i32(kg_opaque_i32(n - k_head), 0) >> 2;
     float total_2 = 0.0f;
     float total_error = 0.0f;
-    const int block_end = active ? k_tiles : 0;
+    const int block_end = active ? k_whole_tiles : 0;
     for (int block = lane; block < block_end; block += lanes * 8 * 2) {
         float total_part = 0.0f;
-        const int first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_tiles : 0);
+        const int first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_whole_tiles : 0);
         for (int first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {
             float x_tile[8][4];
             #pragma unroll
             for (int slot = 0; slot < 8; slot++) {
                 const int tile_2 = first_tile + slot * lanes;
                 const int k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole && (kg_misalignment(x + (long)i * x_stride + k0) & 15) == 0) {
-                        kg_load_f32x4(&x_tile[slot][0], x + (long)i * x_stride + k0);
+                const int k_first = k_head + k0;
+                if (tile_2 < k_whole_tiles) {
+                    if ((kg_misalignment(x + (long)i * x_stride + k_first) & 15) == 0) {
+                        kg_load_f32x4(&x_tile[slot][0], x + (long)i * x_stride + k_first);
                     } else {
                         #pragma unroll
                         for (int dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = k0 + dk < n ? x[(long)i * x_stride + k0 + dk] : 0.0f;
+                            x_tile[slot][dk] = x[(long)i * x_stride + k_first + dk];
                         }
                     }
                 }
@@ -1007,20 +1017,10 @@ kernel void run_row_sums_teams(global const float* restrict x, long x_offset, gl
             #pragma unroll
             for (int slot = 0; slot < 8; slot++) {
                 const int tile_2 = first_tile + slot * lanes;
-                const int k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole) {
-                        #pragma unroll
-                        for (int dk = 0; dk < 4; dk++) {
-                            total_part += x_tile[slot][dk];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int dk = 0; dk < 4; dk++) {
-                            const int k = k0 + dk;
-                            if (k < n) total_part += x_tile[slot][dk];
-                        }
+                if (tile_2 < k_whole_tiles) {
+                    #pragma unroll
+                    for (int dk = 0; dk < 4; dk++) {
+                        total_part += x_tile[slot][dk];
                     }
                 }
             }
@@ -1029,6 +1029,12 @@ kernel void run_row_sums_teams(global const float* restrict x, long x_offset, gl
         const float next = total_2 + corrected;
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
+    }
+    const int loose_end = active ? (n - k_whole_tiles * 4) & 7 : 0;
+    for (int loose = lane; loose < loose_end; loose += lanes) {
+        const int k = loose < kg_opaque_i32(k_head) ? loose : loose + k_whole_tiles * 4;
+        const float term = x[(long)i * x_stride + k];
+        total_2 += term;
     }
     total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;

@@ -144,14 +144,17 @@ static __global__ __launch_bounds__(128) void run_row_sums_short(const float* __
     }
 }
 
+static __device__ inline int64_t kg_max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
 static __device__ inline int64_t kg_min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
 static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __restrict__ x,
     float* __restrict__ total_parts, int64_t lane_bits, int64_t first_group, uint64_t rows_magic, uint32_t rows_shift,
-    int64_t rows, int64_t tiles, int64_t k_tiles, int64_t parts, int64_t n, int64_t x_stride,
-    int64_t total_parts_stride) {
+    int64_t rows, int64_t tiles, int64_t x_stride, int64_t n, int64_t parts, int64_t total_parts_stride) {
     __shared__ __align__(16) uint32_t exchange[256];
     const int32_t lanes = (int32_t)(1ll << (lane_bits & 15));
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
@@ -161,26 +164,28 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
     const int64_t i0 = tile - kg_quotient_u64((uint64_t)tile, rows_magic, rows_shift) * rows;
     const int64_t i = i0;
     const bool active = tile < tiles;
+    const int32_t k_head = (int32_t)((0 - ((i * x_stride) & 65535)) & 3);
+    const int64_t k_whole_tiles = kg_max_i64(n - k_head, 0) >> 2;
     float total = 0.0f;
     float total_error = 0.0f;
-    const int64_t block_end = active ? k_tiles : 0;
+    const int64_t block_end = active ? k_whole_tiles : 0;
     for (int64_t block = rest * (lanes * 8) + lane; block < block_end; block += parts * (lanes * 8) * 2) {
         float total_part = 0.0f;
-        const int64_t first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_tiles : 0);
+        const int64_t first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_whole_tiles : 0);
         for (int64_t first_tile = block; first_tile < first_tile_end; first_tile += parts * (lanes * 8)) {
             float x_tile[8][4];
             #pragma unroll
             for (int32_t slot = 0; slot < 8; slot++) {
                 const int64_t tile_2 = first_tile + slot * lanes;
                 const int64_t k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole && (kg_misalignment(x + i * x_stride + k0) & 15) == 0) {
-                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k0);
+                const int64_t k_first = k_head + k0;
+                if (tile_2 < k_whole_tiles) {
+                    if ((kg_misalignment(x + i * x_stride + k_first) & 15) == 0) {
+                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k_first);
                     } else {
                         #pragma unroll
                         for (int32_t dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;
+                            x_tile[slot][dk] = x[i * x_stride + k_first + dk];
                         }
                     }
                 }
@@ -188,20 +193,10 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
             #pragma unroll
             for (int32_t slot = 0; slot < 8; slot++) {
                 const int64_t tile_2 = first_tile + slot * lanes;
-                const int64_t k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole) {
-                        #pragma unroll
-                        for (int32_t dk = 0; dk < 4; dk++) {
-                            total_part += x_tile[slot][dk];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int32_t dk = 0; dk < 4; dk++) {
-                            const int64_t k = k0 + dk;
-                            if (k < n) total_part += x_tile[slot][dk];
-                        }
+                if (tile_2 < k_whole_tiles) {
+                    #pragma unroll
+                    for (int32_t dk = 0; dk < 4; dk++) {
+                        total_part += x_tile[slot][dk];
                     }
                 }
             }
@@ -210,6 +205,12 @@ static __global__ __launch_bounds__(256) void run_row_sums_parts(const float* __
         const float next = total + corrected;
         total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;
         total = next;
+    }
+    const int32_t loose_end = (int32_t)(active && rest == 0 ? (n - k_whole_tiles * 4) & 7 : 0);
+    for (int32_t loose = lane; loose < loose_end; loose += lanes) {
+        const int64_t k = loose < kg_opaque_i32(k_head) ? (int64_t)loose : loose + k_whole_tiles * 4;
+        const float term = x[i * x_stride + k];
+        total += term;
     }
     total = kg_team_add_f32(total, (uint32_t)lanes, exchange);
     if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;
@@ -253,8 +254,12 @@ static __global__ __launch_bounds__(1024, 1) void run_row_sums_merge_teams(float
     if (active && lane == 0) total[i] = total_2;
 }
 
+static __device__ inline int32_t kg_max_i32(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
 static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __restrict__ x,
-    float* __restrict__ total, int32_t lane_bits, int32_t rows, int32_t k_tiles, int32_t n, int32_t x_stride) {
+    float* __restrict__ total, int32_t lane_bits, int32_t rows, int32_t x_stride, int32_t n) {
     __shared__ __align__(16) uint32_t exchange[256];
     const int32_t lanes = 1 << (lane_bits & 15);
     const int32_t lane = (int32_t)threadIdx.x & (lanes - 1);
@@ -262,26 +267,28 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
     const int32_t tile = group_start + ((int32_t)threadIdx.x >> (lane_bits & 15));
     const int32_t i = tile;
     const bool active = tile < rows;
+    const int32_t k_head = (int32_t)((0 - (((int64_t)i * x_stride) & 65535)) & 3);
+    const int32_t k_whole_tiles = kg_max_i32(kg_opaque_i32(n - k_head), 0) >> 2;
     float total_2 = 0.0f;
     float total_error = 0.0f;
-    const int32_t block_end = active ? k_tiles : 0;
+    const int32_t block_end = active ? k_whole_tiles : 0;
     for (int32_t block = lane; block < block_end; block += lanes * 8 * 2) {
         float total_part = 0.0f;
-        const int32_t first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_tiles : 0);
+        const int32_t first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_whole_tiles : 0);
         for (int32_t first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {
             float x_tile[8][4];
             #pragma unroll
             for (int32_t slot = 0; slot < 8; slot++) {
                 const int32_t tile_2 = first_tile + slot * lanes;
                 const int32_t k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole && (kg_misalignment(x + (int64_t)i * x_stride + k0) & 15) == 0) {
-                        kg_load_f32x4(&x_tile[slot][0], x + (int64_t)i * x_stride + k0);
+                const int32_t k_first = k_head + k0;
+                if (tile_2 < k_whole_tiles) {
+                    if ((kg_misalignment(x + (int64_t)i * x_stride + k_first) & 15) == 0) {
+                        kg_load_f32x4(&x_tile[slot][0], x + (int64_t)i * x_stride + k_first);
                     } else {
                         #pragma unroll
                         for (int32_t dk = 0; dk < 4; dk++) {
-                            x_tile[slot][dk] = k0 + dk < n ? x[(int64_t)i * x_stride + k0 + dk] : 0.0f;
+                            x_tile[slot][dk] = x[(int64_t)i * x_stride + k_first + dk];
                         }
                     }
                 }
@@ -289,20 +296,10 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
             #pragma unroll
             for (int32_t slot = 0; slot < 8; slot++) {
                 const int32_t tile_2 = first_tile + slot * lanes;
-                const int32_t k0 = tile_2 * 4;
-                if (tile_2 < k_tiles) {
-                    const bool whole = k0 + 4 <= n;
-                    if (whole) {
-                        #pragma unroll
-                        for (int32_t dk = 0; dk < 4; dk++) {
-                            total_part += x_tile[slot][dk];
-                        }
-                    } else {
-                        #pragma unroll
-                        for (int32_t dk = 0; dk < 4; dk++) {
-                            const int32_t k = k0 + dk;
-                            if (k < n) total_part += x_tile[slot][dk];
-                        }
+                if (tile_2 < k_whole_tiles) {
+                    #pragma unroll
+                    for (int32_t dk = 0; dk < 4; dk++) {
+                        total_part += x_tile[slot][dk];
                     }
                 }
             }
@@ -311,6 +308,12 @@ static __global__ __launch_bounds__(256) void run_row_sums_teams(const float* __
         const float next = total_2 + corrected;
         total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;
         total_2 = next;
+    }
+    const int32_t loose_end = active ? (n - k_whole_tiles * 4) & 7 : 0;
+    for (int32_t loose = lane; loose < loose_end; loose += lanes) {
+        const int32_t k = loose < kg_opaque_i32(k_head) ? loose : loose + k_whole_tiles * 4;
+        const float term = x[(int64_t)i * x_stride + k];
+        total_2 += term;
     }
     total_2 = kg_team_add_f32(total_2, (uint32_t)lanes, exchange);
     if (active && lane == 0) total[i] = total_2;
@@ -898,7 +901,6 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
         const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
             ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
         const int64_t tiles = kg_product(parts, rows);
-        const int64_t k_tiles = (n + 3) >> 2;
         if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
             const int64_t mark = handle->context.scratch_used;
             const int64_t total_parts_stride = parts;
@@ -907,7 +909,7 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             for (int64_t first_group = 0; first_group < groups; first_group += 4194304) {
                 kg_launch(handle, kg_device::run_row_sums_parts, kg_min_i64(groups - first_group, 4194304),
                     group_size_2, x, total_parts, lane_bits, first_group, kg_division_magic_u64(rows),
-                    kg_division_shift_u64(rows), rows, tiles, k_tiles, parts, n, x_stride, total_parts_stride);
+                    kg_division_shift_u64(rows), rows, tiles, x_stride, n, parts, total_parts_stride);
             }
             const int64_t group_size_3 = kg_group_size(handle, 256);
             const int64_t most_lanes = kg_group_size(handle, 1024);
@@ -921,12 +923,12 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             kg_free_scratch(handle, mark);
         } else {
             const int64_t group_size_3 = kg_group_size(handle, 256);
-            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_3, group_size_3);
-            const int64_t k_tiles_2 = (n + 3) >> 2;
-            if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
+            const int64_t lane_bits_2 = kg_lane_bits(handle, rows, n >> 2, 8, group_size_3, group_size_3);
+            const int64_t k_tiles = (n + 3) >> 2;
+            if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles) && 16 < n) {
                 kg_launch(handle, kg_device::run_row_sums_teams, (rows + ((group_size_3 >> lane_bits_2) - 1)) /
                     (group_size_3 >> lane_bits_2), group_size_3, x, total, (int32_t)lane_bits_2, (int32_t)rows,
-                    (int32_t)k_tiles_2, (int32_t)n, (int32_t)x_stride);
+                    (int32_t)x_stride, (int32_t)n);
             } else {
                 const int64_t group_size_4 = kg_group_size(handle, 256);
                 const int64_t groups = (rows + (group_size_4 - 1)) / group_size_4;

@@ -736,6 +736,14 @@ static const char* const kg_text_kg_load_f32v[] = {
     "KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }\n",
     NULL};
 
+static const char* const kg_text_kg_load_once_f32v[] = {
+    "/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */\n",
+    "KG_INLINE kg_f32v kg_load_once_f32v(const KG_GLOBAL void* from) {\n",
+    "    kg_f32v x = kg_load_f32v(from);\n",
+    "    return x;\n",
+    "}\n",
+    NULL};
+
 static const char* const kg_text_kg_i32v[] = {
     "typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
     NULL};
@@ -871,7 +879,7 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     "    const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));\n",
     "    for (long i0 = i_first; i0 < i_last; i0 += lanes) {\n",
     "        const kg_f32v x_lanes = kg_load_f32v(x + i0);\n",
-    "        const kg_f32v y_lanes = kg_load_f32v(y + i0);\n",
+    "        const kg_f32v y_lanes = kg_load_once_f32v(y + i0);\n",
     "        kg_store_f32v(y + i0, a * x_lanes + y_lanes);\n",
     "    }\n",
     "    if (i_begin < i_first || i_last < i_end_2) {\n",
@@ -891,11 +899,11 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
-    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
-    kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
-    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
-    kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_load_once_f32v, kg_text_kg_i32v, kg_text_kg_u32v,
+    kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL,
+    kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_copy_leading_u32v,
+    kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32, kg_text_kg_load_some_f32v,
+    kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
@@ -1750,7 +1758,7 @@ static const char* const kg_text_kg_team_add_f32[] = {
 static const char* const kg_text_run_row_sums_parts[] = {
     "kernel void run_row_sums_parts(global const float* restrict x, long x_offset, global float* restrict total_parts,\n",
     "    long total_parts_offset, long lane_bits, long first_group, ulong rows_magic, uint rows_shift, long rows, long tiles,\n",
-    "    long k_tiles, long parts, long n, long x_stride, long total_parts_stride) {\n",
+    "    long x_stride, long n, long parts, long total_parts_stride) {\n",
     "    x += x_offset;\n",
     "    total_parts += total_parts_offset;\n",
     "    local __attribute__((aligned(16))) uint exchange[256];\n",
@@ -1763,26 +1771,28 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "    const long i0 = tile - kg_quotient_u64((ulong)tile, rows_magic, rows_shift) * rows;\n",
     "    const long i = i0;\n",
     "    const bool active = tile < tiles;\n",
+    "    const int k_head = (int)((0 - ((i * x_stride) & 65535)) & 3);\n",
+    "    const long k_whole_tiles = kg_max_i64(n - k_head, 0) >> 2;\n",
     "    float total = 0.0f;\n",
     "    float total_error = 0.0f;\n",
-    "    const long block_end = active ? k_tiles : 0;\n",
+    "    const long block_end = active ? k_whole_tiles : 0;\n",
     "    for (long block = rest * (lanes * 8) + lane; block < block_end; block += parts * (lanes * 8) * 2) {\n",
     "        float total_part = 0.0f;\n",
-    "        const long first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_tiles : 0);\n",
+    "        const long first_tile_end = kg_min_i64(block + parts * (lanes * 8) * 2, active ? k_whole_tiles : 0);\n",
     "        for (long first_tile = block; first_tile < first_tile_end; first_tile += parts * (lanes * 8)) {\n",
     "            float x_tile[8][4];\n",
     "            #pragma unroll\n",
     "            for (int slot = 0; slot < 8; slot++) {\n",
     "                const long tile_2 = first_tile + slot * lanes;\n",
     "                const long k0 = tile_2 * 4;\n",
-    "                if (tile_2 < k_tiles) {\n",
-    "                    const bool whole = k0 + 4 <= n;\n",
-    "                    if (whole && (kg_misalignment(x + i * x_stride + k0) & 15) == 0) {\n",
-    "                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k0);\n",
+    "                const long k_first = k_head + k0;\n",
+    "                if (tile_2 < k_whole_tiles) {\n",
+    "                    if ((kg_misalignment(x + i * x_stride + k_first) & 15) == 0) {\n",
+    "                        kg_load_f32x4(&x_tile[slot][0], x + i * x_stride + k_first);\n",
     "                    } else {\n",
     "                        #pragma unroll\n",
     "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            x_tile[slot][dk] = k0 + dk < n ? x[i * x_stride + k0 + dk] : 0.0f;\n",
+    "                            x_tile[slot][dk] = x[i * x_stride + k_first + dk];\n",
     "                        }\n",
     "                    }\n",
     "                }\n",
@@ -1790,20 +1800,10 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "            #pragma unroll\n",
     "            for (int slot = 0; slot < 8; slot++) {\n",
     "                const long tile_2 = first_tile + slot * lanes;\n",
-    "                const long k0 = tile_2 * 4;\n",
-    "                if (tile_2 < k_tiles) {\n",
-    "                    const bool whole = k0 + 4 <= n;\n",
-    "                    if (whole) {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            total_part += x_tile[slot][dk];\n",
-    "                        }\n",
-    "                    } else {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            const long k = k0 + dk;\n",
-    "                            if (k < n) total_part += x_tile[slot][dk];\n",
-    "                        }\n",
+    "                if (tile_2 < k_whole_tiles) {\n",
+    "                    #pragma unroll\n",
+    "                    for (int dk = 0; dk < 4; dk++) {\n",
+    "                        total_part += x_tile[slot][dk];\n",
     "                    }\n",
     "                }\n",
     "            }\n",
@@ -1813,14 +1813,21 @@ static const char* const kg_text_run_row_sums_parts[] = {
     "        total_error = isfinite(next) != 0 ? next - total - corrected : 0.0f;\n",
     "        total = next;\n",
     "    }\n",
+    "    const int loose_end = (int)(active && rest == 0 ? (n - k_whole_tiles * 4) & 7 : 0);\n",
+    "    for (int loose = lane; loose < loose_end; loose += lanes) {\n",
+    "        const long k = loose < kg_opaque_i32(k_head) ? (long)loose : loose + k_whole_tiles * 4;\n",
+    "        const float term = x[i * x_stride + k];\n",
+    "        total += term;\n",
+    "    }\n",
     "    total = kg_team_add_f32(total, (uint)lanes, exchange);\n",
     "    if (active && lane == 0) total_parts[i * total_parts_stride + rest] = total;\n",
     "}\n",
     NULL};
 
 static const char* const* const kg_pieces_run_row_sums_parts[] = {kg_text_kg_quotient_u64, kg_text_kg_misalignment, kg_text_kg_any_float4,
-    kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
-    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_min_i64, kg_text_run_row_sums_parts, NULL};
+    kg_text_kg_load_f32x4, kg_text_kg_permute, kg_text_kg_opaque_i32, kg_text_kg_add_f32, kg_text_kg_merge_add_f32,
+    kg_text_kg_shuffle, kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_max_i64, kg_text_kg_min_i64,
+    kg_text_run_row_sums_parts, NULL};
 
 static const kg_entry kg_entry_run_row_sums_parts = {"run_row_sums_parts", kg_slot_run_row_sums_parts, 0, kg_pieces_run_row_sums_parts};
 
@@ -1873,9 +1880,15 @@ static const char* const* const kg_pieces_run_row_sums_merge_teams[] = {kg_text_
 static const kg_entry kg_entry_run_row_sums_merge_teams = {"run_row_sums_merge_teams", kg_slot_run_row_sums_merge_teams, 0,
     kg_pieces_run_row_sums_merge_teams};
 
+static const char* const kg_text_kg_max_i32[] = {
+    "static inline int kg_max_i32(int a, int b) {\n",
+    "    return a > b ? a : b;\n",
+    "}\n",
+    NULL};
+
 static const char* const kg_text_run_row_sums_teams[] = {
     "kernel void run_row_sums_teams(global const float* restrict x, long x_offset, global float* restrict total,\n",
-    "    long total_offset, int lane_bits, int rows, int k_tiles, int n, int x_stride) {\n",
+    "    long total_offset, int lane_bits, int rows, int x_stride, int n) {\n",
     "    x += x_offset;\n",
     "    total += total_offset;\n",
     "    local __attribute__((aligned(16))) uint exchange[256];\n",
@@ -1885,26 +1898,28 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "    const int tile = group_start + ((int)(uint)get_local_id(0) >> (lane_bits & 15));\n",
     "    const int i = tile;\n",
     "    const bool active = tile < rows;\n",
+    "    const int k_head = (int)((0 - (((long)i * x_stride) & 65535)) & 3);\n",
+    "    const int k_whole_tiles = kg_max_i32(kg_opaque_i32(n - k_head), 0) >> 2;\n",
     "    float total_2 = 0.0f;\n",
     "    float total_error = 0.0f;\n",
-    "    const int block_end = active ? k_tiles : 0;\n",
+    "    const int block_end = active ? k_whole_tiles : 0;\n",
     "    for (int block = lane; block < block_end; block += lanes * 8 * 2) {\n",
     "        float total_part = 0.0f;\n",
-    "        const int first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_tiles : 0);\n",
+    "        const int first_tile_end = kg_min_i32(block + lanes * 8 * 2, active ? k_whole_tiles : 0);\n",
     "        for (int first_tile = block; first_tile < first_tile_end; first_tile += lanes * 8) {\n",
     "            float x_tile[8][4];\n",
     "            #pragma unroll\n",
     "            for (int slot = 0; slot < 8; slot++) {\n",
     "                const int tile_2 = first_tile + slot * lanes;\n",
     "                const int k0 = tile_2 * 4;\n",
-    "                if (tile_2 < k_tiles) {\n",
-    "                    const bool whole = k0 + 4 <= n;\n",
-    "                    if (whole && (kg_misalignment(x + (long)i * x_stride + k0) & 15) == 0) {\n",
-    "                        kg_load_f32x4(&x_tile[slot][0], x + (long)i * x_stride + k0);\n",
+    "                const int k_first = k_head + k0;\n",
+    "                if (tile_2 < k_whole_tiles) {\n",
+    "                    if ((kg_misalignment(x + (long)i * x_stride + k_first) & 15) == 0) {\n",
+    "                        kg_load_f32x4(&x_tile[slot][0], x + (long)i * x_stride + k_first);\n",
     "                    } else {\n",
     "                        #pragma unroll\n",
     "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            x_tile[slot][dk] = k0 + dk < n ? x[(long)i * x_stride + k0 + dk] : 0.0f;\n",
+    "                            x_tile[slot][dk] = x[(long)i * x_stride + k_first + dk];\n",
     "                        }\n",
     "                    }\n",
     "                }\n",
@@ -1912,20 +1927,10 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "            #pragma unroll\n",
     "            for (int slot = 0; slot < 8; slot++) {\n",
     "                const int tile_2 = first_tile + slot * lanes;\n",
-    "                const int k0 = tile_2 * 4;\n",
-    "                if (tile_2 < k_tiles) {\n",
-    "                    const bool whole = k0 + 4 <= n;\n",
-    "                    if (whole) {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            total_part += x_tile[slot][dk];\n",
-    "                        }\n",
-    "                    } else {\n",
-    "                        #pragma unroll\n",
-    "                        for (int dk = 0; dk < 4; dk++) {\n",
-    "                            const int k = k0 + dk;\n",
-    "                            if (k < n) total_part += x_tile[slot][dk];\n",
-    "                        }\n",
+    "                if (tile_2 < k_whole_tiles) {\n",
+    "                    #pragma unroll\n",
+    "                    for (int dk = 0; dk < 4; dk++) {\n",
+    "                        total_part += x_tile[slot][dk];\n",
     "                    }\n",
     "                }\n",
     "            }\n",
@@ -1935,14 +1940,21 @@ static const char* const kg_text_run_row_sums_teams[] = {
     "        total_error = isfinite(next) != 0 ? next - total_2 - corrected : 0.0f;\n",
     "        total_2 = next;\n",
     "    }\n",
+    "    const int loose_end = active ? (n - k_whole_tiles * 4) & 7 : 0;\n",
+    "    for (int loose = lane; loose < loose_end; loose += lanes) {\n",
+    "        const int k = loose < kg_opaque_i32(k_head) ? loose : loose + k_whole_tiles * 4;\n",
+    "        const float term = x[(long)i * x_stride + k];\n",
+    "        total_2 += term;\n",
+    "    }\n",
     "    total_2 = kg_team_add_f32(total_2, (uint)lanes, exchange);\n",
     "    if (active && lane == 0) total[i] = total_2;\n",
     "}\n",
     NULL};
 
-static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_misalignment, kg_text_kg_any_float4, kg_text_kg_load_f32x4,
-    kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle, kg_text_kg_butterfly_add_f32,
-    kg_text_kg_team_add_f32, kg_text_kg_min_i32, kg_text_run_row_sums_teams, NULL};
+static const char* const* const kg_pieces_run_row_sums_teams[] = {kg_text_kg_permute, kg_text_kg_opaque_i32, kg_text_kg_misalignment,
+    kg_text_kg_any_float4, kg_text_kg_load_f32x4, kg_text_kg_add_f32, kg_text_kg_merge_add_f32, kg_text_kg_shuffle,
+    kg_text_kg_butterfly_add_f32, kg_text_kg_team_add_f32, kg_text_kg_max_i32, kg_text_kg_min_i32,
+    kg_text_run_row_sums_teams, NULL};
 
 static const kg_entry kg_entry_run_row_sums_teams = {"run_row_sums_teams", kg_slot_run_row_sums_teams, 0, kg_pieces_run_row_sums_teams};
 
@@ -2175,7 +2187,6 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
             const int64_t parts = kg_max_i64(kg_min_i64((n + ((32ll << lane_bits) - 1)) / (32ll << lane_bits),
                 ((kg_device_threads(handle) * 16 / 4) >> lane_bits) / points), 1);
             const int64_t tiles = kg_product(parts, rows);
-            const int64_t k_tiles = (n + 3) >> 2;
             if (rows * 256 < kg_device_threads(handle) && n >= 32768) {
                 const int64_t mark = handle->context.scratch_used;
                 const int64_t total_parts_stride = parts;
@@ -2192,10 +2203,9 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                         kg_give_u32(handle, kg_division_shift_u64(rows));
                         kg_give_i64(handle, rows);
                         kg_give_i64(handle, tiles);
-                        kg_give_i64(handle, k_tiles);
-                        kg_give_i64(handle, parts);
-                        kg_give_i64(handle, n);
                         kg_give_i64(handle, x_stride);
+                        kg_give_i64(handle, n);
+                        kg_give_i64(handle, parts);
                         kg_give_i64(handle, total_parts_stride);
                         kg_start(handle);
                     }
@@ -2221,18 +2231,17 @@ static void kg_run_row_sums(kg_handle* handle, const void* given) {
                 kg_free_scratch(handle, mark);
             } else {
                 const int64_t group_size_3 = kg_group_size(handle, 256);
-                const int64_t lane_bits_2 = kg_lane_bits(handle, rows, (n + 3) >> 2, 8, group_size_3, group_size_3);
-                const int64_t k_tiles_2 = (n + 3) >> 2;
-                if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles_2) && 16 < n) {
+                const int64_t lane_bits_2 = kg_lane_bits(handle, rows, n >> 2, 8, group_size_3, group_size_3);
+                const int64_t k_tiles = (n + 3) >> 2;
+                if (kg_is_narrow(rows | n | x_stride | lane_bits_2 | k_tiles) && 16 < n) {
                     if (kg_prepare(handle, &kg_entry_run_row_sums_teams, (rows + ((group_size_3 >> lane_bits_2) - 1)) /
                         (group_size_3 >> lane_bits_2), group_size_3)) {
                         kg_give_buffer(handle, x);
                         kg_give_buffer(handle, total);
                         kg_give_i32(handle, (int32_t)lane_bits_2);
                         kg_give_i32(handle, (int32_t)rows);
-                        kg_give_i32(handle, (int32_t)k_tiles_2);
-                        kg_give_i32(handle, (int32_t)n);
                         kg_give_i32(handle, (int32_t)x_stride);
+                        kg_give_i32(handle, (int32_t)n);
                         kg_start(handle);
                     }
                 } else {
