@@ -49,13 +49,19 @@ void Planning::plan_turned(const Transposition& turned, bool is_main) {
     if (!is_main || plan.runs[1] == 1 || plan.runs[1] * 2 > plan.tiling.steps.back().size || !turned.written ||
         bytes_of(turned.written->type) != written)
         return;
-    // A run is written at once only from an aligned place, and a part of a sector costs memory more than the whole.
-    constexpr int64_t sector = 32, longest_row = 256;
+    // A run is written at once only from an aligned place.
     shifting.suffix = "_turned_odd";
     shifting.aligned_place = turned.written;
-    shifting.tiling = fit_tile(longest_row / written);
-    shifting.aligned_unit = std::max(std::min(sector / written, shifting.tiling.steps.back().size / 4), plan.runs[1]);
-    if (bytes < word) shifting.group = knob(knobs, "group", default_group / 2);
+    shifting.aligned_unit = plan.runs[1];
+    // A part of a sector costs memory more than the whole. But a thread that has a long share of the writing cannot
+    // wait for other reads at each turn.
+    if (Pattern(stage.axes, stage.body).read_bytes() <= bytes) {
+        constexpr int64_t sector = 32, longest_row = 256;
+        shifting.tiling = fit_tile(longest_row / written);
+        shifting.aligned_unit =
+            std::max(std::min(sector / written, shifting.tiling.steps.back().size / 4), plan.runs[1]);
+        if (bytes < word) shifting.group = knob(knobs, "group", default_group / 2);
+    }
     plan.suits = Suits::AlignedRows;
     plan.aligned_unit = written < word ? shifting.aligned_unit : plan.runs[1];
     plans.push_back(std::move(shifting));

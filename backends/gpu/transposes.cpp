@@ -140,8 +140,8 @@ Attempt run_turned(Foreach stage, LaunchWriter& launch) {
     Attempt attempt = launch.finish(std::move(device), grid.tiles(), launch.group_size());
     const Expr written = length_of(along.axis), read = length_of(across.axis);
     attempt.suits = both(at_least(written, plan.threshold), at_least(read, plan.threshold));
-    // One tile writes the whole of a short row.
-    const Expr is_short = both(at_most(written, along.size), equal(written % plan.runs[1], 0));
+    // A short row would lose more to the overlap than it gains.
+    const Expr is_short = both(at_most(written, along.size * 5 / 2), equal(written % plan.runs[1], 0));
     if (plan.suits == Suits::AlignedRows)
         attempt.suits = both(attempt.suits, either(equal(written % plan.aligned_unit, 0), is_short));
     return attempt;

@@ -295,11 +295,17 @@ GENERAL = [
     ),
     *(Workload(f"smooth_columns_f32 {n}", (given(float32, 2**27 // n, n),), smoothed) for n in (16384, 2**22)),
     Workload("outer_f32", (given(float32, 16384), given(float32, 16384)), torch.outer),
-    Workload("argmax_rows_f16 17", (given(float16, 2**24, 17),), lambda x: x.argmax(1).int()),
-    Workload(
-        "layernorm_f16 100",
-        (given(float16, 2**21, 100), given(float16, 100)),
-        lambda x, gain: functional.layer_norm(x, gain.shape, gain),
+    *(
+        Workload(f"argmax_rows_f16 {n}", (given(float16, 2**28 // n, n),), lambda x: x.argmax(1).int())
+        for n in (17, 1001)
+    ),
+    *(
+        Workload(
+            f"layernorm_f16 {n}",
+            (given(float16, 2**28 // n, n), given(float16, n)),
+            lambda x, gain: functional.layer_norm(x, gain.shape, gain),
+        )
+        for n in (100, 1301)
     ),
     Workload(
         "depthwise3_f16 14",
@@ -345,7 +351,7 @@ GENERAL = [
     ),
     *(
         Workload(f"softmax_f32 {n}", (given(float32, 2**27 // n, n),), lambda x: x.softmax(1))
-        for n in (10, 50, 1001, 32000, 10**6)
+        for n in (10, 50, 1001, 32000, 50257, 10**6)
     ),
     *(
         Workload(
@@ -355,7 +361,10 @@ GENERAL = [
         )
         for n in (128, 4096)
     ),
-    *(Workload(f"softmax_bf16 {n}", (given(bfloat16, 2**28 // n, n),), lambda x: x.softmax(1)) for n in (32001, 50257)),
+    *(
+        Workload(f"softmax_bf16 {n}", (given(bfloat16, 2**28 // n, n),), lambda x: x.softmax(1))
+        for n in (197, 4096, 32001, 50257, 128256)
+    ),
     *(
         Workload(f"softmax_channels_f32 {c}", (given(float32, 2**15 // c, c, 4096),), lambda x: x.softmax(1))
         for c in (21, 150, 1000)
