@@ -123,10 +123,13 @@ def check(calls: dict[str, Call], output: Any) -> None:
 
 
 def best_times(calls: dict[str, Call], rounds: int, clock: Callable[[], float]) -> dict[str, float]:
-    """A turn is two calls, the first of which wakes the threads. A slow contender takes fewer turns."""
+    """A turn is two calls, the first of which wakes the threads. A slow contender takes fewer turns.
+
+    The order is reversed at each round, since the cache holds more of an input the longer it has been in use.
+    """
     best = dict.fromkeys(calls, math.inf)
     for turn in range(rounds):
-        for name, call in calls.items():
+        for name, call in list(calls.items())[:: -1 if turn % 2 else 1]:
             for _ in range(2 if turn < 2 or best[name] < 4 * best["kgenc"] else 0):
                 start = clock()
                 call()
