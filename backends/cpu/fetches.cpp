@@ -263,6 +263,23 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
     });
 }
 
+/// What a transpose reads as it writes, two squares down the band.
+Block LoopWriter::fetch_straight_reads(const Var& band, const Var& row, const Expr& origin, const Block& body) const {
+    const VarSet unknown = changed_variables(body);
+    const Substitution ahead{{row, origin + lanes() - 1}, {band, band + 2 * lanes()}};
+    LaneSteps steps(row, body);
+    Block out;
+    VarSet done;
+    visit_accesses(body, [&](const Expr& access, bool written) {
+        const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
+        if (!written && is_buffer(access->variable) && access->op == Op::Load && steps.step(access) == 1 &&
+            mentions(access, {band}) && std::ranges::all_of(access->indices(), is_known) &&
+            done.insert(access->variable).second)
+            out.push_back(prefetch(substitute(load(access->variable, {access->indices().begin(), access->indices().end()}), ahead)));
+    });
+    return out;
+}
+
 /// Memory gives a transpose its strip far sooner row by row than square by square. So this asks for the next
 /// `strip_run` vectors of the next strip, which starts at `first`, from `along` the band and at the point `across`.
 Block LoopWriter::fetch_strip(std::span<const Expr> reads, const Axis& band, const Var& row, const Expr& first,

@@ -74,6 +74,7 @@ Block LoopWriter::square(const Axis& band, const Axis& row, const Expr& first_ro
     }
     Block each{Declare{band.index, first_row + step}};
     append(each, now_and_then(step, std::move(while_writing)));
+    append_if(each, is_large, fetch_straight_reads(band.index, row.index, origin, body));
     // The square then stays in registers.
     const bool unroll = cost_of(body) <= costliest_unrolled && !contains_expr(body, [](const Expr& expr) {
                             return expr->variable && expr->variable->rank() > 0 && bytes_of(expr->type) < 4;
@@ -140,7 +141,9 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
             kept = local("kept", store->type, {most_rows + 2 * widest_register / bytes_of(store->type)});
             out.emplace_back(Declare{.variable = kept, .zeroed = false});
         }
-        stream_if(either(is_even, is_skewed), out);
+        // Vectors that are part of a register do not stream, and must still be asked for ahead.
+        const Expr is_full = either(negation(fills_lines()), at_least(lanes() * bytes_of(store->type), widest_register));
+        stream_if(both(either(is_even, is_skewed), is_full), out);
     }
     const Expr band_lead = lead_along(
         band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
