@@ -275,7 +275,8 @@ Block LoopWriter::fetch_straight_reads(const Var& band, const Var& row, const Ex
         if (!written && is_buffer(access->variable) && access->op == Op::Load && steps.step(access) == 1 &&
             mentions(access, {band}) && std::ranges::all_of(access->indices(), is_known) &&
             done.insert(access->variable).second)
-            out.push_back(prefetch(substitute(load(access->variable, {access->indices().begin(), access->indices().end()}), ahead)));
+            out.push_back(prefetch(
+                substitute(load(access->variable, {access->indices().begin(), access->indices().end()}), ahead)));
     });
     return out;
 }

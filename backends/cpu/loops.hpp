@@ -79,7 +79,8 @@ private:
     ir::Block fetch_ahead(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body,
                           bool is_total = false) const;
     ir::Block fetch_next_rows(const ir::Var& axis, const ir::Expr& origin, const ir::Block& body) const;
-    ir::Block fetch_straight_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& origin, const ir::Block& body) const;
+    ir::Block fetch_straight_reads(const ir::Var& band, const ir::Var& row, const ir::Expr& origin,
+                                   const ir::Block& body) const;
     ir::Block fetch_strip(std::span<const ir::Expr> reads, const ir::Axis& band, const ir::Var& row,
                           const ir::Expr& first, const ir::Expr& along, const ir::Expr& across) const;
     void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body, bool is_masked = false) const;

@@ -142,7 +142,8 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
             out.emplace_back(Declare{.variable = kept, .zeroed = false});
         }
         // Vectors that are part of a register do not stream, and must still be asked for ahead.
-        const Expr is_full = either(negation(fills_lines()), at_least(lanes() * bytes_of(store->type), widest_register));
+        const Expr is_full =
+            either(negation(fills_lines()), at_least(lanes() * bytes_of(store->type), widest_register));
         stream_if(both(either(is_even, is_skewed), is_full), out);
     }
     const Expr band_lead = lead_along(

@@ -224,7 +224,10 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
             : c::handle_call("lane_bits", Type::I64,
                              {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns),
                               launch.group_size(), most_lanes(launch)});
-    return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
+    // Smaller teams would be too many for the cache to hold their rows.
+    const Expr least = launch.plan.suits == Suits::CachedRows ? bits_to_count(most_lanes(launch) / 2) : Expr();
+    return TeamWriter(kernel, launch)
+        .write(std::move(stage), launch.plan.tiling, least ? maximum(bits, least) : bits, nullptr);
 }
 
 Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& launch, Block& finish) {
