@@ -47,6 +47,8 @@ struct Plan {
     bool is_swept = false;
     /// The stage does little but read one buffer, which it then does half a vector at a time.
     bool reads_halves = false;
+    /// It does little but update fields in place, and has registers to hold them all.
+    bool reads_once = false;
     /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.
     ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.

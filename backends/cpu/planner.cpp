@@ -260,6 +260,13 @@ bool only_reads(const Foreach& stage, const Plan& plan) {
     return plan.lane_axes.size() == 1 && contains_stmt(stage.body, is_light);
 }
 
+bool only_updates(const Foreach& stage) {
+    constexpr int64_t most_a_field = 6;
+    int64_t fields = 0;
+    for (const Var& buffer : buffers_among(written_variables(stage.body))) fields += buffer->elements();
+    return fields > 1 && cost_of(stage.body) <= most_a_field * fields;
+}
+
 bool is_irregular(const Foreach& stage) {
     const VarSet own = changed_variables(Block{stage});
     const auto may_run_long = [&](const Stmt& stmt) {
@@ -317,6 +324,7 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     }
     if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
     plan.reads_halves = only_reads(stage, plan);
+    plan.reads_once = only_updates(stage);
     plan.irregular = is_irregular(stage);
     return plan;
 }

@@ -60,9 +60,7 @@ void absorb(Footprint& whole, const Footprint& part) {
 bool plainly_inside(const Span& span, const Expr& size, std::span<const Axis> axes) {
     if (!is_constant(span.base, 0)) return false;
     if (!span.axis) return span.low >= 0 && span.high < constant_value(size).value_or(0);
-    return span.is_plain() && std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) {
-               return axis.index == span.axis && runs_to(axis, size);
-           });
+    return span.is_plain() && is_plainly_inside(load(span.axis), size, axes);
 }
 
 /// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.

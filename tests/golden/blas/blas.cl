@@ -43,12 +43,6 @@ typedef float kg_loose_f32v __attribute__((vector_size(sizeof(kg_f32v)), aligned
 KG_INLINE kg_f32v kg_load_f32v(const KG_GLOBAL void* from) { return *(const KG_GLOBAL kg_loose_f32v*)from; }
 KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }
 
-/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */
-KG_INLINE kg_f32v kg_load_once_f32v(const KG_GLOBAL void* from) {
-    kg_f32v x = kg_load_f32v(from);
-    return x;
-}
-
 typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));
 
 typedef uint32_t kg_u32v __attribute__((vector_size(KG_REGISTER / 1)));
@@ -511,7 +505,7 @@ kernel void run_saxpy_cpu_stage1(global float* y, long y_offset, global const fl
     const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));
     for (long i0 = i_first; i0 < i_last; i0 += lanes) {
         const kg_f32v x_lanes = kg_load_f32v(x + i0);
-        const kg_f32v y_lanes = kg_load_once_f32v(y + i0);
+        const kg_f32v y_lanes = kg_load_f32v(y + i0);
         kg_store_f32v(y + i0, a * x_lanes + y_lanes);
     }
     if (i_begin < i_first || i_last < i_end_2) {

@@ -736,14 +736,6 @@ static const char* const kg_text_kg_load_f32v[] = {
     "KG_INLINE void kg_store_f32v(KG_GLOBAL void* to, kg_f32v x) { *(KG_GLOBAL kg_loose_f32v*)to = x; }\n",
     NULL};
 
-static const char* const kg_text_kg_load_once_f32v[] = {
-    "/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */\n",
-    "KG_INLINE kg_f32v kg_load_once_f32v(const KG_GLOBAL void* from) {\n",
-    "    kg_f32v x = kg_load_f32v(from);\n",
-    "    return x;\n",
-    "}\n",
-    NULL};
-
 static const char* const kg_text_kg_i32v[] = {
     "typedef int32_t kg_i32v __attribute__((vector_size(KG_REGISTER / 1)));\n",
     NULL};
@@ -879,7 +871,7 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     "    const long i_last = i_first + ((i_end_2 - i_first) & (0 - lanes));\n",
     "    for (long i0 = i_first; i0 < i_last; i0 += lanes) {\n",
     "        const kg_f32v x_lanes = kg_load_f32v(x + i0);\n",
-    "        const kg_f32v y_lanes = kg_load_once_f32v(y + i0);\n",
+    "        const kg_f32v y_lanes = kg_load_f32v(y + i0);\n",
     "        kg_store_f32v(y + i0, a * x_lanes + y_lanes);\n",
     "    }\n",
     "    if (i_begin < i_first || i_last < i_end_2) {\n",
@@ -899,11 +891,11 @@ static const char* const kg_text_run_saxpy_cpu_stage1[] = {
     NULL};
 
 static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_REGISTER, kg_text_kg_lanes_32, kg_text_KG_INLINE, kg_text_kg_position,
-    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_load_once_f32v, kg_text_kg_i32v, kg_text_kg_u32v,
-    kg_text_KG_COUNT, kg_text_kg_indices_u32v, kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL,
-    kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v, kg_text_kg_copy_leading_u32v,
-    kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32, kg_text_kg_load_some_f32v,
-    kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
+    kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
+    kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
+    kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
+    kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
