@@ -70,7 +70,7 @@ def test_channels_that_are_counted_at_launch(gpu, channels):
 @pytest.mark.parametrize("plan", [2, 3])
 @pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
 def test_odd_rows_have_whole_tiles_and_loose_ends(gpu, plan):
-    kernels = ["centre_bytes", "row_totals", "masked_softmax", "first_peak_over_mean"]
+    kernels = ["centre_bytes", "row_totals", "masked_softmax", "shares_of_growth", "first_peak_over_mean"]
     length = "n=531" if gpu.oclgrind else "n=8231"
     gpu.kgenc("test", SHAPES, *kernels, "rows=3", length, "--knob", f"plan={plan},group=64")
 
@@ -130,6 +130,14 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
     ]:
         assert re.search(rf"_{suffix}(_|\b)", entries), suffix
     assert max(plan_counts.values()) == MOST_PLANS
+
+
+@pytest.mark.parametrize("kernel", ["masked_softmax", "shares_of_growth"])
+def test_a_term_that_two_passes_share_is_kept(kgenc, tmp_path, kernel):
+    kgenc(SHAPES, "-t", "cuda", "-o", tmp_path)
+    text = (tmp_path / "shapes_cuda.cu").read_text()
+    function = re.search(rf"void run_{kernel}_kept_even\(.*?^}}", text, re.DOTALL | re.MULTILINE)[0]
+    assert function.count("expf(") == 1
 
 
 def test_schedules_follow_the_pattern_and_not_the_name(kgenc, tmp_path):

@@ -178,11 +178,13 @@ private:
     }
 };
 
-/// One group's share of the points.
-Block run_part(std::span<const Axis> axes, const Grid& grid, Block body, const Axis& part, LaunchWriter& launch) {
+/// One group's share of the points. The parts `are_few` if they are no more than fill the device.
+Block run_part(std::span<const Axis> axes, const Grid& grid, Block body, const Axis& part, bool are_few,
+               LaunchWriter& launch) {
     const Tiling& tiling = launch.plan.tiling;
     const Expr thread = thread_word(Op::ThreadIndex), threads = thread_word(Op::GroupSize);
-    const Var first = local("first", Type::I64), step({.name = "step", .type = Type::I64, .limit = 1 << 28});
+    const Var first = local("first", Type::I64),
+              step({.name = "step", .type = Type::I64, .limit = are_few ? 1 << 28 : 0});
     Block out;
     const auto take = [&](const Expr& turn, const Expr& own, const Expr& end, Block work) {
         const Expr begin = launch.counted(out, "group_start", part.index * turn) + own;
@@ -265,7 +267,8 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Grid grid(axes, plan.tiling, launch, stage.body);
     std::vector<Axis> teams(stage.axes.begin(), stage.axes.end() - std::ssize(axes));
     const Expr group = launch.group_size(), fill = divide_up(device_threads() * plan.waves / 4, group);
-    Expr wanted = divide_up(divide_up(fill, windows), maximum(points_of(teams), 1));
+    const Expr filling = divide_up(divide_up(fill, windows), maximum(points_of(teams), 1));
+    Expr wanted = filling;
     for (const auto& [buffer, copies] : bins) wanted = copies.enough(wanted, grid.tiles(), plan.tiling.points());
     const Expr parts = launch.count("parts", minimum(divide_up(grid.tiles(), group * plan.tiling.repeats), wanted));
     teams.push_back({local("part", Type::I64), index(0), parts});
@@ -274,7 +277,7 @@ Attempt run_bins(Foreach stage, LaunchWriter& launch) {
     const Tiling in_order = ordered_tiling(teams.size(), teams.size() - 1);
     const Grid groups(teams, in_order, launch);
 
-    Block work = run_part(axes, grid, std::move(stage.body), teams[plan.slices], launch);
+    Block work = run_part(axes, grid, std::move(stage.body), teams[plan.slices], same(wanted, filling), launch);
     guard_accesses(work);
     rewrite_stmts(work, [&](Stmt stmt, Block& out) {
         const auto* store = stmt.as<Store>();

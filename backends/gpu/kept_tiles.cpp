@@ -49,7 +49,8 @@ Block KeptTiles::body_of(const Stmt& range) const {
 
 /// The first of the statements `between` is the range that would make it.
 void KeptTiles::find_term(Statements between, const Stmt& user) {
-    const VarSet changing = changed_variables(between);
+    VarSet changing = changed_variables(between);
+    changing.erase(plan.kept_axis.index);
     const auto is_unsafe = [&](const Expr& part) {
         const auto is_part = [&](const Expr& read) { return same(read, part); };
         if (part->op == Op::Load && !part->operands.empty()) return std::ranges::none_of(plan.kept, is_part);

@@ -32,9 +32,12 @@ size_t count_range_axes(const Foreach& stage) {
 void favour_cache(Plan& plan, const Foreach& stage) {
     plan.most_lanes = largest_group;
     bool turns_back = false;
-    for (const Stmt& stmt : stage.body)
-        if (is_range(stmt))
-            turns_back = !(plan.ranges.at(axes_of(stmt)[0].index).runs_backwards = turns_back && !needs_order(stmt));
+    for (const Stmt& stmt : stage.body) {
+        if (!is_range(stmt)) continue;
+        Tiling& tiling = plan.ranges.at(axes_of(stmt)[0].index);
+        tiling.runs_backwards = turns_back && !needs_order(stmt);
+        turns_back = !tiling.runs_backwards;
+    }
 }
 
 } // namespace
