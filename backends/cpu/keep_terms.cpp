@@ -13,10 +13,6 @@ using namespace ir;
 
 namespace {
 
-void replace(Block& block, const Expr& value, const Expr& other) {
-    rewrite_exprs(block, [&](const Expr& expr) { return same(expr, value) ? other : expr; });
-}
-
 /// `between` are the statements between the two.
 void keep_term(Reduction& reduction, Statements between, Foreach& points, const VarSet& changing) {
     constexpr int64_t least_cost = 10;
@@ -49,16 +45,16 @@ void keep_term(Reduction& reduction, Statements between, Foreach& points, const 
         return changing.contains(part->variable) && !std::ranges::equal(part->operands, store.target->operands, same);
     };
     Block rest{Evaluate{store.value}};
-    replace(rest, value, number(value->type, 0));
+    replace_value(rest, value, number(value->type, 0));
     if (contains(term, reads_elsewhere) || intersect(free_variables(rest), changing)) return;
 
     Block body;
     const Expr kept = declare(body, "kept", value);
-    replace(reduction.body, value, kept);
+    replace_value(reduction.body, value, kept);
     append(body, std::move(reduction.body));
     body.emplace_back(Store{store.target, kept});
     reduction.body = std::move(body);
-    replace(renamed, value, store.target);
+    replace_value(renamed, value, store.target);
     Renaming back;
     for (const auto& [own, other] : indices) back[other] = own;
     rename(renamed, back);

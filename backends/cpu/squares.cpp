@@ -38,7 +38,7 @@ Block LoopWriter::turn_reads(const Axis& band, const Var& row, const Expr& first
             out.emplace_back(Declare{.variable = array, .zeroed = bool(points)});
             copies.emplace_back(Store{load(array, {load(across)}), substitute(read, {{row, origin + across}})});
             turns.push_back(transpose_lanes(array));
-            rewrite_exprs(body, [&](const Expr& expr) { return same(expr, read) ? load(array, {load(step)}) : expr; });
+            replace_value(body, read, load(array, {load(step)}));
             return true;
         });
         Block each = now_and_then(across, std::exchange(fetches, {}));

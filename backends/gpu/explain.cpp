@@ -26,9 +26,7 @@ std::string tile_text(const Tiling& tiling, std::span<const Axis> axes) {
     return text;
 }
 
-int64_t most_threads(const Plan& plan) { return std::max(plan.group, plan.most_lanes); }
-
-int64_t most_keepers(const Plan& plan) { return most_threads(plan) / (plan.along_ranges ? 1 : least_columns); }
+int64_t most_keepers(const Plan& plan) { return plan.most_threads() / (plan.along_ranges ? 1 : least_columns); }
 
 std::string work_text(const Plan& plan, const Foreach& stage) {
     const auto names = [](const auto& variables) {
@@ -87,7 +85,7 @@ std::string work_text(const Plan& plan, const Foreach& stage) {
                            (plan.slices == 0 ? "" : "a slice of ") + names(plan.buffers),
                            tile_text(plan.tiling, std::span(stage.axes).subspan(plan.slices)));
     case Schedule::Teams:
-        return fmt::format("a team of 1 to {} threads shares each point's ranges", most_threads(plan));
+        return fmt::format("a team of 1 to {} threads shares each point's ranges", plan.most_threads());
     case Schedule::Kept:
         return fmt::format("a team of 1 to {} threads keeps its {} of {} in registers", most_keepers(plan),
                            plan.along_ranges ? "row" : "column", names(kept));

@@ -18,10 +18,6 @@ Block reads_of(const Plan& plan) {
     return reads;
 }
 
-void replace_value(Block& block, const Expr& value, const Expr& other) {
-    rewrite_exprs(block, value->op, [&](const Expr& expr) { return same(expr, value) ? other : expr; });
-}
-
 } // namespace
 
 KeptTiles::KeptTiles(Statements body, const Plan& plan, const Grid& grid, Expr lane, Expr lanes, const Expr& active,

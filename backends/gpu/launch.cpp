@@ -137,7 +137,7 @@ Attempt LaunchWriter::finish(Block device, const Expr& groups, const Expr& threa
     hold_in_words(device, !plan.ranges.empty());
     avoid_driver_faults(device);
     divide_by_multiplying(device, arguments);
-    const int64_t most_threads = std::max(plan.group, plan.most_lanes);
+    const int64_t most_threads = plan.most_threads();
     lower_shuffles(device, most_threads);
 
     // Being compiled for the group that would fill a multiprocessor's registers is what limits a thread's.

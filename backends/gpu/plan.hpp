@@ -113,7 +113,6 @@ struct Plan {
     bool has_twin = false;
     int64_t group = 1;      ///< the most threads in a group
     int64_t most_lanes = 0; ///< if not 0, a team may be larger than `group`, and is then a group by itself
-    int64_t team_turns = 1; ///< in which a team covers a range, if it can have the threads
     Tiling tiling;
 
     std::map<ir::Var, Tiling> ranges; ///< for teams, by each range's first index
@@ -134,6 +133,9 @@ struct Plan {
     ir::Expr aligned_place;   ///< if not null, Turned starts each written row where this is aligned
     int64_t aligned_unit = 1; ///< to so many elements
     int64_t runs[2] = {1, 1}; ///< the elements in one access as Turned reads, and as it writes; Swept has one
+
+    /// In any group that it launches.
+    int64_t most_threads() const { return std::max(group, most_lanes); }
 };
 
 } // namespace kgenc::gpu

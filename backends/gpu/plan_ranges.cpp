@@ -162,7 +162,6 @@ void Planning::plan_cached() {
     Plan& plan = add_teams(Schedule::Teams, true, Suits::CachedRows, longest);
     plan.suffix = "_cached";
     plan.narrow = true;
-    plan.team_turns = 2;
     const Expr points = minimum(maximum(points_of(stage.axes), least_points), longest / length_a_point);
     plan.condition = at_most(longest_range(stage, plan), points * length_a_point);
     favour_cache(plan, stage);

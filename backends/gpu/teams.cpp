@@ -218,16 +218,16 @@ Attempt run_teams(const Kernel& kernel, Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = widest_tiling(launch.plan);
     const Expr longest = longest_range(stage, launch.plan);
     const Expr tiles = launch.plan.along_ranges ? longest / tiling.points() : divide_up(longest, tiling.points());
-    const Expr bits =
+    const bool is_cached = launch.plan.suits == Suits::CachedRows;
+    Expr bits =
         keeps_columns(launch.plan)
             ? bits_to_count(minimum(divide_up(tiles, tiling.repeats), maximum(most_lanes(launch) / least_columns, 1)))
             : c::handle_call("lane_bits", Type::I64,
-                             {points_of(stage.axes), tiles, index(tiling.repeats * launch.plan.team_turns),
+                             {points_of(stage.axes), tiles, index(tiling.repeats * (is_cached ? 2 : 1)),
                               launch.group_size(), most_lanes(launch)});
-    // Smaller teams would be too many for the cache to hold their rows.
-    const Expr least = launch.plan.suits == Suits::CachedRows ? bits_to_count(most_lanes(launch) / 2) : Expr();
-    return TeamWriter(kernel, launch)
-        .write(std::move(stage), launch.plan.tiling, least ? maximum(bits, least) : bits, nullptr);
+    // Such a row may take two turns. But smaller teams would be too many for the cache to hold their rows.
+    if (is_cached) bits = maximum(bits, bits_to_count(most_lanes(launch) / 2));
+    return TeamWriter(kernel, launch).write(std::move(stage), launch.plan.tiling, bits, nullptr);
 }
 
 Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& launch, Block& finish) {

@@ -329,6 +329,10 @@ void substitute(Block& block, const Substitution& values) {
         block, [&](Stmt& stmt) { for_each_root(stmt, [&](Expr& root) { replace(root, substituted(root, values)); }); });
 }
 
+void replace_value(Block& block, const Expr& value, const Expr& other) {
+    rewrite_exprs(block, value->op, [&](const Expr& expr) { return same(expr, value) ? other : expr; });
+}
+
 void rename(Block& block, const Renaming& renaming) {
     const auto update = [&](Var& variable) {
         if (const auto found = renaming.find(variable); found != renaming.end()) variable = found->second;

@@ -77,6 +77,8 @@ void edit_stmts(Block& block, Callback<void(Stmt&)> change);
 using Substitution = std::map<Var, Expr>;
 Expr substitute(const Expr& expr, const Substitution& values);
 void substitute(Block& block, const Substitution& values);
+/// Replaces every expression that is the same as `value`.
+void replace_value(Block& block, const Expr& value, const Expr& other);
 /// Replaces variables wherever they are declared or used.
 using Renaming = std::map<Var, Var>;
 void rename(Block& block, const Renaming& renaming);
