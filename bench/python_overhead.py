@@ -84,6 +84,7 @@ def build(kgenc: str, folder: Path, name: str, target: str) -> Any:
 def measure(kgenc: str, folder: Path, name: str, library: Library, calls: int) -> None:
     module = build(kgenc, folder, f"with_{name}", library.target)
     x, y = library.ones(), library.ones()
+    step = module.bind(module.saxpy, 1.0, x, y)
     launch_many = ctypes.CDLL(str(folder / f"libwith_{name}.so")).launch_many
     launch_many.argtypes = [ctypes.c_void_p] * 3 + [ctypes.c_int] * 2
 
@@ -95,11 +96,15 @@ def measure(kgenc: str, folder: Path, name: str, library: Library, calls: int) -
         for _ in range(calls):
             module.saxpy(1.0, x, y)
 
+    def bound() -> None:
+        for _ in range(calls):
+            step()
+
     def eager() -> None:
         for _ in range(calls):
             y.__iadd__(x)
 
-    batches: dict[Callable[[], None], list[float]] = {from_c: [], from_python: [], eager: []}
+    batches: dict[Callable[[], None], list[float]] = {from_c: [], from_python: [], bound: [], eager: []}
     for _ in range(BATCHES):
         for batch, times in batches.items():
             start = time.perf_counter()
@@ -109,8 +114,8 @@ def measure(kgenc: str, folder: Path, name: str, library: Library, calls: int) -
     module.close()
     if set((y.get() if hasattr(y, "get") else y).tolist()) != {1 + len(batches) * BATCHES * calls}:
         raise RuntimeError("the result is wrong")
-    launcher, python, own = (statistics.median(times) for times in batches.values())
-    print(f"{name:10}{launcher:10.2f}{python:10.2f}{python - launcher:10.2f}{own:14.2f}")
+    launcher, python, quick, own = (statistics.median(times) for times in batches.values())
+    print(f"{name:10}{launcher:10.2f}{python:10.2f}{python - launcher:10.2f}{quick:10.2f}{own:14.2f}")
 
 
 def main() -> None:
@@ -121,7 +126,7 @@ def main() -> None:
     kgenc = str(options.kgenc.resolve())
     has_gpu = bool(shutil.which("nvcc") and shutil.which("nvidia-smi"))
     usable = {"torch": has_gpu, "cupy": has_gpu, "pyopencl": True, "numpy": True}
-    print(f"{'arrays':10}{'launcher':>10}{'Python':>10}{'added':>10}{'eager y += x':>14}")
+    print(f"{'arrays':10}{'launcher':>10}{'Python':>10}{'added':>10}{'bound':>10}{'eager y += x':>14}")
     with tempfile.TemporaryDirectory() as folder:
         sys.path.insert(0, folder)
         for name in usable:

@@ -106,6 +106,35 @@ def test_calls(on):
     assert get(total) == [4950, 9900, 14850]
 
 
+def test_a_bound_call(on):
+    m, put, get = on.m, on.put, on.get
+    x, y = put([1, 2, 3]), put([10, 20, 30])
+    step = m.bind(m.saxpy, 2, put([1, 1, 1]), y=y)
+    assert get(y) == [10, 20, 30]
+    step()
+    m.close()
+    step()
+    assert get(y) == [14, 24, 34]
+
+    pick = m.bind(m.gather, y, put([2, 0], np.int32))
+    first = pick()
+    assert get(first) == [34, 14]
+    step()
+    assert pick() is first and get(first) == [36, 16]
+
+    with pytest.raises(ValueError, match="y must have the shape"):
+        m.bind(m.saxpy, 1, x[:2], y)
+    for other in (step, m.finish, print):
+        with pytest.raises(TypeError, match="is not a kernel of m"):
+            m.bind(other)
+    m.saxpy(1, x, y)
+    assert get(y) == [17, 28, 39]
+    if on.name == "torch":
+        y.resize_(1 << 20)
+        with pytest.raises(ValueError, match="moved since it was bound"):
+            step()
+
+
 def test_mistakes(on):
     m, put = on.m, on.put
     x, y, grid = put([1, 2, 3]), put([10, 20, 30]), put(np.ones((3, 3)))
@@ -190,7 +219,7 @@ def test_the_module_is_strictly_typed(tmp_path):
 def test_no_kernel_hides_a_name_that_the_runtime_uses(tmp_path):
     tree = ast.parse((ROOT / "backends/python/support/runtime.py").read_text())
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & set(dir(builtins))
-    names = (used | {"finish", "close", "Array", "_module"}) - {"bool", "int", "float"}
+    names = (used | {"bind", "finish", "close", "Array", "_module"}) - {"bool", "int", "float"}
     m = generate(tmp_path, "cuda", "".join(f"kernel {name}(out u8 y()) {{ y = 1; }}\n" for name in names))
     functions = [value for value in vars(m).values() if inspect.isfunction(value)]
     kernels = {function.__name__ for function in functions if "like" in inspect.signature(function).parameters}

@@ -47,21 +47,33 @@ bool is_plain_range(const Axis& axis) {
            is_foreseeable(axis.end, {});
 }
 
-/// Every field of the points of an `aosoa` buffer that lie about `bytes` after `origin`.
-Block fetch_blocks(const Footprint& footprint, const Expr& origin, int64_t bytes) {
+/// A place ahead in a strip's `row`. Past the end it lies at the start of what comes next, `rows` further `down`.
+Substitution wrap_round(const Axis& row, const Expr& ahead, const Var& down, const Expr& rows, Block& out) {
+    const Expr is_past = declare(out, "is_past", at_least(ahead, row.end));
+    const Expr further = declare(out, "further", select(is_past, ahead - (row.end - row.begin), ahead));
+    return {{row.index, further}, {down, down + declare(out, "below", select(is_past, rows, index(0)))}};
+}
+
+/// Every field of the points of an `aosoa` buffer that lie about `bytes` after `origin`. `strip_rows` is the axis that
+/// goes down a strip, if the row is one's.
+Block fetch_blocks(const Footprint& footprint, const Axis& row, const Expr& origin, const Var& strip_rows,
+                   int64_t bytes) {
     const Var& buffer = footprint.buffer();
     const int64_t blocks = bytes / (buffer->block * buffer->extents.back() * bytes_of(buffer->type)) + 1;
-    return for_each_element(buffer, [&](const std::vector<Expr>& field) {
-        std::vector<Expr> indices;
-        for (const Span& span : std::span(footprint.spans).first(buffer->dimensions.size())) {
-            const Expr at = span.axis == footprint.row()->axis ? origin + blocks * buffer->block
-                            : span.axis                        ? load(span.axis)
-                                                               : index(0);
-            indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
-        }
-        indices.insert(indices.end(), field.begin(), field.end());
-        return Block{prefetch(load(buffer, std::move(indices)))};
-    });
+    const Expr ahead = origin + blocks * buffer->block;
+    Block out;
+    const Substitution place =
+        strip_rows ? wrap_round(row, ahead, strip_rows, index(1), out) : Substitution{{row.index, ahead}};
+    append(out, for_each_element(buffer, [&](const std::vector<Expr>& field) {
+               std::vector<Expr> indices;
+               for (const Span& span : std::span(footprint.spans).first(buffer->dimensions.size())) {
+                   const Expr at = span.axis ? substitute(load(span.axis), place) : index(0);
+                   indices.push_back(binary(Op::Add, span.base, at * span.scale + span.high));
+               }
+               indices.insert(indices.end(), field.begin(), field.end());
+               return Block{prefetch(load(buffer, std::move(indices)))};
+           }));
+    return out;
 }
 
 /// What the vector of points from `origin` on reads in the rows that no earlier point has read.
@@ -161,7 +173,8 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         const int64_t fields = fields_of(*footprint.buffer());
         if (has_blocked_fields(*footprint.buffer())) {
             // With narrower vectors there are fewer registers too, and the addresses cost more than they gain.
-            append_if(out, fills_lines(), fetch_blocks(footprint, origin, 2 * near_bytes));
+            const Var strip_rows = plan.strip_axis == axis.index ? plan.row_axis : Var();
+            append_if(out, fills_lines(), fetch_blocks(footprint, axis, origin, strip_rows, 2 * near_bytes));
             continue;
         }
         const bool is_plain = fields == 1 && is_steady;
@@ -244,16 +257,13 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
             if (steps.step(access) != fields || !mentions(start, {down.index}) || steps.divergence.varies(start) ||
                 !std::ranges::all_of(start->operands, is_known) || !done.insert(buffer).second)
                 return;
-            Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields), below = load(down.index);
+            const Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields);
+            Substitution ahead{{axis, further}};
             if (down.index->type == Type::I64 && is_plain_range(down) &&
-                (plan.is_swept || (rank > 1 && mentions(indices[rank - 2], {down.index})))) {
-                const Expr is_past = declare(out, "is_past", at_least(further, row.end));
-                further = declare(out, "further", select(is_past, further - (row.end - row.begin), further));
-                below = below +
-                        declare(out, "below", select(is_past, binary(Op::Subtract, down.end, down.begin), index(0)));
-            }
+                (plan.is_swept || (rank > 1 && mentions(indices[rank - 2], {down.index}))))
+                ahead = wrap_round(row, further, down.index, binary(Op::Subtract, down.end, down.begin), out);
             const Var part = local("part", Type::I64);
-            const Substitution ahead{{axis, further + part * lanes() / fields}, {down.index, below}};
+            ahead[axis] = ahead[axis] + part * lanes() / fields;
             append(fetches, loop_over({{{part, index(0), index(fields)}}}, {prefetch(substitute(place, ahead), true)}));
         });
         // A load that goes from row to row leads the processor to fetch rows that are not wanted yet.

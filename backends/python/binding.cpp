@@ -24,8 +24,8 @@ constexpr std::string_view keywords =
 
 /// The runtime's public names and the built-in ones that it uses, which a kernel's function must not hide.
 constexpr std::string_view global_names =
-    " Array KernelError close finish load_library annotations bool bytes dict divmod enumerate float getattr hasattr "
-    "int isinstance len list object range str tuple type KeyError OSError OverflowError RuntimeError TypeError "
+    " Array KernelError bind close finish load_library annotations bool bytes dict divmod enumerate float getattr "
+    "hasattr int isinstance len list object range str tuple type KeyError OSError OverflowError RuntimeError TypeError "
     "ValueError ";
 
 constexpr std::string_view public_functions = R"(
@@ -33,6 +33,13 @@ constexpr std::string_view public_functions = R"(
 def load_library(path: str | _os.PathLike[str]) -> None:
     """Names the shared library, before the first launch. The default lies beside this file."""
     _module.load(path)
+
+
+def bind(
+    kernel: _typing.Callable[_Arguments, _Result], /, *given: _Arguments.args, **named: _Arguments.kwargs
+) -> _typing.Callable[[], _Result]:
+    """Checks a call of one of this module's kernels, and gives a function that makes it, at less cost each time."""
+    return _module.bind(kernel, given, named)
 
 
 def finish() -> None:

@@ -358,8 +358,9 @@ def prepare_ours(
         pairs = ((target.download(buffers[name]), stored(name, array)) for name, array in expected.items())
         return float(np.max([abs(ours - theirs).max() / abs(theirs).max() for ours, theirs in pairs]))
 
-    kernel = getattr(target.load(case.source(mesh, lanes)), case.kernel)
-    return Call(functools.partial(put_back, saved), functools.partial(kernel, **arguments), target.wait), difference
+    module = target.load(case.source(mesh, lanes))
+    bound = module.bind(getattr(module, case.kernel), **arguments)  # as PyFR's are
+    return Call(functools.partial(put_back, saved), bound, target.wait), difference
 
 
 def main() -> int:
