@@ -138,7 +138,8 @@ Split plan_split(const Foreach& stage, const Plan& plan) {
         return is_range(stmt) && trip_count(axes_of(stmt)).value_or(largest_size) > few_rows;
     };
     const auto found = std::find_if(stage.body.begin(), stage.body.end(), is_long);
-    if (found == stage.body.end() || !found->is<Reduction>() || std::any_of(found + 1, stage.body.end(), is_long))
+    if (found == stage.body.end() || !found->is<Reduction>() || plan.band_rows > 1 ||
+        std::any_of(found + 1, stage.body.end(), is_long))
         return {};
     // Every part repeats what comes before the reduction.
     const Statements prefix(stage.body.begin(), found);

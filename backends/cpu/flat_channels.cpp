@@ -1,5 +1,6 @@
 #include "backends/cpu/flat_channels.hpp"
 
+#include "backends/cpu/channels.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
@@ -91,7 +92,75 @@ Foreach edges_of(Foreach stage, const Axis& inner) {
     return with_own_variables(std::move(stage));
 }
 
+/// Leaves the pixels that need a border rule to the form's rest, and gives the others.
+Axis without_edges(DenseForm& form, const Axis& pixels) {
+    const Interior interior = find_interior(form.stage.body, pixels.index);
+    const Axis inner = interior.part_of({pixels.index, index(0), maximum(pixels.end, 0)}, form.sizes);
+    if (interior.begin) form.rest = edges_of(form.stage, inner);
+    form.stage.body = interior.body;
+    return inner;
+}
+
+Axis elements_of(const Var& element, const Axis& pixels, const Expr& channels, DenseForm& form) {
+    const auto bound = [&](std::string name, const Expr& pixel) {
+        if (is_constant(pixel, 0)) return pixel;
+        const Var size({.name = std::move(name), .type = Type::I64, .storage = Storage::Size});
+        form.sizes.emplace_back(Declare{size, size_product(pixel, channels)});
+        return load(size);
+    };
+    return {element, bound("first_element", pixels.begin), bound("elements", pixels.end)};
+}
+
 } // namespace
+
+std::optional<DenseForm> with_flat_records(const Foreach& stage) {
+    constexpr int64_t small_window = 9;
+    const auto is_large_window = [](const Stmt& stmt) {
+        if (!stmt.is<Reduction>()) return false;
+        int64_t terms = 1;
+        visit_stmts(only(stmt), [&](const Stmt& part) {
+            terms = std::min<int64_t>(trip_count(axes_of(part)).value_or(1), INT32_MAX) *
+                    std::min<int64_t>(terms, INT32_MAX);
+        });
+        return terms > small_window;
+    };
+    if (stage.axes.size() < 2 || !uses_records(stage.body) || !contains_stmt(stage.body, is_large_window) ||
+        contains_open_loop(stage.body) || contains_open_axis(stage.body) ||
+        !is_known(stage.axes, indices_of(stage.axes)) || !is_constant(stage.axes.back().begin, 0))
+        return {};
+    const Var& pixel = stage.axes.back().index;
+    DenseForm form{.stage = stage,
+                   .condition = boolean(true),
+                   .suffix = "_flat",
+                   .description = "the fields of a row of records are one long row"};
+    const Axis inner = without_edges(form, stage.axes.back());
+    std::optional<OneChannel> one = channel_along(form.stage.body, pixel);
+    if (!one) return {};
+    const Var element = local("element", Type::I64);
+    const Expr& fields = one->channels.end;
+    Renaming aliases;
+    rewrite_exprs(one->block, [&](const Expr& access) {
+        if (!is_element(access, pixel)) return access;
+        if (!aliases.contains(access->variable)) {
+            Variable flat = *access->variable;
+            flat.extents.clear();
+            flat.dimensions.back() = flat.dimensions.back() * fields;
+            form.buffers[aliases[access->variable] = Var(std::move(flat))] = access->variable;
+        }
+        ExprNode node = *access;
+        node.variable = aliases.at(access->variable);
+        // A border's value follows the indices.
+        const size_t rank = node.variable->rank();
+        node.operands[rank] = access->operands.back();
+        node.operands.resize(access->operands.size() - 1);
+        Expr& at = node.operands[rank - 1];
+        at = binary(Op::Add, load(element), binary(Op::Multiply, substitute(at, {{pixel, index(0)}}), fields));
+        return make(std::move(node));
+    });
+    form.stage.body = std::move(one->block);
+    form.stage.axes.back() = elements_of(element, inner, fields, form);
+    return form;
+}
 
 std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     constexpr int64_t costliest_point = 400, widest_window = 7, most_channels = 32, most_shuffled_bytes = 48;
@@ -108,10 +177,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
 
     DenseForm form{.stage = stage, .condition = less(0, channels.end), .suffix = "_flat"};
     Block& body = form.stage.body;
-    const Interior interior = find_interior(body, pixels->index);
-    const Axis inner = interior.part_of({pixels->index, index(0), maximum(pixels->end, 0)}, form.sizes);
-    if (interior.begin) form.rest = edges_of(stage, inner);
-    body = interior.body;
+    const Axis inner = without_edges(form, *pixels);
     serialise(body);
     unroll_short_loops(body, widest_window);
 
@@ -132,13 +198,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     if (!is_suited || form.buffers.empty()) return {};
     substitute(body, {{pixels->index, element / channels.end}, {channels.index, element % channels.end}});
 
-    const auto bound = [&](std::string name, const Expr& pixel) {
-        if (is_constant(pixel, 0)) return pixel;
-        const Var size({.name = std::move(name), .type = Type::I64, .storage = Storage::Size});
-        form.sizes.emplace_back(Declare{size, size_product(pixel, channels.end)});
-        return load(size);
-    };
-    form.stage.axes.back() = {element, bound("first_element", inner.begin), bound("elements", inner.end)};
+    form.stage.axes.back() = elements_of(element, inner, channels.end, form);
     form.stage.axes.erase(form.stage.axes.begin() + (pixels - stage.axes.begin()));
     form.condition = both(form.condition, at_most(channels.end, longest));
     form.description = fmt::format("dense buffers' last two dimensions are one, when {} is at most {}",

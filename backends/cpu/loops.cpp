@@ -164,7 +164,7 @@ Expr LoopWriter::fetches_for_stores() const {
 
 void LoopWriter::run(Block& task, std::span<const Axis> whole) {
     for (const Axis& axis : whole) ranges.emplace(axis.index, axis);
-    if (plan.band_rows > 1) chain_unshared_sums(task, plan.band_axis);
+    if (plan.band_rows > 1) order_windows(task, plan.band_axis);
     if (plan.batch) batch_points(task);
     if (!plan.walked.empty()) least_bytes = widest_register / longest_kept_row;
     values = variable_ranges(task, setting.assumed);

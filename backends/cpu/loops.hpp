@@ -86,6 +86,7 @@ private:
     void fetch_in_loops(const ir::Var& axis, const ir::Expr& origin, ir::Block& body, bool is_masked = false) const;
 
     // rows.cpp
+    static std::vector<WindowRows> windows_of(const Row& row, const ir::Block& body, int64_t least_cost);
     std::vector<ir::Axis> whole_axes(const Row& row) const;
     ir::Block vectors_abreast(const ir::Axis& axis, const ir::Expr& origin, const ir::Block& body);
     ir::Block whole_vectors(const Row& row, const ir::Expr& origin, ir::Block fetches, ir::Block body,
@@ -98,8 +99,10 @@ private:
     ir::Block points(ir::Foreach loop, size_t lane);
 
     // windows.cpp
-    ir::Block carry_rows(const Row& row, const WindowRows& window, const ir::Expr& origin, const ir::Var& step,
-                         ir::Block& body, ir::Block& before);
+    ir::Block carry_rows(const Row& row, std::span<const WindowRows> windows, const ir::Expr& origin,
+                         const ir::Var& step, ir::Block& body, ir::Block& before);
+    ir::Block slide_rows(const Row& row, const ir::Axis& axis, std::span<const WindowRows> windows,
+                         const ir::Expr& origin, ir::Block fetches, ir::Block body);
 
     // squares.cpp
     static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);

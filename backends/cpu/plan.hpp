@@ -47,8 +47,9 @@ struct Plan {
     bool is_swept = false;
     /// The stage does little but read one buffer, which it then does half a vector at a time.
     bool reads_halves = false;
-    /// It does little but update fields in place, and has registers to hold them all.
-    bool reads_once = false;
+    /// The buffers whose vectors stay in registers between their uses: in a weighted window, or in a stage that does
+    /// little but update fields in place.
+    ir::VarSet read_once;
     /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.
     ir::Var last_axis;
     /// The axis of the stage that goes from one row of vectors to the next, if any.

@@ -260,11 +260,14 @@ bool only_reads(const Foreach& stage, const Plan& plan) {
     return plan.lane_axes.size() == 1 && contains_stmt(stage.body, is_light);
 }
 
-bool only_updates(const Foreach& stage) {
+VarSet buffers_to_read_once(const Foreach& stage, const Plan& plan) {
     constexpr int64_t most_a_field = 6;
+    if (plan.band_rows > 1 && has_ranges(stage.body)) return buffers_among(read_variables(stage.body));
+    VarSet updated = buffers_among(written_variables(stage.body));
     int64_t fields = 0;
-    for (const Var& buffer : buffers_among(written_variables(stage.body))) fields += buffer->elements();
-    return fields > 1 && cost_of(stage.body) <= most_a_field * fields;
+    for (const Var& buffer : updated) fields += buffer->elements();
+    std::erase_if(updated, [](const Var& buffer) { return buffer->direction != Direction::InOut; });
+    return fields > 1 && cost_of(stage.body) <= most_a_field * fields ? updated : VarSet{};
 }
 
 bool is_irregular(const Foreach& stage) {
@@ -324,7 +327,7 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     }
     if (!lane_axis_of(stage, plan)) plan.batch = batch_size(stage, plan.lane_axes);
     plan.reads_halves = only_reads(stage, plan);
-    plan.reads_once = only_updates(stage);
+    plan.read_once = buffers_to_read_once(stage, plan);
     plan.irregular = is_irregular(stage);
     return plan;
 }

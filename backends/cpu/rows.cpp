@@ -25,6 +25,8 @@ constexpr int64_t largest_copied_body = 1500;
 constexpr int64_t costliest_aligned = 400, least_aligned_vectors = 8;
 /// A row's ragged end waits for memory, which only a long row makes up for by streaming. A band's ends wait together.
 constexpr int64_t long_row_bytes = 8192, long_band_bytes = 4096;
+/// Of a row of a window, to be worth more than storing a result and loading it again.
+constexpr int64_t least_carried_cost = 16;
 constexpr int64_t line_bytes = 64;
 constexpr int64_t narrow_vectors = 4, narrow_rows = 64;
 
@@ -38,6 +40,10 @@ int64_t nodes_in(Statements body) {
 
 Block LoopWriter::Row::for_each_row(Block body) const {
     return band.index ? clone({For{band, std::move(body)}}) : body;
+}
+
+std::vector<WindowRows> LoopWriter::windows_of(const Row& row, const Block& body, int64_t least_cost) {
+    return row.band.index ? find_window_rows(body, row.band.index, least_cost) : std::vector<WindowRows>{};
 }
 
 std::vector<Axis> LoopWriter::whole_axes(const Row& row) const {
@@ -73,9 +79,17 @@ Block LoopWriter::whole_vectors(const Row& row, const Expr& origin, Block fetche
     const Expr store =
         row.is_aligned ? Expr() : first_store({row.axis.index, origin + stores_ahead}, rows_ahead(), body);
     if (store) append_if(out, both(fetches_for_stores(), fills_lines()), in_each_row({prefetch(store)}));
-    const auto window = row.band.index ? find_window_rows(body, row.band.index) : std::nullopt;
-    if (window) append(out, carry_rows(row, *window, origin, step, body, before));
-    const bool puts_off = row.band.index && !window && setting.streams && can_put_off_stores(body);
+    const auto windows = windows_of(row, body, least_carried_cost);
+    if (!windows.empty()) append(out, carry_rows(row, windows, origin, step, body, before));
+    if (row.band.index && windows.empty() && has_weighted_window(body, row.band.index)) {
+        // The rows take each weight together, so that few of the loads that they share are held at once.
+        const For rows = *in_each_row(at_lanes(row.axis, origin, {}, body))[0].as<For>();
+        if (!abreast_loops({&rows.axis, 1}, rows.body, 1).inner.empty()) {
+            append(out, run_abreast(rows.axis, rows.body, 1));
+            return out;
+        }
+    }
+    const bool puts_off = row.band.index && windows.empty() && setting.streams && can_put_off_stores(body);
     const Block stores = puts_off ? put_off_stores(body, step, plan.band_rows, out) : Block{};
     append(out, in_each_row(at_lanes(row.axis, origin, {}, body)));
     if (puts_off) append(out, in_each_row(at_lanes(row.axis, origin, {}, stores)));
@@ -181,8 +195,13 @@ Block LoopWriter::masked_part(const Row& row, const Axis& reached, const Axis& d
                 each.push_back(prefetch(store));
             substitute(each, {{row.band.index, row.band.index + (row.height - row.rows)}});
         }
-        append(each, at_lanes(reached, load(origin), range.end, body));
-        return Block{For{{origin, range.begin, range.end}, row.for_each_row(std::move(each)), lanes()}};
+        if (const auto windows = windows_of(row, body, 0); !windows.empty()) {
+            each = slide_rows(row, range, windows, load(origin), std::move(each), std::move(body));
+        } else {
+            append(each, at_lanes(reached, load(origin), range.end, body));
+            each = row.for_each_row(std::move(each));
+        }
+        return Block{For{{origin, range.begin, range.end}, std::move(each), lanes()}};
     };
     const Axis head{reached.index, reached.begin, done.begin}, tail{reached.index, done.end, reached.end};
     return same(head.begin, head.end) ? masked(tail) : Block{on_both_sides(head, tail, masked)};

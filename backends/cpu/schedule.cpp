@@ -252,7 +252,7 @@ private:
     LaneSetting setting_for(const Job& job, const VarSet& results) {
         LaneSetting setting;
         setting.reads_halves = job.plan.reads_halves;
-        setting.reads_once = job.plan.reads_once;
+        setting.read_once = flat(job.plan.read_once);
         if (job.plan.may_stream) setting.streamed = flat(results);
         constexpr int64_t most_open_lines = 4;
         setting.streams_narrow = job.plan.band_rows != 0 && job.plan.open_lines <= most_open_lines;

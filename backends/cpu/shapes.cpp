@@ -84,7 +84,7 @@ void gather_runs(Foreach& stage) {
 
 /// With a last dimension such as the 3 of `(h, w, 3)` as a record.
 std::optional<PackedStage> packed_stage(const Foreach& stage) {
-    constexpr int64_t costliest_packed = 400;
+    constexpr int64_t costliest_packed = 1600;
     if (cost_of(stage.body) > costliest_packed || !reduce_buffers(stage.body).empty()) return {};
     std::optional<PackedStage> packed = pack_records(stage);
     if (packed && !contains_open_axis(stage.body)) packed->stage = with_fields_apart(packed->stage);
@@ -161,7 +161,9 @@ std::vector<DenseForm> dense_forms(const Foreach& stage) {
                          std::move(packed->buffers),
                          "_packed",
                          "dense buffers' short last dimensions are records"});
-    if (auto joined = joined_stage(last()))
+    if (auto flat = with_flat_records(last()))
+        forms.push_back(std::move(*flat));
+    else if (auto joined = joined_stage(last()))
         forms.push_back({std::move(joined->stage), std::move(joined->sizes), joined->is_dense,
                          std::move(joined->buffers), "_dense", "dense buffers' rows are joined into one"});
     if (forms.size() > usual) return forms;

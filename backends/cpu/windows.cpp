@@ -4,6 +4,7 @@
 #include "backends/cpu/loops.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/abreast.hpp"
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>
@@ -29,11 +30,52 @@ bool uses_only_sum(Statements block, const Var& band, const Var& down) {
     return !contains_root(block, [&](const Expr& root) { return !uses_only_sum(root, band, down, forms); });
 }
 
+bool slides_down(Statements turn, const Var& band, const Var& down) { return !slides_of({band}, down, turn).empty(); }
+
+Stmt unrolled(const Var& at, int64_t begin, int64_t end, Block each) {
+    return clone({For{.axis = {at, index(begin), index(end)}, .body = std::move(each), .unroll = true}})[0];
+}
+
+/// For each result, an array of its values in so many rows.
+Renaming declare_rows(const WindowRows& window, int64_t count, Block& out) {
+    Renaming arrays;
+    for (const Var& result : window.results) {
+        arrays[result] = local(result->name + "_rows", result->type, {count});
+        out.emplace_back(Declare{.variable = arrays[result], .zeroed = false});
+    }
+    return arrays;
+}
+
+/// Leaves in element `at` of the arrays the results for the row that is `below` under the first of `first_row`'s
+/// window. It is worked out as a point of the band would, so all that was proved of its indices holds.
+Block work_of_row(const WindowRows& window, const Var& band, const Expr& first_row, const Expr& below,
+                  const Renaming& arrays, const Expr& at) {
+    Block work{Declare{band, first_row + maximum(below - window.above(), 0)},
+               Declare{window.down.index, window.down.begin + minimum(below, window.above())}};
+    append(work, window.work);
+    for (const auto& [result, rows] : arrays) work.emplace_back(Store{load(rows, {at}), load(result)});
+    return clone(std::move(work));
+}
+
+/// Makes the body take the work's results from the arrays, in which its window starts at `first`.
+void use_rows(Block& body, const WindowRows& window, const Renaming& arrays, const Expr& first) {
+    For& loop = *body[window.place].as<For>();
+    Block turn;
+    for (const auto& [result, rows] : arrays)
+        turn.emplace_back(Declare{result, load(rows, {first + (window.down.index - window.down.begin)})});
+    turn.insert(turn.end(), loop.body.begin() + std::ssize(window.work), loop.body.end());
+    loop.body = std::move(turn);
+    loop.unroll = true;
+}
+
 } // namespace
 
-std::optional<WindowRows> find_window_rows(const Block& body, const Var& band) {
-    constexpr int64_t least_rows = 3, most_rows = 16, least_cost_a_result = 16;
-    if (jumps_out(body) || uses_records(body)) return {};
+int64_t WindowRows::above() const { return trip_count({&down, 1}).value_or(1) - 1; }
+
+std::vector<WindowRows> find_window_rows(const Block& body, const Var& band, int64_t least_cost) {
+    constexpr int64_t least_rows = 3, most_rows = 16;
+    std::vector<WindowRows> windows;
+    if (jumps_out(body) || uses_records(body)) return windows;
     for (size_t place = 0; place < body.size(); place++) {
         const auto* loop = body[place].as<For>();
         const int64_t height = trip_count(axes_of(body[place])).value_or(0);
@@ -47,26 +89,38 @@ std::optional<WindowRows> find_window_rows(const Block& body, const Var& band) {
             if (own.contains(variable)) rows.results.insert(variable);
         VarSet changing = changed_variables(body);
         changing.erase(rows.down.index);
-        if (!rows.results.empty() && cost_of(rows.work) >= least_cost_a_result * std::ssize(rows.results) &&
+        if (!rows.results.empty() && cost_of(rows.work) >= least_cost * std::ssize(rows.results) &&
             std::ranges::all_of(rows.results, [](const Var& result) { return result->extents.empty(); }) &&
             rows.down.index->type == Type::I64 && !intersect(free_variables(rows.work), changing) &&
             !can_fault(rows.work) && uses_only_sum(rows.work, band, rows.down.index))
-            return rows;
+            windows.push_back(std::move(rows));
     }
-    return {};
+    return windows;
 }
 
-void chain_unshared_sums(Block& body, const Var& band) {
-    constexpr int64_t longest_chain = 32;
+void order_windows(Block& body, const Var& band) {
     rewrite_stmts(body, [&](Stmt stmt, Block& out) {
         auto* sum = stmt.as<Reduction>();
-        if (!sum || sum->axes.size() < 2 || trip_count(sum->axes).value_or(largest_size) > longest_chain ||
-            std::ranges::any_of(sum->axes,
-                                [&](const Axis& down) { return uses_only_sum(sum->body, band, down.index); }))
-            return out.push_back(std::move(stmt));
+        if (!sum || sum->axes.size() < 2 || !trip_count(sum->axes)) return out.push_back(std::move(stmt));
+        std::vector<Axis>& axes = sum->axes;
+        const auto is_shared = [&](const Axis& down) { return uses_only_sum(sum->body, band, down.index); };
+        std::ranges::stable_partition(axes, is_shared);
+        if (is_shared(axes[0]) || trip_count(axes) > short_nest) return out.push_back(std::move(stmt));
+        std::ranges::stable_partition(axes,
+                                      [&](const Axis& axis) { return !slides_down(sum->body, band, axis.index); });
         append(out, std::move(sum->start));
         append(sum->body, std::move(sum->combine));
-        append(out, loop_over(sum->axes, std::move(sum->body)));
+        append(out, loop_over(axes, std::move(sum->body)));
+    });
+}
+
+bool has_weighted_window(const Block& body, const Var& band) {
+    return std::ranges::any_of(body, [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<For>();
+        if (!loop || trip_count(axes_of(stmt)).value_or(largest_size) > short_nest) return false;
+        const For* inmost = loop;
+        while (inmost->body.size() == 1 && inmost->body[0].is<For>()) inmost = inmost->body[0].as<For>();
+        return inmost != loop && slides_down(inmost->body, band, inmost->axis.index);
     });
 }
 
@@ -98,44 +152,67 @@ Block put_off_stores(Block& body, const Var& step, int64_t rows, Block& before) 
 
 /// Does the work of the rows that are new to this band. That of the rows above comes from the last band, which kept it
 /// for as many vectors as the stack has room for. The body then reads its row's, `step` down the band.
-Block LoopWriter::carry_rows(const Row& row, const WindowRows& window, const Expr& origin, const Var& step, Block& body,
-                             Block& before) {
+Block LoopWriter::carry_rows(const Row& row, std::span<const WindowRows> windows, const Expr& origin, const Var& step,
+                             Block& body, Block& before) {
     constexpr int64_t most_carried = 1024;
-    const int64_t above = trip_count({&window.down, 1}).value_or(1) - 1;
-    const int64_t slots = most_carried / (above * std::ssize(window.results));
+    int64_t carried_a_slot = 0;
+    for (const WindowRows& window : windows) carried_a_slot += window.above() * std::ssize(window.results);
+    const int64_t slots = std::max<int64_t>(most_carried / carried_a_slot, 1);
     const Expr carried_to = declare(*row.before_bands, "carried_to", ranges.at(row.band.index).begin - 1);
     const Expr is_carried = declare(before, "is_carried", equal(carried_to, row.first_row));
     before.emplace_back(Store{carried_to, select(row.is_whole, row.first_row + row.rows, carried_to)});
     const Expr slot = declare(before, "slot", index(0));
 
-    const Var at = local("d" + window.down.index->name, Type::I64);
-    Block out, work = window.work, takes, keeps, turn;
-    for (const Var& result : window.results) {
-        const Var rows = local(result->name + "_rows", result->type, {above + plan.band_rows});
-        const Var carried = local(result->name + "_carried", result->type, {slots, above});
-        row.before_bands->emplace_back(Declare{.variable = carried, .zeroed = false});
-        out.emplace_back(Declare{.variable = rows, .zeroed = false});
-        work.emplace_back(Store{load(rows, {load(at)}), load(result)});
-        takes.emplace_back(Store{load(rows, {load(at)}), load(carried, {slot, load(at)})});
-        keeps.emplace_back(Store{load(carried, {slot, load(at)}), load(rows, {at + row.rows})});
-        turn.emplace_back(Declare{result, load(rows, {step + (window.down.index - window.down.begin)})});
+    Block out;
+    for (const WindowRows& window : windows) {
+        const int64_t above = window.above();
+        const Var at = local("d" + window.down.index->name, Type::I64);
+        const Renaming arrays = declare_rows(window, above + plan.band_rows, out);
+        Block takes, keeps;
+        for (const auto& [result, rows] : arrays) {
+            const Var carried = local(result->name + "_carried", result->type, {slots, above});
+            row.before_bands->emplace_back(Declare{.variable = carried, .zeroed = false});
+            takes.emplace_back(Store{load(rows, {load(at)}), load(carried, {slot, load(at)})});
+            keeps.emplace_back(Store{load(carried, {slot, load(at)}), load(rows, {at + row.rows})});
+        }
+        const Block work = at_lanes(row.axis, origin, {},
+                                    work_of_row(window, row.band.index, row.first_row, load(at), arrays, load(at)));
+        append_if(out, both(is_carried, less(slot, slots)), {unrolled(at, 0, above, std::move(takes))},
+                  {unrolled(at, 0, above, work)});
+        out.push_back(unrolled(at, above, above + plan.band_rows, work));
+        append_if(out, less(slot, slots), {unrolled(at, 0, above, std::move(keeps))});
+        use_rows(body, window, arrays, load(step));
     }
-    // Each row is worked out as a point of the band would, so all that was proved of its indices holds.
-    work.insert(work.begin(), {Declare{row.band.index, row.first_row + maximum(at - above, 0)},
-                               Declare{window.down.index, window.down.begin + minimum(at, above)}});
-    const auto for_rows = [&](int64_t begin, int64_t end, Block each) {
-        return clone({For{.axis = {at, index(begin), index(end)}, .body = std::move(each), .unroll = true}});
-    };
-    append_if(out, both(is_carried, less(slot, slots)), for_rows(0, above, std::move(takes)),
-              for_rows(0, above, at_lanes(row.axis, origin, {}, work)));
-    append(out, for_rows(above, above + plan.band_rows, at_lanes(row.axis, origin, {}, work)));
-    append_if(out, less(slot, slots), for_rows(0, above, std::move(keeps)));
     out.emplace_back(Store{slot, slot + 1});
+    return out;
+}
 
-    For& loop = *body[window.place].as<For>();
-    turn.insert(turn.end(), loop.body.begin() + std::ssize(window.work), loop.body.end());
-    loop.body = std::move(turn);
-    loop.unroll = true;
+/// Takes one masked vector down the band. Each turn works out one more row of each window, and keeps the last few.
+Block LoopWriter::slide_rows(const Row& row, const Axis& axis, std::span<const WindowRows> windows, const Expr& origin,
+                             Block fetches, Block body) {
+    const Var turn = local("turn", Type::I64);
+    Block out, each;
+    int64_t lead = 0;
+    for (const WindowRows& window : windows) lead = std::max(lead, window.above());
+    for (const WindowRows& window : windows) {
+        const int64_t above = window.above();
+        const Var at = local("d" + window.down.index->name, Type::I64);
+        const Renaming arrays = declare_rows(window, above + 1, out);
+        Block shifts;
+        for (const auto& [result, rows] : arrays)
+            shifts.emplace_back(Store{load(rows, {load(at)}), load(rows, {at + 1})});
+        each.push_back(unrolled(at, 0, above, std::move(shifts)));
+        const Expr below = above == lead ? turn + above : maximum(turn + above, 0);
+        append(each, at_lanes(axis, origin, axis.end,
+                              work_of_row(window, row.band.index, row.band.begin, below, arrays, index(above))));
+        use_rows(body, window, arrays, index(0));
+    }
+    for (Stmt& declaration : out) declaration.as<Declare>()->zeroed = true;
+    fetches.insert(fetches.begin(), Declare{row.band.index, row.band.begin + turn});
+    append(fetches, at_lanes(axis, origin, axis.end, body));
+    Renaming renaming{{row.band.index, bounded_index(ranges.at(row.band.index))}};
+    append_if(each, at_least(turn, 0), clone(std::move(fetches), renaming));
+    out.emplace_back(For{{turn, index(-lead), row.band.end - row.band.begin}, std::move(each)});
     return out;
 }
 

@@ -2,8 +2,6 @@
 // What the rows of a band have in common when each goes down a window.
 #include "codegen/ir/traverse.hpp"
 
-#include <optional>
-
 namespace kgenc::cpu {
 
 /// A loop down a window, each turn of which starts with work that depends only on the row that it reads.
@@ -12,13 +10,20 @@ struct WindowRows {
     ir::Axis down;
     ir::Block work;
     ir::VarSet results; ///< the scalars that the rest of the turn takes from the work
+
+    /// The rows that the window has besides its last.
+    int64_t above() const;
 };
 
-/// Null unless the work costs more than to store its results and load them again.
-std::optional<WindowRows> find_window_rows(const ir::Block& body, const ir::Var& band);
+/// Those whose work costs at least so much for each result.
+std::vector<WindowRows> find_window_rows(const ir::Block& body, const ir::Var& band, int64_t least_cost);
 
-/// Where a sum's rows have nothing to share, as when they are weighted, one total takes all its terms.
-void chain_unshared_sums(ir::Block& body, const ir::Var& band);
+/// Makes each window go by rows that the band can share. Where they have nothing in common but loads, as when they are
+/// weighted, one total takes all the terms, column by column.
+void order_windows(ir::Block& body, const ir::Var& band);
+
+/// Whether the body has such a total.
+bool has_weighted_window(const ir::Block& body, const ir::Var& band);
 
 /// Whether the body stores to buffers only in statements of its own, at places that a point knows from its start.
 bool can_put_off_stores(const ir::Block& body);

@@ -160,7 +160,7 @@ Expr Pattern::gains_from_links(const Tiling& tiling) const {
 }
 
 bool Pattern::fits(const Tiling& tiling, int64_t budget) const {
-    return tiling.points() * cost <= costliest_tile && staged(tiling) <= budget;
+    return tiling.points() * cost_in_tile(body) <= costliest_tile && staged(tiling) <= budget;
 }
 
 bool Pattern::is_light(const Tiling& tiling) const {

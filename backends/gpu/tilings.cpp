@@ -44,7 +44,7 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     Tiling::Step& fast = tiling.steps.back();
     // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
     const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 &&
-                         !pattern.has_border_value();
+                         pattern.halo(pattern.fast) <= longest_side && !pattern.has_border_value();
     if (sides.size() > 1 && pattern.halo(pattern.fast) == 0) {
         // The last axis is one of channels, and often short.
         fast.size = knob(knobs, "vector", std::min<int64_t>(fast.size, pattern.has_narrow_rows() ? 4 : 2));
@@ -79,7 +79,8 @@ void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs)
     constexpr int64_t side = 4, square_budget = 704;
     const bool is_given = knobs.contains("vector") || knobs.contains("rows");
     const int64_t windows = std::ranges::count_if(tiling.steps, [](const Tiling::Step& step) { return step.size > 1; });
-    if (!is_given && windows == 2 && tiling.steps.back().size == 2 && !pattern.fits(tiling, window_budget)) {
+    if (!is_given && windows == 2 && tiling.steps.back().size == 2 && pattern.halo(pattern.fast) >= side &&
+        !pattern.fits(tiling, window_budget)) {
         // A square has the least halo for its points.
         Tiling square = tiling;
         for (Tiling::Step& step : square.steps) step.size = step.size > 1 ? side : 1;

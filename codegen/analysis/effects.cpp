@@ -24,6 +24,8 @@ int64_t capped_product(int64_t a, int64_t b) { return b != 0 && a > largest_size
 
 class CostModel {
 public:
+    bool is_tiled = false;
+
     int64_t of(Statements block) {
         constexpr int64_t unknown_trips = 64;
         int64_t total = 0;
@@ -42,7 +44,12 @@ private:
     int64_t of_tree(const Expr& expr) {
         int64_t total = of(expr);
         for (const Expr& operand : expr->operands) total += of_tree(operand);
-        return total;
+        const auto is_sum = [](const Expr& at) {
+            return !touches_buffers(at) && !at->contents.call &&
+                   !at->ops.has_any(OpSet::between(Op::Divide, Op::Modulo));
+        };
+        const bool is_held = is_tiled && is_buffer(expr->variable) && std::ranges::all_of(expr->operands, is_sum);
+        return is_held ? std::min<int64_t>(total, 2) : total;
     }
 
     int64_t of(const Expr& expr) {
@@ -122,6 +129,12 @@ std::optional<int64_t> trip_count(std::span<const Axis> axes) {
 }
 
 int64_t cost_of(Statements block) { return CostModel().of(block); }
+
+int64_t cost_in_tile(Statements block) {
+    CostModel model;
+    model.is_tiled = true;
+    return model.of(block);
+}
 
 bool is_invariant(const Expr& expr, const VarSet& changing) {
     return !touches_buffers(expr) && !mentions(expr, changing) && !can_fault(expr);

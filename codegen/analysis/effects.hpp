@@ -34,6 +34,8 @@ std::optional<int64_t> trip_count(std::span<const Axis> axes);
 
 /// Operations in one run of the block. A maths function counts as several, and a loop of unknown length as long.
 int64_t cost_of(Statements block);
+/// The same once registers hold what it reads, and a window's subscripts have become constants.
+int64_t cost_in_tile(Statements block);
 
 /// Whether the expression has one value however often it is evaluated while only `changing` change, and is harmless to
 /// evaluate.

@@ -5,6 +5,7 @@
 #include "codegen/ir/layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace kgenc::ir {
 
@@ -61,6 +62,15 @@ bool plainly_inside(const Span& span, const Expr& size, std::span<const Axis> ax
     if (!is_constant(span.base, 0)) return false;
     if (!span.axis) return span.low >= 0 && span.high < constant_value(size).value_or(0);
     return span.is_plain() && is_plainly_inside(load(span.axis), size, axes);
+}
+
+bool is_on_arm(const Footprint& part, const Footprint& whole) {
+    int off_middle = 0;
+    for (size_t k = 0; k < whole.buffer()->dimensions.size(); k++) {
+        const int64_t middle = std::midpoint(whole.spans[k].low, whole.spans[k].high);
+        off_middle += part.spans[k].low != middle || part.spans[k].high != middle ? 1 : 0;
+    }
+    return off_middle < 2;
 }
 
 /// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.
@@ -203,7 +213,8 @@ bool Footprints::writes_whole(const Footprint& footprint, Statements body, const
     }
     for (const Use& use : uses) {
         if (use.access->variable != footprint.buffer()) continue;
-        if (use.combines || use.access->access.unproved != 0 || !holder_of(use.access)) return false;
+        if (use.combines || use.access->access.unproved != 0 || !holder_of(use.access, footprint_of(use.access)))
+            return false;
     }
     const auto positions = written_positions(body, footprint, index_forms, false);
     return positions && std::ssize(*positions) == elements;
@@ -243,12 +254,16 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed rev
         if (!alone || !apart || !writes_whole(footprint, body, uses)) direct.insert(footprint.buffer());
     }
     std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });
-    for (const Use& use : uses)
-        if (!holder_of(use.access)) others.push_back(use.access);
+    for (const Use& use : uses) {
+        const std::optional<Footprint> part = footprint_of(use.access);
+        if (const auto holder = holder_of(use.access, part))
+            footprints[*holder].is_cross &= is_on_arm(*part, footprints[*holder]);
+        else
+            others.push_back(use.access);
+    }
 }
 
-std::optional<size_t> Footprints::holder_of(const Expr& access) const {
-    const auto part = footprint_of(access);
+std::optional<size_t> Footprints::holder_of(const Expr& access, const std::optional<Footprint>& part) const {
     for (size_t k = 0; part && k < footprints.size(); k++)
         if (belongs(*part, footprints[k], 0)) return k;
     // A place that is inside the buffer, such as a `first_element`, is the same under every border rule.
@@ -258,7 +273,7 @@ std::optional<size_t> Footprints::holder_of(const Expr& access) const {
 }
 
 std::optional<Footprints::Place> Footprints::locate(const Expr& access) const {
-    const std::optional<size_t> holder = holder_of(access);
+    const std::optional<size_t> holder = holder_of(access, footprint_of(access));
     if (!holder) return {};
     Place place{.footprint = *holder};
     for (const Expr& index : access->indices()) {

@@ -36,6 +36,7 @@ struct Footprint {
     Expr sample; ///< one of the accesses, for the buffer and the border rule
     std::vector<Span> spans;
     bool read = false, written = false;
+    bool is_cross = true; ///< no access is off the middle in more than one dimension
 
     const Var& buffer() const { return sample->variable; }
     /// The span of the last dimension; null if there is none.
@@ -74,7 +75,7 @@ private:
     std::vector<Expr> others;
 
     std::optional<Footprint> footprint_of(const Expr& access) const;
-    std::optional<size_t> holder_of(const Expr& access) const;
+    std::optional<size_t> holder_of(const Expr& access, const std::optional<Footprint>& part) const;
     void collect(Statements block, bool certain, std::vector<Use>& uses) const;
     bool writes_whole(const Footprint& footprint, Statements body, const std::vector<Use>& uses) const;
 };

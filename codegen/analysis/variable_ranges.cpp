@@ -1,6 +1,7 @@
 #include "codegen/analysis/variable_ranges.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/ir/build.hpp"
 
 #include <algorithm>
 
@@ -12,6 +13,9 @@ constexpr int patient_passes = 3;
 constexpr Wide most_turns = 1 << 20;
 
 Range joined(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+/// The sum of up to so many values.
+Range times(Range step, Wide turns) { return joined({step.low * turns, step.high * turns}, {}); }
 
 /// Each pass joins all that a variable is given. A counter or total in constant loops instead moves by the sum of
 /// its steps.
@@ -43,7 +47,7 @@ private:
 
     RangeMap known;
     std::map<Var, Tally> own;
-    std::vector<Wide> trips;
+    std::vector<const Stmt*> around;
     int pass = 0;
     bool grew = false;
 
@@ -69,8 +73,33 @@ private:
     void declare(const Var& variable, Range range) {
         if (const Wide limit = variable->limit; limit != 0)
             range = {std::clamp<Wide>(range.low, 0, limit), std::clamp<Wide>(range.high, 0, limit)};
-        own[variable] = {trips.size(), range, {}};
+        own[variable] = {around.size(), range, {}};
         include(variable, range);
+    }
+
+    /// How often a statement's body may run for one element of `target`.
+    static Wide turns_of(const Stmt& stmt, const Expr& target) {
+        const std::span<const Axis> axes = axes_of(stmt);
+        if (axes.size() == 1 && std::ranges::count(target->operands, axes[0].index, scalar_of) != 0) return 1;
+        return stmt.is<While>() ? most_turns : trip_count(axes).value_or(most_turns);
+    }
+
+    /// How far `step` may move a total in all the turns of a loop. Weights from a table count each for what it is.
+    Range over_loop(const Expr& step, const Stmt& stmt, const Expr& target) {
+        constexpr Wide most_weights = 64;
+        const Wide turns = turns_of(stmt, target);
+        const std::span<const Axis> axes = axes_of(stmt);
+        const auto is_weight = [&](const Expr& part) {
+            return part->op == Op::Load && part->variable->storage == Storage::Table && mentions(part, {axes[0].index});
+        };
+        if (axes.size() != 1 || turns < 2 || turns > most_weights || !contains(step, is_weight))
+            return times(ranges.of(step), turns);
+        Range all;
+        for (int64_t turn = 0; turn < turns; turn++) {
+            const Range one = times(ranges.of(substitute(step, {{axes[0].index, axes[0].begin + turn}})), 1);
+            all = {all.low + one.low, all.high + one.high};
+        }
+        return all;
     }
 
     void store(const Expr& target, const Expr& value) {
@@ -78,10 +107,14 @@ private:
         if (found == own.end()) return;
         auto& [loops, start, moved] = found->second;
         Wide turns = 1;
-        for (size_t k = loops; k < trips.size(); k++) turns = std::min(turns * trips[k], most_turns);
+        for (size_t k = loops; k < around.size(); k++)
+            turns = std::min(turns * turns_of(*around[k], target), most_turns);
         if (value->op == Op::Add && same(value->operands[0], target) && turns < most_turns) {
-            const Range step = joined(ranges.of(value->operands[1]), {});
-            moved = {moved.low + turns * step.low, moved.high + turns * step.high};
+            const Expr& step = value->operands[1];
+            const Range all =
+                turns < 2 ? times(ranges.of(step), turns)
+                          : times(over_loop(step, *around.back(), target), turns / turns_of(*around.back(), target));
+            moved = {moved.low + all.low, moved.high + all.high};
         } else {
             start = joined(start, ranges.of(value));
         }
@@ -108,10 +141,10 @@ private:
             }
             const auto* reduction = stmt.as<Reduction>();
             if (reduction) walk(reduction->start);
-            trips.push_back(stmt.is<While>() ? most_turns : trip_count(axes_of(stmt)).value_or(most_turns));
+            around.push_back(&stmt);
             for (const Block* inner : blocks_of(stmt))
                 if (!reduction || inner != &reduction->start) walk(*inner);
-            trips.pop_back();
+            around.pop_back();
         }
     }
 };

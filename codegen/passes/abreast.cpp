@@ -19,10 +19,10 @@ int64_t nested_turns(const Stmt& stmt) {
     return own > largest_size / inner ? largest_size : own * inner;
 }
 
-bool is_long(const Stmt& stmt) {
-    constexpr int64_t short_nest = 64;
-    return nested_turns(stmt) > short_nest;
-}
+struct IsLong {
+    int64_t short_turns;
+    bool operator()(const Stmt& stmt) const { return nested_turns(stmt) > short_turns; }
+};
 
 /// Sorts a body's statements by what differs between the points of some axes.
 class Roles {
@@ -34,9 +34,9 @@ public:
         Own,    ///< each point runs it for itself
     };
 
-    Roles(const VarSet& axes, Statements body)
-        : written(written_variables(body)), varying(changed_variables(body)), ranges(variable_ranges(body, {})),
-          affine(axes) {
+    Roles(const VarSet& axes, Statements body, IsLong is_long)
+        : is_long(is_long), written(written_variables(body)), varying(changed_variables(body)),
+          ranges(variable_ranges(body, {})), affine(axes) {
         varying.insert(axes.begin(), axes.end());
     }
 
@@ -66,6 +66,7 @@ public:
 
     void add_varying(const Var& variable) { varying.insert(variable); }
 
+    const IsLong is_long;
     const VarSet written;
 
 private:
@@ -90,6 +91,7 @@ using Role = Roles::Role;
 
 /// False if a point has a long loop of its own.
 bool find_loops(Statements block, Block indices, Roles& roles, AbreastLoops& found) {
+    const IsLong is_long = roles.is_long;
     const bool is_inner = std::ranges::none_of(block, is_long);
     for (const Stmt& stmt : block) {
         const Role role = roles.of(stmt);
@@ -112,8 +114,8 @@ bool find_loops(Statements block, Block indices, Roles& roles, AbreastLoops& fou
 
 class AbreastWriter {
 public:
-    AbreastWriter(std::span<const TileAxis> all, Statements body, int64_t turns, bool has_boxes = true)
-        : tile(tiled(all)), roles(axes_of_tile(), body), turns(turns), has_boxes(has_boxes) {
+    AbreastWriter(std::span<const TileAxis> all, Statements body, IsLong is_long, int64_t turns, bool has_boxes)
+        : tile(tiled(all)), roles(axes_of_tile(), body, is_long), turns(turns), has_boxes(has_boxes) {
         repeats.contested = roles.written;
         for (const TileAxis& axis : tile) roles.add_varying(axis.step);
     }
@@ -211,12 +213,12 @@ private:
     Stmt write_loop(For loop, const Block& indices) {
         Block turn = indices;
         append(turn, loop.body);
-        const bool is_inner = std::ranges::none_of(loop.body, is_long);
+        const bool is_inner = std::ranges::none_of(loop.body, roles.is_long);
         std::vector<Slide> slides = slides_of(axes_of_tile(), loop.axis.index, turn);
         std::erase_if(slides, [&](const Slide& each) { return !roles.is_common(each.offset); });
         if (is_inner && !loop.step && turns > 1 && !slides.empty()) return slide(loop.axis, std::move(turn), slides);
+        loop.unroll = loop.unroll && nested_turns(loop) <= short_nest;
         loop.body = write(std::move(loop.body), indices);
-        loop.unroll = false;
         return loop;
     }
 
@@ -249,13 +251,14 @@ private:
 
 } // namespace
 
-AbreastLoops abreast_loops(std::span<const Axis> axes, Statements body) {
+AbreastLoops abreast_loops(std::span<const Axis> axes, Statements body, int64_t short_turns) {
+    const IsLong is_long{short_turns};
     // One point's element of an array cannot be passed on, and unchecked views may name one element in two ways.
     const auto is_barred = [](const Expr& expr) {
         return (expr->op == Op::Reference && expr->variable->storage == Storage::Local) || expr->access.unchecked;
     };
     if (std::ranges::none_of(body, is_long) || contains_expr(body, is_barred) || contains<Transfer>(body)) return {};
-    Roles roles(indices_of(axes), body);
+    Roles roles(indices_of(axes), body, is_long);
     AbreastLoops found;
     return find_loops(body, {}, roles, found) ? found : AbreastLoops{};
 }
@@ -284,14 +287,14 @@ Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns) {
     Block out;
     for (const TileAxis& axis : tile)
         if (axis.size == 1) out.emplace_back(Declare{axis.axis.index, axis.origin});
-    AbreastWriter writer(tile, body, turns);
+    AbreastWriter writer(tile, body, {short_nest}, turns, true);
     append(out, writer.write(std::move(body), {}));
     return out;
 }
 
-Block run_abreast(const Axis& copies, Block body) {
+Block run_abreast(const Axis& copies, Block body, int64_t short_turns) {
     const TileAxis tile[] = {{copies, trip_count({&copies, 1}).value_or(1)}};
-    AbreastWriter writer(tile, body, 1, false);
+    AbreastWriter writer(tile, body, {short_turns}, 1, false);
     return writer.write(std::move(body), {});
 }
 

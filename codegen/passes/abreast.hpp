@@ -4,6 +4,9 @@
 
 namespace kgenc::ir {
 
+/// A nest of loops with more turns than this is long, unless a caller says otherwise.
+constexpr int64_t short_nest = 64;
+
 /// A long loop with none inside it.
 struct InnerLoop {
     Axis axis;
@@ -17,7 +20,7 @@ struct AbreastLoops {
 };
 
 /// Of a serial body that runs over `axes`. There are none unless all points go round each of its long loops alike.
-AbreastLoops abreast_loops(std::span<const Axis> axes, Statements body);
+AbreastLoops abreast_loops(std::span<const Axis> axes, Statements body, int64_t short_turns = short_nest);
 
 /// A window that moves along an axis as a loop turns, as in `x(i + k)`.
 struct Slide {
@@ -36,6 +39,6 @@ Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns);
 
 /// Runs such a body at each of the few values of a constant axis, which no access follows in a way that a tile could
 /// use.
-Block run_abreast(const Axis& copies, Block body);
+Block run_abreast(const Axis& copies, Block body, int64_t short_turns = short_nest);
 
 } // namespace kgenc::ir

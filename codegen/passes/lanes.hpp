@@ -37,7 +37,7 @@ struct LaneSetting {
     Expr streams;                  ///< ...this holds
     bool streams_narrow = true;    ///< false where vectors that are part of a line would go to too many lines at once
     bool reads_halves = false;     ///< whole vectors are read half at a time
-    bool reads_once = false;       ///< floats that are updated are held in registers, and not read for each use
+    VarSet read_once;              ///< buffers of floats that are held in registers, and not read for each use
     RangeMap assumed;              ///< of variables from outside
     std::map<Var, int64_t> tables; ///< the lengths of the flat buffers that are small tables
 

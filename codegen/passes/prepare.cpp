@@ -3,11 +3,13 @@
 #include "codegen/ir/validate.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/divided_axes.hpp"
+#include "codegen/passes/factor_sums.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/inline_producers.hpp"
 #include "codegen/passes/merge_loops.hpp"
 #include "codegen/passes/narrow.hpp"
+#include "codegen/passes/one_channel.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"
 #include "codegen/passes/small_arrays.hpp"
@@ -51,6 +53,8 @@ constexpr Pass passes[] = {
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
     {"find_spelt_borders", find_spelt_borders},
+    {"split_channels", split_channels},
+    {"factor_sums", factor_sums},
     {"split_divided_axes", split_divided_axes},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };

@@ -173,7 +173,14 @@ Block as_loops(const Reduction& reduction) {
     }
     // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
     Reduction rows = nest_reduction(reduction, 1);
-    rows.body = as_loops(*rows.body[0].as<Reduction>());
+    Reduction& row = *rows.body[0].as<Reduction>();
+    // Adding to -0 changes nothing, so a compiler leaves it out.
+    for (const Accumulator& sum : row.accumulators)
+        for (Stmt& stmt : row.start)
+            if (auto* start = stmt.as<Declare>();
+                start && start->variable == sum.total && is_float_sum(sum) && sum.total->extents.empty())
+                start->value = unary(Op::Negate, number(sum.total->type, 0));
+    rows.body = as_loops(row);
     return as_loops(rows);
 }
 

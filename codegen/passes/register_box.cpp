@@ -5,6 +5,7 @@
 #include "codegen/passes/routines.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace kgenc::ir {
@@ -138,6 +139,17 @@ int64_t RegisterBox::words() const { return (lead + run_length + per_word - 1) /
 int64_t RegisterBox::bytes() const {
     double total = static_cast<double>(words() * std::max<int64_t>(bytes_of(array->type), word_bytes));
     for (const Index& entry : indices) total *= entry.in_run ? 1 : static_cast<double>(entry.length);
+    if (source.is_cross && !is_packed()) {
+        // A compiler drops the corners, which nothing uses.
+        double arms = 1;
+        for (const Index& entry : std::span(indices).first(source.buffer()->dimensions.size())) {
+            const double growth = static_cast<double>(entry.length) /
+                                  static_cast<double>(entry.axis ? entry.span.scale * (entry.axis->size - 1) + 1 : 1);
+            total /= growth;
+            arms += growth - 1;
+        }
+        total = std::round(total * arms);
+    }
     return static_cast<int64_t>(std::min<double>(total, INT32_MAX));
 }
 

@@ -158,6 +158,71 @@ Text Generator::filter() {
     });
 }
 
+/// Factors for a window's term, some of which are the same along its rows.
+Text Generator::box_weight(const std::vector<Index>& taps) {
+    const auto numbers = [&](const Index& tap) {
+        std::vector<int64_t> row(tap.end);
+        for (int64_t& number : row) number = between(one_in(4) ? -3 : 0, one_in(16) ? 40000 : 6);
+        return row;
+    };
+    const auto times = [](const std::vector<int64_t>& row, int64_t factor) {
+        return "{" + join(row, ", ", [&](int64_t number) { return std::to_string(number * factor); }) + "}";
+    };
+    const auto table = [&](const Text& extents, const Text& entries) {
+        Text own = fresh(name + "_weights");
+        declarations += part("declaration", fmt::format("const i32 {}{} = {};\n", own, extents, entries));
+        return own;
+    };
+    Text factors;
+    if (one_in(3)) {
+        const Index &down = random.one_of(taps), &across = random.one_of(taps);
+        const std::vector<int64_t> row = numbers(across);
+        const auto multiple = [&](int64_t factor) { return times(one_in(8) ? numbers(across) : row, factor); };
+        const Text entries = "{" + join(numbers(down), ", ", multiple) + "}";
+        factors = fmt::format(" * {}[{}][{}]", table(fmt::format("[{}][{}]", down.end, across.end), entries), down.name,
+                              across.name);
+    }
+    for (const Index& tap : taps)
+        if (one_in(4))
+            factors += fmt::format(" * {}[{}]", table(fmt::format("[{}]", tap.end), times(numbers(tap), 1)), tap.name);
+    return factors;
+}
+
+/// Totals over small windows of several dimensions, with or without weights, often of pixels with a few channels.
+Text Generator::boxes() {
+    Form form{random.one_of(std::array{U8, U8, I8, U16, F16, F32, I32})};
+    if (one_in(3)) form.extents = {between(2, 4)};
+    Buffer& image = new_window(form);
+    const Form wide = form.of(computing_type(form.type));
+    return points_over(sizes, [&] {
+        const std::vector<Index> point(scope.indices.end() - std::ssize(sizes), scope.indices.end());
+        Text body, total;
+        do {
+            std::vector<Index> taps;
+            std::vector<Text> at;
+            for (size_t k = 0; k < point.size(); k++) {
+                const Dimension& dimension = image.dimensions[k];
+                at.push_back(fmt::format("{} * {}", dimension.scale, point[k].name));
+                if (k + 2 < point.size() && one_in(2)) continue;
+                taps.push_back({.name = fresh("tap"), .end = image.has_border ? between(2, 5) : dimension.halo + 1});
+                at.back() += fmt::format(" + {} - {}", taps.back().name, image.has_border ? between(0, 3) : 0);
+            }
+            if (one_in(4)) std::ranges::reverse(taps);
+            const Text over =
+                join(taps, ", ", [](const Index& tap) { return fmt::format("{} : {}", tap.name, tap.end); });
+            const Text term = fit(element(image, at), form, wide) + (one_in(2) ? box_weight(taps) : "");
+            const Text own = fresh("v");
+            body +=
+                fmt::format("{} = {}({}, {});\n", wide.declare(own), pick({"sum", "sum", "min", "max"}), over, term);
+            total += (total.empty() ? "" : " - ") + own;
+        } while (one_in(4));
+        Buffer& result = new_output();
+        result.form = one_in(2) ? form : wide;
+        result.attributes = "";
+        return body + fmt::format("{} = {};\n", element(result, true), fit("(" + total + ")", wide, result.form));
+    });
+}
+
 Text Generator::pattern() {
     const std::vector<Text> all = sizes, outer(all.begin(), all.end() - 1), inner{all.back()};
     const auto plain = [&] { return Form{stored_type()}; };
@@ -199,6 +264,7 @@ Text Generator::pattern() {
     };
     const Text text = choose({{3, window},
                               {3, [&] { return pixel_stage(); }},
+                              {4, [&] { return boxes(); }},
                               {2, transposition},
                               {3, [&] { return filter(); }},
                               {3, row_used_again},

@@ -170,6 +170,8 @@ private:
     Text pixel_value(int levels);
     Text pixel_stage();
     Text filter();
+    Text box_weight(const std::vector<Index>& taps);
+    Text boxes();
 
     // In generate_chains.cpp.
     Text whole_points(const std::vector<Text>& lengths, ir::Callback<Text(std::vector<Text>)> body);

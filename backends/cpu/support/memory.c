@@ -35,7 +35,7 @@ KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
 }
 
 //: kg_load_once_TAG; TAG=f32v|f64v
-/* gcc would load it anew for each use, and in any order, which takes a tenth longer where it is also stored. */
+/* gcc would load it anew for each use. That doubles the time of a window, and adds a tenth where it is also stored. */
 KG_INLINE kg_TAG kg_load_once_TAG(const KG_GLOBAL void* from) {
     kg_TAG x = kg_load_TAG(from);
 #if KG_X86 && !defined(__clang__)

@@ -32,10 +32,9 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
         return routine("load_some", type, type, {address_of(access, form.base), mask});
     if (form.stride == 1) {
         const bool is_whole = bytes_of(access->type) == bytes;
-        const bool is_updated = setting.reads_once && is_whole && bytes >= 4 && is_float(access->type) &&
-                                access->variable->direction == Direction::InOut &&
-                                setting.changing.contains(access->variable);
-        return routine(is_updated                         ? "load_once"
+        const bool is_held =
+            is_whole && bytes >= 4 && is_float(access->type) && setting.read_once.contains(access->variable);
+        return routine(is_held                            ? "load_once"
                        : is_whole && setting.reads_halves ? "load_halves"
                                                           : "load",
                        type, type, {address_of(access, form.base)});

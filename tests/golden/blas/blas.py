@@ -18,6 +18,10 @@ import typing as _typing
 #: A NumPy, PyTorch, CuPy or PyOpenCL array.
 Array = _typing.Any
 
+if _typing.TYPE_CHECKING:
+    _Arguments = _typing.ParamSpec("_Arguments")
+    _Result = _typing.TypeVar("_Result")
+
 _Any = _typing.Any
 _Values = dict[str, _Any]
 _REQUIRED: _Any = object()
@@ -59,6 +63,8 @@ class _Place(_typing.NamedTuple):
 class _Arrays:
     """What differs between array libraries. This one is NumPy."""
 
+    can_move = False  # whether an array that is in use may be given other memory
+
     def inspect(self, array: Array) -> tuple[_Any, _Any]:
         """Everything that a launch's plan depends on, cheaply; and the array's address."""
         # In NumPy's C interface the address follows the object's header. `array.ctypes` takes longer than a launch.
@@ -92,6 +98,8 @@ class _Arrays:
 
 
 class _TorchArrays(_Arrays):
+    can_move = True
+
     def __init__(self) -> None:
         self.torch: _Any = _sys.modules["torch"]
 
@@ -446,7 +454,7 @@ class _Kernel:
         except (_struct.error, OverflowError):
             self.check_values(values)
             raise
-        self.module.launch(plan, arguments)
+        self.module.launch(plan, arguments, arrays)
         return arrays
 
     def first_adapter(self, arrays: tuple[Array, ...], array: Array) -> _Arrays:
@@ -505,6 +513,7 @@ class _Module:
         self.library: _ctypes.CDLL | None = None
         self.handles: dict[_Place, dict[int, _Handle]] = {}
         self.lock = _threading.RLock()  # a handle serves one thread at a time
+        self.held_back: list[tuple[_Plan, bytes, tuple[Array, ...]]] | None = None  # while a call is being bound
         _atexit.register(self.close)
 
     def function(self, place: _Place, names: dict[str, str], *parameters: _Any, suffix: str = "") -> _Any:
@@ -539,10 +548,35 @@ class _Module:
             raise error
         return handle
 
-    def launch(self, plan: _Plan, arguments: bytes) -> None:
+    def bind(self, kernel: _typing.Callable[..., _Result], given: _Any, named: _Any) -> _typing.Callable[[], _Result]:
+        own = getattr(kernel, "__globals__", {}).get(f"_kernel_{getattr(kernel, '__name__', '')}")
+        if getattr(own, "module", None) is not self:
+            raise TypeError(f"{kernel!r} is not a kernel of {self.name}")
+        with self.lock:
+            self.held_back = []
+            try:
+                result = kernel(*given, **named)
+                ((plan, arguments, arrays),) = self.held_back
+            finally:
+                self.held_back = None
+        adapters = [(array, _adapter_of(array, self.name)) for array in arrays if array is not None]
+        movable = [(array, array.data_ptr()) for array, adapter in adapters if adapter.can_move]
+
+        def bound() -> _Result:
+            for array, address in movable:
+                if array.data_ptr() != address:
+                    raise ValueError(f"{kernel.__name__}: a tensor has moved since it was bound; bind it again")
+            self.launch(plan, arguments, arrays)
+            return result
+
+        return bound
+
+    def launch(self, plan: _Plan, arguments: bytes, arrays: tuple[Array, ...]) -> None:
         place = plan.place
         stream, owner = plan.arrays.stream(place)
         with self.lock:
+            if self.held_back is not None:
+                return self.held_back.append((plan, arguments, arrays))
             handle = plan.handles.get(stream)
             if handle is None:
                 finish = self.handle_call(place, "_finish")
@@ -579,6 +613,13 @@ _module = _Module("blas", {"cuda": "blas_cuda", "opencl": "blas_opencl", "cpu": 
 def load_library(path: str | _os.PathLike[str]) -> None:
     """Names the shared library, before the first launch. The default lies beside this file."""
     _module.load(path)
+
+
+def bind(
+    kernel: _typing.Callable[_Arguments, _Result], /, *given: _Arguments.args, **named: _Arguments.kwargs
+) -> _typing.Callable[[], _Result]:
+    """Checks a call of one of this module's kernels, and gives a function that makes it, at less cost each time."""
+    return _module.bind(kernel, given, named)
 
 
 def finish() -> None:
