@@ -8,6 +8,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/abreast.hpp"
 #include "codegen/passes/address.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/reduce.hpp"
@@ -82,6 +83,18 @@ private:
     }
 };
 
+/// Writes out the loops that move from pixel to pixel, since those lie a distance apart that the launch decides.
+void unroll_along(Block& body, const Var& pixel) {
+    constexpr int64_t widest_window = 7;
+    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
+        const auto* loop = stmt.as<For>();
+        if (!loop || loop->step || trip_count(axes_of(stmt)).value_or(largest_size) > widest_window ||
+            jumps_out(loop->body) || slides_of({pixel}, loop->axis.index, loop->body).empty())
+            return out.push_back(std::move(stmt));
+        for (Block& turn : turns_of(*loop)) append(out, std::move(turn));
+    });
+}
+
 /// The stage's points that lie outside `inner`.
 Foreach edges_of(Foreach stage, const Axis& inner) {
     Axis& pixels = *std::ranges::find(stage.axes, inner.index, &Axis::index);
@@ -134,7 +147,7 @@ std::optional<DenseForm> with_flat_records(const Foreach& stage) {
                    .suffix = "_flat",
                    .description = "the fields of a row of records are one long row"};
     const Axis inner = without_edges(form, stage.axes.back());
-    std::optional<OneChannel> one = channel_along(form.stage.body, pixel);
+    std::optional<OneChannel> one = plain_channel_along(form.stage.body, pixel);
     if (!one) return {};
     const Var element = local("element", Type::I64);
     const Expr& fields = one->channels.end;
@@ -163,7 +176,7 @@ std::optional<DenseForm> with_flat_records(const Foreach& stage) {
 }
 
 std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
-    constexpr int64_t costliest_point = 400, widest_window = 7, most_channels = 32, most_shuffled_bytes = 48;
+    constexpr int64_t costliest_point = 400, most_channels = 32, most_shuffled_bytes = 48;
     // Pixels that lie apart are gathered, which is slower than a masked vector for each of any but the smallest.
     constexpr int64_t most_gathered_bytes = 5;
     if (stage.axes.size() < 3 || contains_open_loop(stage.body) || cost_of(stage.body) > costliest_point ||
@@ -179,7 +192,7 @@ std::optional<DenseForm> with_flat_channels(const Foreach& stage) {
     Block& body = form.stage.body;
     const Axis inner = without_edges(form, *pixels);
     serialise(body);
-    unroll_short_loops(body, widest_window);
+    unroll_along(body, pixels->index);
 
     const Var element = local("element", Type::I64);
     Flattener flattener(form.stage, pixels->index, element);

@@ -6,6 +6,7 @@
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/records.hpp"
 #include "backends/cpu/walks.hpp"
+#include "backends/cpu/window_reads.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
@@ -79,6 +80,7 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     if (!end && !contains<Transfer>(rest)) read_once_a_point(rest, whole, changing);
     // A window's rows are worked out for rows beyond the band too.
     if (!end && plan.band_rows <= 1) unmask_free_reads(rest);
+    if (!end) share_window_reads(rest, axis.index, changing);
     append(point, std::move(rest));
     rewrite_stmts(point, [&](Stmt stmt, Block& block) {
         if (auto* store = stmt.as<Store>(); store && store->combine != Combine::None)

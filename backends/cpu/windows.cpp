@@ -50,8 +50,9 @@ Renaming declare_rows(const WindowRows& window, int64_t count, Block& out) {
 /// window. It is worked out as a point of the band would, so all that was proved of its indices holds.
 Block work_of_row(const WindowRows& window, const Var& band, const Expr& first_row, const Expr& below,
                   const Renaming& arrays, const Expr& at) {
-    Block work{Declare{band, first_row + maximum(below - window.above(), 0)},
-               Declare{window.down.index, window.down.begin + minimum(below, window.above())}};
+    Block work{
+        Declare{band, first_row + maximum(below - window.above(), 0)},
+        Declare{window.down.index, window.down.begin + cast(window.down.index->type, minimum(below, window.above()))}};
     append(work, window.work);
     for (const auto& [result, rows] : arrays) work.emplace_back(Store{load(rows, {at}), load(result)});
     return clone(std::move(work));
@@ -62,7 +63,8 @@ void use_rows(Block& body, const WindowRows& window, const Renaming& arrays, con
     For& loop = *body[window.place].as<For>();
     Block turn;
     for (const auto& [result, rows] : arrays)
-        turn.emplace_back(Declare{result, load(rows, {first + (window.down.index - window.down.begin)})});
+        turn.emplace_back(
+            Declare{result, load(rows, {first + cast(Type::I64, window.down.index - window.down.begin)})});
     turn.insert(turn.end(), loop.body.begin() + std::ssize(window.work), loop.body.end());
     loop.body = std::move(turn);
     loop.unroll = true;
@@ -80,9 +82,14 @@ std::vector<WindowRows> find_window_rows(const Block& body, const Var& band, int
         const auto* loop = body[place].as<For>();
         const int64_t height = trip_count(axes_of(body[place])).value_or(0);
         if (!loop || loop->step || height < least_rows || height > most_rows || jumps_out(loop->body)) continue;
-        const auto rest = std::find_if(loop->body.rbegin(), loop->body.rend(), [](const Stmt& stmt) {
-                              return stmt.is<For>();
-                          }).base();
+        const VarSet inner = declared_variables(loop->body);
+        const IndexForms forms({band, loop->axis.index}, loop->body);
+        const auto rest = std::ranges::find_if_not(loop->body, [&](const Stmt& stmt) {
+            return std::ranges::includes(inner, written_variables(only(stmt)), std::less<>()) &&
+                   !contains_root(only(stmt), [&](const Expr& root) {
+                       return !uses_only_sum(root, band, loop->axis.index, forms);
+                   });
+        });
         WindowRows rows{place, loop->axis, {loop->body.begin(), rest}};
         const VarSet own = declared_variables(rows.work);
         for (const Var& variable : free_variables({rest, loop->body.end()}))
@@ -91,8 +98,8 @@ std::vector<WindowRows> find_window_rows(const Block& body, const Var& band, int
         changing.erase(rows.down.index);
         if (!rows.results.empty() && cost_of(rows.work) >= least_cost * std::ssize(rows.results) &&
             std::ranges::all_of(rows.results, [](const Var& result) { return result->extents.empty(); }) &&
-            rows.down.index->type == Type::I64 && !intersect(free_variables(rows.work), changing) &&
-            !can_fault(rows.work) && uses_only_sum(rows.work, band, rows.down.index))
+            !intersect(free_variables(rows.work), changing) && !can_fault(rows.work) &&
+            !intersect(rows.results, written_variables({rest, loop->body.end()})))
             windows.push_back(std::move(rows));
     }
     return windows;
@@ -118,9 +125,13 @@ bool has_weighted_window(const Block& body, const Var& band) {
     return std::ranges::any_of(body, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<For>();
         if (!loop || trip_count(axes_of(stmt)).value_or(largest_size) > short_nest) return false;
-        const For* inmost = loop;
-        while (inmost->body.size() == 1 && inmost->body[0].is<For>()) inmost = inmost->body[0].as<For>();
-        return inmost != loop && slides_down(inmost->body, band, inmost->axis.index);
+        bool slides = false;
+        const For* inner = loop;
+        for (;; inner = inner->body[0].as<For>()) {
+            slides = slides || slides_down(inner->body, band, inner->axis.index);
+            if (inner->body.size() != 1 || !inner->body[0].is<For>()) break;
+        }
+        return inner != loop && slides && !contains<For>(inner->body);
     });
 }
 

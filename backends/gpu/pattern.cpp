@@ -164,7 +164,11 @@ bool Pattern::fits(const Tiling& tiling, int64_t budget) const {
 }
 
 bool Pattern::is_light(const Tiling& tiling) const {
-    return staged(tiling) <= map_budget && !has_border_value() && !has_floats();
+    // The fields of a wide window take many registers once they are apart.
+    const bool has_fields = std::ranges::any_of(footprints.all(), [](const Footprint& each) {
+        return each.row() && each.row()->length(1) > 3 && point_elements(*each.buffer()) > 1;
+    });
+    return staged(tiling) <= map_budget && !has_border_value() && !has_floats() && !has_fields;
 }
 
 bool Pattern::has_floats() const {

@@ -42,12 +42,16 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
         if (pattern.halo(tiling.steps[k].axis) > 0) sides.push_back(&tiling.steps[k]);
     if (sides.empty()) return false;
     Tiling::Step& fast = tiling.steps.back();
+    // Pixels that are whole words share a register two at a time.
+    if (fast.size == 1 && pattern.widest_element() == 1 && pattern.halo(pattern.fast) > 0) fast.size = 2;
     // Rows of unknown alignment cost least in runs of 8 bytes. A tall window of bytes gains more from a tall tile.
     const bool is_tall = sides.size() == 1 && fast.size == widest_access && pattern.halo(sides[0]->axis) >= 4 &&
-                         pattern.halo(pattern.fast) <= longest_side && !pattern.has_border_value();
+                         pattern.halo(pattern.fast) <= longest_side &&
+                         (!pattern.has_border_value() || pattern.halo(sides[0]->axis) > 4);
     if (sides.size() > 1 && pattern.halo(pattern.fast) == 0) {
         // The last axis is one of channels, and often short.
-        fast.size = knob(knobs, "vector", std::min<int64_t>(fast.size, pattern.has_narrow_rows() ? 4 : 2));
+        const bool is_wide = pattern.has_floats() && pattern.halo(sides[0]->axis) > 2;
+        fast.size = knob(knobs, "vector", std::min<int64_t>(fast.size, pattern.has_narrow_rows() && !is_wide ? 4 : 2));
         sides[0]->size = knob(knobs, "rows", 4);
         sides[1]->size = knob(knobs, "planes", 4);
         return true;
@@ -66,9 +70,13 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
                           sides.size() > 1 ? (is_box ? 4 : 2)
                           : is_tall        ? longest_side * 2
                                            : longest_side / (pattern.has_narrow_rows() ? stride : 1));
-    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", is_box ? 2 : 4);
+    if (sides.size() > 1) sides[1]->size = knob(knobs, "planes", is_box || pattern.halo(pattern.fast) > 2 ? 2 : 4);
     // In three dimensions a group takes several rows of tiles, and finds their overlap in its cache.
-    if (const int64_t block = knob(knobs, "block", sides.size() > 1 ? 32 : 1); block > 1) {
+    if (const int64_t block = knob(knobs, "block",
+                                   sides.size() == 1          ? 1
+                                   : fast.size < longest_side ? 32
+                                                              : 16);
+        block > 1) {
         fast.block = block;
         sides[0]->block = std::max<int64_t>(256 / block, 1);
     }

@@ -160,7 +160,7 @@ std::optional<Range> Ranges::unwrapped(const Expr& expr) {
     case Op::Misalignment: return Range{0, 15};
     case Op::Intrinsic:
         if (expr->text == "signed_byte_i32") return range_of(Type::I8);
-        return expr->text == "one_lane" ? std::optional(of(operands[0])) : std::nullopt;
+        return expr->text == "one_lane" || expr->text == "between" ? std::optional(of(operands[0])) : std::nullopt;
     case Op::Call:
     case Op::Math: return {};
     default: break;

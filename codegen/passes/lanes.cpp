@@ -33,6 +33,10 @@ Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr
                       boolean(border != Border::Value), boolean(border == Border::Mirror), fill});
 }
 
+Expr read_between(const Expr& access, const Expr& at, int64_t span) {
+    return intrinsic("between", access->type, {access, cast(Type::I32, at), number(Type::I32, span)});
+}
+
 Expr has_masks() { return less(0, edge_reach(index(largest_size))); }
 
 Expr fills_lines() { return intrinsic("fills_lines", Type::Bool, {}); }

@@ -53,6 +53,8 @@ Expr each_lane(const Expr& value, const LaneSetting& setting);
 /// whole row may be read.
 Expr read_at_edge(const Expr& first, const Expr& point, int64_t step, const Expr& offset, Border border,
                   const Expr& fill);
+/// The read, in the knowledge that the element `at` before it can be read too, and the one `span` after that.
+Expr read_between(const Expr& access, const Expr& at, int64_t span);
 /// Whether a masked access is as quick as a whole one.
 Expr has_masks();
 /// Whether a register is as long as a line of the cache.

@@ -1,5 +1,6 @@
 #include "codegen/passes/one_channel.hpp"
 
+#include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 
@@ -84,25 +85,7 @@ void declare_late(Block& block, const VarSet& scalars) {
     });
 }
 
-void split_window(Stmt stmt, Block& out) {
-    const Reduction& window = *stmt.as<Reduction>();
-    std::optional<OneChannel> one = one_channel(only(stmt));
-    const auto is_split = [&](const Accumulator& sum) {
-        return sum.total->extents.size() == 1 && one->parts.contains(sum.total);
-    };
-    // What the channels share, such as a weight, is worked out again for each, so it must be little.
-    if (!one || !std::ranges::all_of(window.accumulators, is_split) ||
-        2 * cost_of(one->block) * window.accumulators[0].total->extents[0] > 3 * cost_of(only(stmt)))
-        return out.push_back(std::move(stmt));
-    for (const Accumulator& sum : window.accumulators) {
-        out.emplace_back(Declare{.variable = sum.total, .zeroed = false});
-        one->block.emplace_back(Store{load(sum.total, {load(one->channels.index)}), load(one->parts.at(sum.total))});
-    }
-    out.emplace_back(For{.axis = one->channels, .body = std::move(one->block), .unroll = true});
-}
-
-} // namespace
-
+/// Nothing if the block has no loop over the fields of a buffer, or if its channels meet.
 std::optional<OneChannel> one_channel(Statements block) {
     const Channels channels(block);
     if (channels.count < 2 || jumps_out(block) || !channels.are_apart(block)) return {};
@@ -127,6 +110,71 @@ std::optional<OneChannel> one_channel(Statements block) {
         append(out, std::move(loop->body));
     });
     declare_late(one.block, scalars);
+    return one;
+}
+
+class ElementFinder {
+public:
+    ElementFinder(const OneChannel& one, const Var& axis)
+        : channels(one.channels), axis(axis), both{axis, channels.index}, forms({axis}, one.block) {}
+
+    bool only_finds(const Expr& expr) const {
+        if (!mentions(expr, both)) return true;
+        if (!is_element(expr, axis))
+            return !scalar_of(expr) &&
+                   std::ranges::all_of(expr->operands, [&](const Expr& part) { return only_finds(part); });
+        const std::span<const Expr> at = expr->indices();
+        const auto pixel = forms.of(at.end()[-2]);
+        return is_constant(channels.end, expr->variable->elements()) && !can_fault(expr) &&
+               (expr->access.border != Border::Value || !mentions(expr->operands.back(), both)) &&
+               scalar_of(at.back()) == channels.index && pixel && pixel->terms.contains(axis) &&
+               pixel->terms.at(axis) == 1 && !mentions(at.end()[-2], {channels.index}) &&
+               std::ranges::none_of(at.first(at.size() - 2), [&](const Expr& row) { return mentions(row, both); });
+    }
+
+private:
+    Axis channels;
+    Var axis;
+    VarSet both;
+    IndexForms forms;
+};
+
+void split_window(Stmt stmt, Block& out) {
+    const Reduction& window = *stmt.as<Reduction>();
+    std::optional<OneChannel> one = one_channel(only(stmt));
+    const auto is_split = [&](const Accumulator& sum) {
+        return sum.total->extents.size() == 1 && one->parts.contains(sum.total);
+    };
+    // What the channels share, such as a weight, is worked out again for each, so it must be little.
+    if (!one || !std::ranges::all_of(window.accumulators, is_split) ||
+        2 * cost_of(one->block) * window.accumulators[0].total->extents[0] > 3 * cost_of(only(stmt)))
+        return out.push_back(std::move(stmt));
+    for (const Accumulator& sum : window.accumulators) {
+        out.emplace_back(Declare{.variable = sum.total, .zeroed = false});
+        one->block.emplace_back(Store{load(sum.total, {load(one->channels.index)}), load(one->parts.at(sum.total))});
+    }
+    out.emplace_back(For{.axis = one->channels, .body = std::move(one->block), .unroll = true});
+}
+
+} // namespace
+
+bool is_element(const Expr& expr, const Var& axis) {
+    return expr->op == Op::Load && is_buffer(expr->variable) && expr->variable->layout == Layout::Aos &&
+           !expr->variable->dimensions.empty() && expr->variable->extents.size() == 1 && mentions(expr, {axis});
+}
+
+std::optional<OneChannel> channel_along(Statements body, const Var& axis) {
+    std::optional<OneChannel> one = one_channel(body);
+    if (!one) return {};
+    const ElementFinder finder(*one, axis);
+    const auto stores_elsewhere = [&](const Stmt& stmt) {
+        const auto* store = stmt.as<Store>();
+        return store && is_buffer(store->target->variable) &&
+               (!is_element(store->target, axis) || store->combine != Combine::None);
+    };
+    if (contains_stmt(one->block, stores_elsewhere) ||
+        contains_root(one->block, [&](const Expr& root) { return !finder.only_finds(root); }))
+        return {};
     return one;
 }
 

@@ -15,8 +15,12 @@ struct OneChannel {
     Renaming parts; ///< for each of the block's arrays with an element a channel, what stands for that
 };
 
-/// Nothing if the block has no loop over the fields of a buffer, or if its channels meet.
-std::optional<OneChannel> one_channel(Statements block);
+/// An access to a field of a record that moves with `axis`.
+bool is_element(const Expr& expr, const Var& axis);
+
+/// For a body whose work on the points along `axis` can be done field by field, as they lie in memory: the point and
+/// the channel serve for nothing but to find such elements.
+std::optional<OneChannel> channel_along(Statements body, const Var& axis);
 
 /// Makes a window over records a loop of windows, one a field, which is the form that other passes know.
 void split_channels(Kernel& kernel);

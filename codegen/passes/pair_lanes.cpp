@@ -265,9 +265,9 @@ private:
 
 std::optional<Block> pair_lanes(Block body, const Var& step, const VarSet& rows) {
     // Splitting and joining the halves costs about this much.
-    constexpr int64_t least_gain = 6, costliest_body = 1024;
+    constexpr int64_t least_gain = 6, costliest_body = 8192, costliest_inlined = 1024;
     if (cost_of(body) > costliest_body) return {};
-    inline_calls(body, costliest_body);
+    inline_calls(body, costliest_inlined);
     LanePairer pairer(body, step, rows);
     Block paired = pairer.write(body, 1);
     if (pairer.shared < least_gain) return {};

@@ -18,6 +18,7 @@
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/store_terms.hpp"
 #include "codegen/passes/widen_reduce.hpp"
+#include "codegen/passes/window_loops.hpp"
 
 namespace kgenc::ir {
 namespace {
@@ -53,6 +54,7 @@ constexpr Pass passes[] = {
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
     {"find_spelt_borders", find_spelt_borders},
+    {"find_window_loops", find_window_loops},
     {"split_channels", split_channels},
     {"factor_sums", factor_sums},
     {"split_divided_axes", split_divided_axes},

@@ -163,9 +163,22 @@ Reduction nest_reduction(const Reduction& reduction, size_t outer_axes) {
 
 namespace {
 
+/// Whether a small window has a weight for each place, so that no other window has a row in common with it.
+bool is_weighted(const Reduction& reduction) {
+    const VarSet own = indices_of(reduction.axes);
+    const auto is_weight = [&](const Expr& expr) {
+        return expr->op == Op::Load && std::ranges::any_of(expr->operands, [&](const Expr& at) {
+                   return mentions(at, {reduction.axes[0].index}) &&
+                          std::ranges::includes(own, variables_of(at), std::less<>());
+               });
+    };
+    return trip_count(reduction.axes).value_or(largest_size) <= block_terms &&
+           contains_expr(reduction.body, is_weight) && contains_op(reduction.body, Op::Multiply);
+}
+
 Block as_loops(const Reduction& reduction) {
     const std::span<const Axis> axes = reduction.axes;
-    if (axes.size() == 1 || !trip_count(axes.last(1))) {
+    if (axes.size() == 1 || !trip_count(axes.last(1)) || is_weighted(reduction)) {
         // The blocks of all the rows join one total.
         Block out = accumulate(reduction, {axes.back(), index(1), 1, [](Block point) { return point; }});
         out.back() = loop_over(axes.first(axes.size() - 1), {out.back()})[0];

@@ -166,8 +166,9 @@ int64_t RegisterBox::linked_bytes() const {
     return !abuts ? 0 : words() % 2 == 0 ? 2 * word_bytes : word_bytes;
 }
 
-Var RegisterBox::bytes_along(const Var& axis) const {
-    return is_packed() && source.buffer()->type == Type::U8 && source.plain_rows_along() == axis ? array : Var();
+Var RegisterBox::bytes_along(const Var& axis, int64_t fields) const {
+    if (!is_packed() || source.buffer()->type != Type::U8) return {};
+    return (fields == 1 ? source.plain_rows_along() : source.row()->axis) == axis ? array : Var();
 }
 
 Block RegisterBox::declaration() const {

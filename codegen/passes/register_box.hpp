@@ -46,7 +46,8 @@ struct Repeats {
     bool is_at_edge = false;  ///< most warps hold a tile at an edge, so that a quicker path for the rest gains nothing
     bool shifts_late = false; ///< words that are out of line are shifted only once every tile has been asked for
     bool rows_are_aligned = false; ///< mostly, so that holds only for a box of several rows
-    VarSet spread;                 ///< arrays outside the body, of which each point has elements of its own
+    Var channel;   ///< if not null, the body is one loop with this index, whose turns take bytes as they lie in memory
+    VarSet spread; ///< arrays outside the body, of which each point has elements of its own
 };
 
 /// The box is a set of rows, each a run of elements that are neighbours in memory. Narrow elements stay packed in
@@ -66,8 +67,8 @@ public:
     bool shifts(bool fetching) const;
     /// The bytes in each store of `write_linked`; 0 if the box cannot be written so.
     int64_t linked_bytes() const;
-    /// Its array, if that holds unsigned bytes that follow each other along the axis; else null.
-    Var bytes_along(const Var& axis) const;
+    /// Its array, if that holds unsigned bytes that follow each other along the axis, `fields` a point; else null.
+    Var bytes_along(const Var& axis, int64_t fields) const;
 
     Block declaration() const;
     /// An access at `offsets` from the point that is `steps` into the tile.

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/one_channel.hpp"
 #include "codegen/passes/pair_lanes.hpp"
 #include "codegen/passes/quick_division.hpp"
 #include "codegen/passes/row_gathers.hpp"
@@ -50,6 +51,18 @@ bool is_harmless(Statements body) {
     return !touches_buffers(body) && !can_fault(body) && !contains_open_serial_loop(body) &&
            std::none_of(functions.begin(), functions.end(),
                         [&](const FunctionRef& function) { return contains_open_serial_loop(function->body); });
+}
+
+/// Of a window over pixels of several bytes, whose channels can then share a word as neighbouring points do.
+std::optional<OneChannel> window_channel(std::span<const TileAxis> tile, Statements body) {
+    if (tile.empty() || tile.back().size % 2 != 0 || tile.back().step) return {};
+    const Var& axis = tile.back().axis.index;
+    const auto is_tap = [&](const Expr& expr) {
+        return expr->type == Type::U8 && is_element(expr, axis) && !scalar_of(expr->indices().end()[-2]);
+    };
+    if (!contains_expr(body, is_tap) || intersect(read_variables(body), buffers_among(written_variables(body))))
+        return {};
+    return channel_along(body, axis);
 }
 
 } // namespace
@@ -184,12 +197,25 @@ void StagedTile::use_boxes(Block& body) const {
     });
 }
 
-std::optional<Block> StagedTile::pair_points(const Block& point) const {
+std::optional<For> StagedTile::pair_points(Block point) const {
     const Var& axis = tile.back().axis.index;
+    Var step = scalar_of(steps.at(axis));
+    int64_t fields = 1;
+    if (const auto* loop = point.back().as<For>(); loop && loop->axis.index == repeats.channel) {
+        fields = trip_count({&loop->axis, 1}).value_or(1);
+        Block each = loop->body;
+        point.pop_back();
+        append(point, std::move(each));
+        const Var element = local("element", Type::I64);
+        substitute(point, {{step, element / fields}, {repeats.channel, element % fields}});
+        step = element;
+    }
     VarSet rows;
     for (const auto& [number, box] : boxes)
-        if (const Var row = box.bytes_along(axis)) rows.insert(row);
-    return rows.empty() ? std::nullopt : pair_lanes(point, scalar_of(steps.at(axis)), rows);
+        if (const Var row = box.bytes_along(axis, fields)) rows.insert(row);
+    std::optional<Block> paired = rows.empty() ? std::nullopt : pair_lanes(std::move(point), step, rows);
+    if (!paired) return {};
+    return For{{step, index(0), index(tile.back().size * fields)}, std::move(*paired), index(2), true};
 }
 
 Block StagedTile::run_points(Block body, bool guarded, bool may_pair) const {
@@ -204,8 +230,8 @@ Block StagedTile::run_points(Block body, bool guarded, bool may_pair) const {
     for (size_t k = tile.size(); k-- > 0;) {
         if (tile[k].size == 1) continue;
         const Axis step{scalar_of(steps.at(tile[k].axis.index)), index(0), index(tile[k].size)};
-        std::optional<Block> paired = k + 1 == tile.size() && may_pair ? pair_points(block) : std::nullopt;
-        block = {For{step, paired.value_or(block), paired ? index(2) : Expr(), true}};
+        std::optional<For> paired = k + 1 == tile.size() && may_pair ? pair_points(block) : std::nullopt;
+        block = {paired ? std::move(*paired) : For{.axis = step, .body = block, .unroll = true}};
     }
     return block;
 }
@@ -293,6 +319,10 @@ Block StagedTile::run(Block body) const {
 
 Block run_tile(std::span<const TileAxis> tile, Block body, Repeats repeats) {
     repeats.choices = hoist_row_choices(body, tile, repeats.contested);
+    if (std::optional<OneChannel> one = window_channel(tile, body)) {
+        repeats.channel = one->channels.index;
+        body = {For{.axis = one->channels, .body = std::move(one->block), .unroll = true}};
+    }
     const StagedTile staged(tile, body, std::move(repeats));
     return staged.run(std::move(body));
 }

@@ -212,8 +212,12 @@ Text Generator::boxes() {
                 join(taps, ", ", [](const Index& tap) { return fmt::format("{} : {}", tap.name, tap.end); });
             const Text term = fit(element(image, at), form, wide) + (one_in(2) ? box_weight(taps) : "");
             const Text own = fresh("v");
-            body +=
-                fmt::format("{} = {}({}, {});\n", wide.declare(own), pick({"sum", "sum", "min", "max"}), over, term);
+            const Text kind = pick({"sum", "sum", "min", "max"});
+            if (one_in(3))
+                body += fmt::format("{} = {};\nfor ({}) {} = {};\n", wide.declare(own), value(wide, 0), over, own,
+                                    kind == "sum" ? own + " + " + term : fmt::format("{}({}, {})", kind, term, own));
+            else
+                body += fmt::format("{} = {}({}, {});\n", wide.declare(own), kind, over, term);
             total += (total.empty() ? "" : " - ") + own;
         } while (one_in(4));
         Buffer& result = new_output();

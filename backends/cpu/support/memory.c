@@ -34,7 +34,7 @@ KG_INLINE kg_TAG kg_load_halves_TAG(const KG_GLOBAL void* from) {
 #endif
 }
 
-//: kg_load_once_TAG; TAG=f32v|f64v
+//: kg_load_once_TAG; TAG=u8v|u16v|u32v|u64v|f32v|f64v
 /* gcc would load it anew for each use. That doubles the time of a window, and adds a tenth where it is also stored. */
 KG_INLINE kg_TAG kg_load_once_TAG(const KG_GLOBAL void* from) {
     kg_TAG x = kg_load_TAG(from);
@@ -42,6 +42,25 @@ KG_INLINE kg_TAG kg_load_once_TAG(const KG_GLOBAL void* from) {
     __asm__("" : "+v"(x));
 #endif
     return x;
+}
+
+//: kg_load_between_TAG; TAG,BITS,SMALL=u8v,u8v,8|u16v,u16v,16|u32v,u32v,32|u64v,u64v,64|f32v,u32v,32|f64v,u64v,64
+/* One of a window's vectors, which is `at` elements after its first and `span` - `at` before its last. The window's
+   other calls make the same two loads, so the compiler makes them once. */
+KG_INLINE kg_TAG kg_load_between_TAG(const KG_GLOBAL void* from, int at, int span) {
+#if KG_X86 == 512 && (SMALL > 8 || defined(__AVX512VBMI__))
+    if (__builtin_constant_p(at)) {
+        const int lanes = kg_lanes_SMALL(), after = at % lanes, gap = KG_LEAST(span - at + after, lanes);
+        const char* const first = (const char*)from - after * (SMALL / 8);
+        const kg_TAG low = kg_load_once_TAG(first), high = kg_load_once_TAG(first + gap * (SMALL / 8));
+        if (after == 0 || after == gap) return after == 0 ? low : high;
+        const kg_BITS place = kg_indices_BITS() + (uintSMALL_t)after;
+        return (kg_TAG)kg_pick_BITS((kg_BITS)low, (kg_BITS)high,
+                                    place + ((kg_BITS)(place >= (uintSMALL_t)lanes) & (uintSMALL_t)(lanes - gap)));
+    }
+#endif
+    (void)at, (void)span;
+    return kg_load_TAG(from);
 }
 
 //: kg_join_TAG; PACKED

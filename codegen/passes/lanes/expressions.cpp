@@ -68,6 +68,7 @@ Expr Vectoriser::vector(const Expr& expr) {
     case Op::Intrinsic: {
         if (expr->text == "each_lane") return vector(operands[0]);
         if (expr->text == "at_edge") return read_edge(expr);
+        if (expr->text == "between") return read_between(expr);
         if (expr->text == "slide")
             return as(held(expr->type), routine("slide", {as(words(false), vector(operands[0])),
                                                           as(words(false), vector(operands[1])), scalar(operands[2])}));

@@ -33,7 +33,8 @@ Expr Vectoriser::at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
 Expr Vectoriser::operation_at_lane(const Expr& expr, const Expr& lane, bool is_certain) {
     if (expr->op == Op::Reference || expr->op == Op::Shuffle || (expr->op == Op::Intrinsic && expr->text == "slide"))
         throw TooWide{};
-    if (expr->op == Op::Intrinsic && expr->text == "each_lane") return at_lane(expr->operands[0], lane, is_certain);
+    if (expr->op == Op::Intrinsic && (expr->text == "each_lane" || expr->text == "between"))
+        return at_lane(expr->operands[0], lane, is_certain);
     if (expr->op == Op::Intrinsic && expr->text == "at_edge")
         return extract(expr->type, read_edge(expr), lane, is_signed(expr->type));
     const bool is_lazy = short_circuits(expr->op);

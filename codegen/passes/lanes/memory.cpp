@@ -49,6 +49,17 @@ Expr Vectoriser::read_run(const Expr& access, const Form& form) {
     return routine("load_spaced", type, type, {first, gap});
 }
 
+Expr Vectoriser::read_between(const Expr& use) {
+    const Expr& access = use->operands[0];
+    if (mask || bytes_of(access->type) != bytes || access->op != Op::Load) return vector(access);
+    const Form form = form_of(access->operands[0]);
+    if (form.rest || form.stride != 1) return vector(access);
+    const Type type = packed(access->type);
+    const Expr value = routine("load_between", type, type,
+                               {address_of(access, form.base), scalar(use->operands[1]), use->operands[2]});
+    return unpack(access->type, name(access->variable->name + "_lanes", value));
+}
+
 /// It adds no statement, so that it can stand where it may not be evaluated.
 Expr Vectoriser::read_edge(const Expr& use) {
     const Operands& operands = use->operands;

@@ -139,6 +139,7 @@ private:
     Expr read_buffer(const Expr& access);
     Expr read_run(const Expr& access, const Form& form);
 
+    Expr read_between(const Expr& use);
     Expr read_edge(const Expr& use);
     Expr look_up(const Expr& access, const Expr& table, int64_t length);
 
