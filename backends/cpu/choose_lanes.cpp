@@ -52,8 +52,12 @@ double surcharge(const Expr& expr, bool is_written, LaneSteps& steps) {
     const auto step = steps.step(expr);
     if (!is_written && is_small_table(*expr->variable)) return shuffled_cost;
     if (step == 0 || (is_buffer(expr->variable) && (step == 1 || step == -1))) return 0;
-    const bool shuffles = is_buffer(expr->variable) && step && std::abs(*step) <= most_fields &&
-                          (has_records(*expr->variable) || (step > 0 && step <= widest_spacing));
+    // A loop that goes along a point's own block of the row takes it as a record.
+    constexpr int64_t widest_block = 8;
+    const bool is_in_block = variables_of(expr->indices().back()).size() > 1;
+    const bool shuffles =
+        is_buffer(expr->variable) && step && std::abs(*step) <= most_fields &&
+        (has_records(*expr->variable) || (step > 0 && step <= (is_in_block ? widest_block : widest_spacing)));
     return shuffles ? shuffled_cost : is_written ? scatter_cost : gather_cost;
 }
 

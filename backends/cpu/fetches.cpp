@@ -165,8 +165,11 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
     // short row's end, or those that a C compiler makes of a choice.
     const bool is_steady =
         is_lone && !plan.band_axis && !has_choices(body) && std::ranges::none_of(footprints.all(), is_window);
+    VarSet windows;
     for (const Footprint& footprint : footprints.all()) {
         const Span* const row = footprint.row();
+        // A window over channels that the launch counts has a footprint for each pixel, all in the same lines.
+        if (plan.band_axis && is_window(footprint) && !windows.insert(footprint.buffer()).second) continue;
         if (!row || row->axis != axis.index || row->reversed || !plan.fetched.contains(footprint.buffer()) ||
             axis.index != (footprint.written ? plan.last_axis : plan.fetching_axis))
             continue;

@@ -86,12 +86,8 @@ private:
 /// Writes out the loops that move from pixel to pixel, since those lie a distance apart that the launch decides.
 void unroll_along(Block& body, const Var& pixel) {
     constexpr int64_t widest_window = 7;
-    rewrite_stmts(body, [&](Stmt stmt, Block& out) {
-        const auto* loop = stmt.as<For>();
-        if (!loop || loop->step || trip_count(axes_of(stmt)).value_or(largest_size) > widest_window ||
-            jumps_out(loop->body) || slides_of({pixel}, loop->axis.index, loop->body).empty())
-            return out.push_back(std::move(stmt));
-        for (Block& turn : turns_of(*loop)) append(out, std::move(turn));
+    unroll_loops(body, [&](const For& loop) {
+        return trip_count({&loop.axis, 1}) <= widest_window && !slides_of({pixel}, loop.axis.index, loop.body).empty();
     });
 }
 

@@ -97,7 +97,12 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             return;
         }
         for (const Footprint& footprint : footprints.all()) {
-            if (!may_band || !shares_rows(footprint, axis->index, lane)) continue;
+            // Fields that each come from one neighbour have no rows in common.
+            const Var& buffer = footprint.buffer();
+            if (!may_band || !shares_rows(footprint, axis->index, lane) ||
+                (buffer->layout == Layout::Soa &&
+                 reads_of(buffer, stage.body) <= static_cast<double>(buffer->elements())))
+                continue;
             plan = {.lane_axes = plan.lane_axes,
                     .band_axis = axis->index,
                     .band_rows = window_rows,

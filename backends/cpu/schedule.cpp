@@ -261,8 +261,10 @@ private:
         // A buffer whose last dimension has become a record still has that dimension's stride.
         for (const Var& buffer : turned)
             setting.rows[buffers.of(buffer).elements] = load(buffers.of(buffer).strides[buffer->dimensions.size() - 2]);
+        const VarSet changing = changing_in(job.stage);
         for (const Var& buffer : buffers_among(free_variables(job.stage.body)))
-            if (is_small_table(*buffer)) setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
+            if (is_small_table(*buffer) && !changing.contains(buffer))
+                setting.tables[buffers.of(buffer).elements] = table_length(*buffer);
         return setting;
     }
 

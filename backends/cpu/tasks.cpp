@@ -48,6 +48,12 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
     // Rows are cut only when the other axes give too few tasks.
     std::vector<size_t> order;
     for (size_t k = 0; k < stage.axes.size(); k++) order.push_back(k);
+    // A row that makes only one part keeps its constant bounds, which saves working out its ends.
+    std::erase_if(order, [&](size_t k) {
+        const Axis& axis = stage.axes[k];
+        return plan.lane_axes.contains(axis.index) && stage.axes.size() > 1 &&
+               trip_count({&axis, 1}).value_or(largest_size) <= granule_of(axis, plan);
+    });
     std::stable_partition(order.begin(), order.end(),
                           [&](size_t k) { return !plan.lane_axes.contains(stage.axes[k].index); });
 
@@ -60,7 +66,7 @@ Tasks cut_into_tasks(const Foreach& stage, const Plan& plan, const Expr& work, B
     const Expr each = plan.lane_axes.empty() ? task_work() / scalar_slowdown : task_work();
     Expr wanted = declare_size(host, "tasks", minimum(work / each, most_tasks_of(plan)));
     const Expr is_small = at_most(wanted, 1);
-    std::vector<Expr> lengths(order.size()), counts(order.size());
+    std::vector<Expr> lengths(stage.axes.size()), counts(stage.axes.size());
     for (const size_t k : order) {
         const Axis& axis = stage.axes[k];
         const Expr length = length_of(axis);

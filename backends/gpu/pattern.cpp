@@ -104,6 +104,16 @@ int64_t Pattern::read_bytes() const {
     return bytes([](const Stream& stream) { return !stream.written; });
 }
 
+int64_t Pattern::written_bytes() const {
+    int64_t total = 0;
+    for (const Footprint& each : footprints.all()) {
+        int64_t bytes = each.written ? bytes_of(each.buffer()->type) : 0;
+        for (const Span& span : each.spans) bytes *= span.length(1);
+        total += bytes;
+    }
+    return total;
+}
+
 int64_t Pattern::fresh_bytes() const {
     return bytes([&](const Stream& stream) { return stream.axes.size() >= axes.size(); });
 }

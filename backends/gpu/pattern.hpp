@@ -36,6 +36,8 @@ public:
     int64_t bytes(ir::Callback<bool(const ir::Stream&)> counts) const;
     int64_t bytes() const;
     int64_t read_bytes() const;
+    /// Those that a tile would hold until its end.
+    int64_t written_bytes() const;
     /// Those that no cache holds, since every axis moves them on.
     int64_t fresh_bytes() const;
     /// Whether it reads along some axis, but nothing fresh, as in an outer product.

@@ -95,6 +95,9 @@ void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs)
         if (pattern.fits(square, square_budget) && pattern.holds_all(square)) return void(tiling = square);
     }
     shrink(tiling, pattern, window_budget);
+    // A point may write many elements, as where it spreads its window out.
+    for (Tiling::Step& step : tiling.steps)
+        while (step.size > 1 && pattern.written_bytes() * tiling.points() > window_budget / 2) step.size /= 2;
     // What no registers can hold is read an element at a time, and so best by neighbouring threads.
     if (!is_given && windows > 2 && !pattern.holds_all(tiling)) tiling.steps.back().size = 1;
 }

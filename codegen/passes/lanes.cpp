@@ -14,7 +14,7 @@ bool is_small_table(const Variable& variable) {
     constexpr int64_t most_elements = 256, most_bytes = 512;
     const int64_t length = table_length(variable);
     return length > 0 && length <= most_elements && length * bytes_of(variable.type) <= most_bytes &&
-           variable.type != Type::Bool && variable.direction == Direction::In;
+           variable.type != Type::Bool;
 }
 
 LaneSetting::LaneSetting()

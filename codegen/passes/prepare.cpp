@@ -1,9 +1,11 @@
 #include "codegen/passes/prepare.hpp"
 
 #include "codegen/ir/validate.hpp"
+#include "codegen/passes/byte_tables.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/factor_sums.hpp"
+#include "codegen/passes/find_ranges.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/inline_producers.hpp"
@@ -18,7 +20,7 @@
 #include "codegen/passes/split_stages.hpp"
 #include "codegen/passes/store_terms.hpp"
 #include "codegen/passes/widen_reduce.hpp"
-#include "codegen/passes/window_loops.hpp"
+#include "codegen/passes/window_shapes.hpp"
 
 namespace kgenc::ir {
 namespace {
@@ -47,6 +49,8 @@ struct Pass {
 constexpr Pass passes[] = {
     {"lower_views", [](Kernel& kernel) { lower_views(kernel.body); }},
     {"tidy", tidy},
+    {"join_branch_stores", [](Kernel& kernel) { join_branch_stores(kernel.body); }},
+    {"find_ranges", find_ranges},
     {"merge_loops", merge_loops},
     {"store_long_terms", store_long_terms, true},
     {"split_stages", split_stages},
@@ -54,9 +58,10 @@ constexpr Pass passes[] = {
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
     {"find_spelt_borders", find_spelt_borders},
-    {"find_window_loops", find_window_loops},
     {"split_channels", split_channels},
     {"factor_sums", factor_sums},
+    {"unroll_window_shapes", unroll_window_shapes},
+    {"use_byte_tables", use_byte_tables, true},
     {"split_divided_axes", split_divided_axes},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };

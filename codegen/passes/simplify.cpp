@@ -29,14 +29,31 @@ void simplify(Block& block) {
     const auto is_needless = [&](const Stmt& stmt) {
         if (const auto* loop = stmt.as<For>())
             return copies.contains(loop->axis.index) || trip_count({&loop->axis, 1}) == 0;
+        if (const auto* store = stmt.as<Store>())
+            return scalar_of(store->target) && !is_buffer(store->target->variable) && same(store->target, store->value);
         const auto* branch = stmt.as<If>();
         return branch && (constant_value(branch->condition) || (branch->then.empty() && !branch->otherwise.empty()));
     };
     rewrite_stmts(block, is_needless, [&](Stmt&& stmt, Block& out) {
         if (auto* branch = stmt.as<If>())
             append_if(out, branch->condition, std::move(branch->then), std::move(branch->otherwise));
-        else if (auto* loop = stmt.as<For>(); copies.contains(loop->axis.index))
+        else if (auto* loop = stmt.as<For>(); loop && copies.contains(loop->axis.index))
             append(out, std::move(loop->body));
+    });
+}
+
+void join_branch_stores(Block& block) {
+    const auto lone_store = [](const Block& branch) { return branch.size() == 1 ? branch[0].as<Store>() : nullptr; };
+    edit_stmts(block, [&](Stmt& stmt) {
+        const auto* branch = stmt.as<If>();
+        const Store* then = branch ? lone_store(branch->then) : nullptr;
+        const Store* otherwise = then ? lone_store(branch->otherwise) : nullptr;
+        if (!otherwise || !is_buffer(then->target->variable) || !same(then->target, otherwise->target) ||
+            can_fault(then->target) || can_fault(otherwise->target) || then->combine != Combine::None ||
+            otherwise->combine != Combine::None)
+            return;
+        Store joined{then->target, select(branch->condition, then->value, otherwise->value)};
+        stmt.node = std::move(joined);
     });
 }
 

@@ -7,4 +7,7 @@ namespace kgenc::ir {
 /// one turn.
 void simplify(Block& block);
 
+/// Where both ways of a branch only store to one element, stores a choice of values, which needs no mask.
+void join_branch_stores(Block& block);
+
 } // namespace kgenc::ir

@@ -23,6 +23,7 @@ struct Source {
     enum Kind : uint8_t { Nothing, One, Many } kind = Nothing;
     Expr input;
     int64_t cost = 0;
+    bool uses_library = false;
     bool uses_values = false;    ///< from outside the block
     bool takes_any_input = true; ///< harmlessly, even one that the kernel never meets
 };
@@ -35,6 +36,12 @@ int64_t own_cost(const Expr& expr) {
     return expr->op == Op::Cast ? 0 : 1;
 }
 
+bool calls_library(const Expr& expr) {
+    if (expr->op == Op::Call)
+        return contains_expr(expr->function->body, [](const Expr& part) { return calls_library(part); });
+    return expr->op == Op::Math && find_math_function(expr->text)->ulp != 0;
+}
+
 bool takes_any_operands(const Expr& expr) {
     if (expr->op == Op::Load || expr->op == Op::Check) return false;
     if (is_division(expr->op) && is_integer(expr->type)) return constant_value(expr->operands[1]) > 0;
@@ -45,8 +52,9 @@ bool takes_any_operands(const Expr& expr) {
 
 class Tabulator {
 public:
-    Tabulator(const Block& block, const VarSet& axes, const VarSet& unstable, std::vector<LaunchTable>* launch_tables)
-        : axes(axes), launch_tables(launch_tables), changing(written_variables(block)),
+    Tabulator(const Block& block, const VarSet& axes, const VarSet& unstable, std::vector<LaunchTable>* launch_tables,
+              Tabulated which)
+        : axes(axes), launch_tables(launch_tables), which(which), changing(written_variables(block)),
           declared(declared_variables(block)) {
         // A buffer that only the last statement writes is the same at every read.
         const bool writes_last = !block.empty() && block.back().is<Store>() &&
@@ -74,6 +82,7 @@ public:
 private:
     const VarSet& axes;
     std::vector<LaunchTable>* launch_tables;
+    Tabulated which;
     VarSet changing, declared;
     std::map<Var, Source> locals;
     Block definitions;
@@ -104,7 +113,8 @@ private:
         if (expr->op == Op::Constant) return {};
         if (expr->variable && expr->variable->storage != Storage::Table) return source_of_variable(expr);
         if (expr->op > Op::IsFinite) return {Source::Many};
-        Source all{.cost = own_cost(expr), .takes_any_input = takes_any_operands(expr)};
+        Source all{
+            .cost = own_cost(expr), .uses_library = calls_library(expr), .takes_any_input = takes_any_operands(expr)};
         for (const Expr& operand : expr->operands) {
             const Source one = source_of(operand);
             if (one.kind == Source::Many || (one.input && all.input && !same(one.input, all.input)))
@@ -112,6 +122,7 @@ private:
             all.uses_values = all.uses_values || one.uses_values;
             all.takes_any_input = all.takes_any_input && one.takes_any_input;
             if (!one.input) continue;
+            all.uses_library = all.uses_library || one.uses_library;
             // The look-up reads its input whatever the condition, which may be all that keeps the read in range.
             if (short_circuits(expr->op) && !all.input && &operand != expr->operands.data() && !scalar_of(one.input))
                 return {Source::Many};
@@ -178,14 +189,16 @@ private:
 
     Expr replace(const Expr& expr) {
         const Source source = source_of(expr);
-        const bool is_worth_it =
-            source.uses_values ? source.cost >= least_launch_cost && source.takes_any_input : source.cost >= least_cost;
+        const bool is_filled = source.uses_values || which == Tabulated::Curves;
+        const bool is_costly = which == Tabulated::Curves
+                                   ? source.uses_library && is_integer(expr->type) && bytes_of(expr->type) == 1
+                                   : source.cost >= (is_filled ? least_launch_cost : least_cost);
+        const bool is_worth_it = is_costly && (!is_filled || source.takes_any_input);
         if (source.kind == Source::One && is_worth_it) {
             for (const auto& [original, lookup] : replaced)
                 if (same(original, expr)) return lookup;
             if (replaced.size() == most_tables) return expr;
-            const Var table =
-                source.uses_values ? launch_table(expr, source.input) : constant_table(expr, source.input);
+            const Var table = is_filled ? launch_table(expr, source.input) : constant_table(expr, source.input);
             return replaced
                 .emplace_back(expr, table ? load(table, {cast(Type::I64, cast(Type::U8, source.input))}) : expr)
                 .second;
@@ -199,8 +212,9 @@ private:
 
 } // namespace
 
-void tabulate(Block& block, const VarSet& axes, const VarSet& unstable, std::vector<LaunchTable>* launch_tables) {
-    Tabulator(block, axes, unstable, launch_tables).run(block);
+void tabulate(Block& block, const VarSet& axes, const VarSet& unstable, std::vector<LaunchTable>* launch_tables,
+              Tabulated which) {
+    Tabulator(block, axes, unstable, launch_tables, which).run(block);
 }
 
 } // namespace kgenc::ir

@@ -98,13 +98,17 @@ std::vector<Block> turns_of(const For& loop) {
     return turns;
 }
 
-void unroll_short_loops(Block& block, int64_t longest) {
+void unroll_loops(Block& block, Callback<bool(const For&)> wanted) {
     rewrite_stmts(block, [&](Stmt stmt, Block& out) {
         const auto* loop = stmt.as<For>();
-        const int64_t turns = loop ? trip_count(axes_of(stmt)).value_or(longest + 1) : 0;
-        if (!loop || loop->step || turns > longest || jumps_out(loop->body)) return out.push_back(std::move(stmt));
+        if (!loop || loop->step || !trip_count(axes_of(stmt)) || jumps_out(loop->body) || !wanted(*loop))
+            return out.push_back(std::move(stmt));
         for (Block& turn : turns_of(*loop)) append(out, std::move(turn));
     });
+}
+
+void unroll_short_loops(Block& block, int64_t longest) {
+    unroll_loops(block, [&](const For& loop) { return trip_count({&loop.axis, 1}) <= longest; });
     std::vector<Var> arrays;
     for (const Stmt& stmt : block)
         if (const auto* declaration = stmt.as<Declare>(); declaration && !declaration->variable->extents.empty())

@@ -4,6 +4,9 @@
 
 namespace kgenc::ir {
 
+/// Writes out each constant loop that `wanted` picks, if it has no step and no jumps.
+void unroll_loops(Block& block, Callback<bool(const For&)> wanted);
+
 /// Writes out each constant loop of no more than `longest` turns. A local array that is then only filled and read at
 /// constant indices becomes scalars, and a total becomes one expression.
 void unroll_short_loops(Block& block, int64_t longest);

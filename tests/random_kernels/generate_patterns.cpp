@@ -36,8 +36,20 @@ Text Generator::points_over(std::vector<Text> over, ir::Callback<Text()> body) {
     });
 }
 
+Text Generator::total_by_loop(const Text& size, const Form& form) {
+    const Text total = fresh("v"), start = fmt::format("{} = {};\n", form.declare(total), value(form, 0));
+    const Text loop = scoped([&] {
+        const Text range = range_over(size, false), guard = one_in(3) ? fmt::format("if ({}) ", condition()) : "";
+        const Text fold = pick({"{0} = {0} + ({1})", "{0} = min({0}, {1})", "{0} = max({1}, {0})"});
+        return fmt::format("for ({}) {}{};\n", range, guard, fmt::format(fmt::runtime(fold), total, value(form)));
+    });
+    scope.locals.push_back({total, form, true});
+    return start + part("statement", loop);
+}
+
 Text Generator::reduction_over(const Text& size) {
     const Form form{computing_type(one_in(2) && focus->form.type != Bool ? focus->form.type : one_in(2) ? F32 : I32)};
+    if (one_in(4)) return total_by_loop(size, form);
     const Text total = scoped([&] {
         const Text range = range_over(size, false), term = value(form);
         if (one_in(8)) return fit(fmt::format("{}({}, {})", pick({"argmin", "argmax"}), range, term), {I64}, form);
@@ -248,7 +260,10 @@ Text Generator::pattern() {
         return points_over(outer, [&] {
             Text body = reduction_over(all.back());
             while (one_in(3)) body += one_in(3) ? statement() : reduction_over(all.back());
-            return body + (one_in(5) ? write() : points_over(inner, finish));
+            const Text last = one_in(5) ? write() : points_over(inner, finish);
+            // The points of a range may as well take turns.
+            const size_t word = one_in(4) ? last.find("foreach") : Text::npos;
+            return body + (word == Text::npos ? last : last.substr(0, word) + "for" + last.substr(word + 7));
         });
     };
     const auto totals = [&] {

@@ -176,7 +176,7 @@ Text Generator::serial_range(bool may_be_wide) {
         std::erase_if(unused, [&](const Text& size) { return std::ranges::count(scope.indices, size, &Index::size); });
         if (!unused.empty()) return range_over(random.one_of(unused), false);
         if (one_in(2) && std::ranges::count(sizes, "m") == 0) sizes.emplace_back("m");
-        return range_over(sizes.back(), false);
+        return range_over(Text(sizes.back()), false);
     };
     const int wide = may_be_wide && !scope.result && wide_ranges() < most_wide_ranges - 1 ? 1 : 0;
     const int64_t reach = between(1, 2);

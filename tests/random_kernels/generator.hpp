@@ -166,6 +166,7 @@ private:
     Buffer& new_focus(const Form& form);
     Buffer& new_window(const Form& form);
     Text points_over(std::vector<Text> over, ir::Callback<Text()> body);
+    Text total_by_loop(const Text& size, const Form& form);
     Text reduction_over(const Text& size);
     Text pixel_value(int levels);
     Text pixel_stage();
