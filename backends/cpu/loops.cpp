@@ -21,15 +21,11 @@ using namespace ir;
 namespace {
 
 bool picks_few_rows(const For& loop) {
-    constexpr int64_t most_rows = 4, most_divided = 32, costliest_divided = 1024;
-    const int64_t turns = trip_count({&loop.axis, 1}).value_or(largest_size);
-    // Offsets such as `q / 3` and `q % 3` are constants only in an unrolled loop.
-    const auto divides = [&](const Expr& at) { return is_division(at->op) && mentions(at, {loop.axis.index}); };
-    const bool may_divide = turns <= most_divided && turns * cost_of(loop.body) <= costliest_divided;
-    return contains_expr(loop.body, [&](const Expr& access) {
-        return is_buffer(access->variable) && mentions(access, {loop.axis.index}) &&
-               (turns <= most_rows || (may_divide && contains(access, divides)));
-    });
+    constexpr int64_t most_rows = 4;
+    return trip_count({&loop.axis, 1}).value_or(largest_size) <= most_rows &&
+           contains_expr(loop.body, [&](const Expr& access) {
+               return is_buffer(access->variable) && mentions(access, {loop.axis.index});
+           });
 }
 
 } // namespace

@@ -97,12 +97,9 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             return;
         }
         for (const Footprint& footprint : footprints.all()) {
-            // Fields that each come from one neighbour have no rows in common.
-            const Var& buffer = footprint.buffer();
-            if (!may_band || !shares_rows(footprint, axis->index, lane) ||
-                (buffer->layout == Layout::Soa &&
-                 reads_of(buffer, stage.body) <= static_cast<double>(buffer->elements())))
-                continue;
+            // A band would have too many rows open, and nothing to share.
+            const bool is_wide = footprint.is_shifted_planes() && footprint.reads > window_rows;
+            if (!may_band || is_wide || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {.lane_axes = plan.lane_axes,
                     .band_axis = axis->index,
                     .band_rows = window_rows,
@@ -150,9 +147,15 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         }
     });
     const VarSet read = read_variables(stage.body);
+    const IndexForms forms(indices_of(stage.axes), stage.body);
     visit_accesses(stage.body, [&](const Expr& access, bool) {
         const Variable& buffer = *access->variable;
-        const auto is_used = [&](const Axis& axis) { return mentions(access, {axis.index}); };
+        const auto is_used = [&](const Axis& axis) {
+            return mentions(access, {axis.index}) || std::ranges::any_of(access->operands, [&](const Expr& at) {
+                       const auto form = forms.of(at);
+                       return form && form->terms.contains(axis.index);
+                   });
+        };
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
                             std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
         const bool is_blocked = buffer.layout == Layout::Aosoa && buffer.elements() <= most_fields;

@@ -109,9 +109,9 @@ private:
 } // namespace
 
 void share_window_reads(Block& body, const Var& axis, const VarSet& changing) {
-    const auto is_shifted = [&](const Expr& at) { return !at->operands.empty() && mentions(at, {axis}); };
     const auto is_tap = [&](const Expr& expr) {
-        return is_buffer(expr->variable) && std::ranges::any_of(expr->operands, is_shifted);
+        return expr->op == Op::Load && is_buffer(expr->variable) && !expr->variable->dimensions.empty() &&
+               scalar_of(expr->operands[expr->variable->dimensions.size() - 1]) != axis;
     };
     if (!contains_expr(body, is_tap)) return;
     WindowReads window(body, axis, changing);

@@ -95,6 +95,10 @@ void fit_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs)
         if (pattern.fits(square, square_budget) && pattern.holds_all(square)) return void(tiling = square);
     }
     shrink(tiling, pattern, window_budget);
+    // A window with a stride shares too little to be worth more than registers hold.
+    for (Tiling::Step& step : tiling.steps)
+        while (!is_given && pattern.stride(pattern.fast) > 1 && step.size > 1 && !pattern.holds_all(tiling))
+            step.size /= 2;
     // A point may write many elements, as where it spreads its window out.
     for (Tiling::Step& step : tiling.steps)
         while (step.size > 1 && pattern.written_bytes() * tiling.points() > window_budget / 2) step.size /= 2;
@@ -246,7 +250,13 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         shrink(tiling, pattern, window_budget);
         return tiling;
     }
-    if (tile_window(tiling, pattern, knobs)) {
+    // Such planes are all out of line with each other, and best read by neighbouring threads.
+    const auto is_shifted = [](const Footprint& each) {
+        return each.is_shifted_planes() && bytes_of(each.buffer()->type) >= 4;
+    };
+    if (std::ranges::any_of(pattern.footprints.all(), is_shifted)) {
+        tiling.steps.back().size = 1;
+    } else if (tile_window(tiling, pattern, knobs)) {
         fit_window(tiling, pattern, knobs);
         // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
         if (pattern.is_light(tiling))

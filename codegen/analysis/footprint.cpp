@@ -151,6 +151,11 @@ const Span* Footprint::row() const {
     return dimensions == 0 ? nullptr : &spans[dimensions - 1];
 }
 
+bool Footprint::is_shifted_planes() const {
+    return buffer()->layout == Layout::Soa && buffer()->elements() > 2 && reads == buffer()->elements() && row() &&
+           row()->length(1) > row()->scale;
+}
+
 bool Footprint::has_plain_rows() const {
     const Variable& array = *buffer();
     const auto moves_too = [&](const Span& span) { return &span != row() && span.axis == row()->axis; };
@@ -256,10 +261,17 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed rev
     std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });
     for (const Use& use : uses) {
         const std::optional<Footprint> part = footprint_of(use.access);
-        if (const auto holder = holder_of(use.access, part))
-            footprints[*holder].is_cross &= is_on_arm(*part, footprints[*holder]);
-        else
+        const auto holder = holder_of(use.access, part);
+        if (!part || !holder) {
             others.push_back(use.access);
+            continue;
+        }
+        Footprint& whole = footprints[*holder];
+        whole.is_cross &= is_on_arm(*part, whole);
+        int64_t reached = 1;
+        for (const Span& span : part->spans)
+            reached = std::min<int64_t>(reached * std::min<int64_t>(span.length(1), INT32_MAX), INT32_MAX);
+        whole.reads += reached;
     }
 }
 

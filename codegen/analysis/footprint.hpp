@@ -36,9 +36,12 @@ struct Footprint {
     Expr sample; ///< one of the accesses, for the buffer and the border rule
     std::vector<Span> spans;
     bool read = false, written = false;
+    int64_t reads = 0;    ///< the elements that the accesses reach, each access counted apart
     bool is_cross = true; ///< no access is off the middle in more than one dimension
 
     const Var& buffer() const { return sample->variable; }
+    /// Whether it is planes that are each read in one place, so that neighbours have nothing in common.
+    bool is_shifted_planes() const;
     /// The span of the last dimension; null if there is none.
     const Span* row() const;
     /// Whether an axis moves it by one element in memory.

@@ -32,11 +32,38 @@ void absorb_inner_foreach(Stmt& stmt, const Kernel& kernel) {
     append(outer->body, std::move(taken.body));
 }
 
+/// How many dimensions follow the one along which the index slides a window; -1 if there is none.
+int64_t depth_in_window(const Var& index, Statements body) {
+    int64_t depth = -1;
+    visit_exprs(body, Op::Load, [&](const Expr& access) {
+        const int64_t rank = std::ssize(access->variable->dimensions);
+        for (int64_t k = 0; k < rank; k++)
+            if (mentions(access->operands[k], {index}) && variables_of(access->operands[k]).size() > 1)
+                depth = std::max(depth, rank - 1 - k);
+    });
+    return depth;
+}
+
+bool is_window(const Reduction& reduction) {
+    return trip_count(reduction.axes).value_or(largest_size) <= cheap_prefix &&
+           std::ranges::all_of(reduction.axes,
+                               [&](const Axis& axis) { return depth_in_window(axis.index, reduction.body) >= 0; });
+}
+
+/// Row by row, however it was written.
+void order_window(Stmt& stmt) {
+    auto* window = stmt.as<Reduction>();
+    if (!window || window->axes.size() < 2 || !is_window(*window)) return;
+    std::ranges::stable_sort(window->axes, std::greater<>(),
+                             [&](const Axis& axis) { return depth_in_window(axis.index, window->body); });
+}
+
 void absorb_inner_reduction(Stmt& stmt) {
     auto* outer = stmt.as<Reduction>();
     if (!outer || outer->accumulators.size() != 1 || outer->body.empty() || outer->body.size() > 2) return;
     auto* inner = outer->body[0].as<Reduction>();
-    if (!inner || inner->accumulators.size() != 1 || trip_count(inner->axes)) return;
+    const bool is_in_window = inner && is_window(*outer) && is_window(*inner);
+    if (!inner || inner->accumulators.size() != 1 || (trip_count(inner->axes) && !is_in_window)) return;
     Accumulator& own = outer->accumulators[0];
     const Accumulator other = inner->accumulators[0];
     const auto* copy = outer->body.back().as<Declare>();
@@ -74,6 +101,19 @@ bool join_earlier(Block& block, const Stmt& later, const Kernel& kernel) {
     return false;
 }
 
+/// Planners do most for a point that starts with its long reduction, so what that does not need comes after it.
+void lead_with_reduction(Stmt& stmt) {
+    auto* points = stmt.as<Foreach>();
+    if (!points) return;
+    Block& body = points->body;
+    const auto first = std::ranges::find_if_not(body, [](const Stmt& each) { return each.is<Declare>(); });
+    if (first != body.end() && first->is<Reduction>() &&
+        trip_count(axes_of(*first)).value_or(largest_size) > cheap_prefix &&
+        !intersect(changed_variables({body.begin(), first}), free_variables(only(*first))) &&
+        written_variables({body.begin(), first}).empty())
+        std::rotate(body.begin(), first, first + 1);
+}
+
 } // namespace
 
 bool match_axes(std::span<const Axis> first, std::span<const Axis> second, Renaming& renaming) {
@@ -89,6 +129,8 @@ void merge_loops(Kernel& kernel) {
     rewrite_stmts(kernel.body, [&](Stmt stmt, Block& out) {
         absorb_inner_foreach(stmt, kernel);
         absorb_inner_reduction(stmt);
+        order_window(stmt);
+        lead_with_reduction(stmt);
         if (!join_earlier(out, stmt, kernel)) out.push_back(std::move(stmt));
     });
 }

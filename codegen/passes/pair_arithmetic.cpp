@@ -70,6 +70,13 @@ Pair pair_of(const Expr& value, Range range) { return {binary(Op::Multiply, cast
 
 Pair pair_of(int64_t value) { return {twice(value), {value, value}}; }
 
+Expr pair_of_bytes(const Expr& word, const Expr& next, const Expr& place, bool are_signed) {
+    const auto raised = [&](const Expr& bytes) {
+        return are_signed ? binary(Op::BitXor, bytes, number(Type::U32, 0x80808080)) : bytes;
+    };
+    return plus(routine("pair", Type::U8, Type::U32, {raised(word), raised(next), place}), are_signed ? INT8_MIN : 0);
+}
+
 // One bias for all signed numbers lets it cancel between one operation and the next.
 int64_t bias_of(Range range) { return range.low < 0 ? sign_bit : 0; }
 

@@ -18,6 +18,8 @@ bool fits_in_pair(Range range);
 /// The same number twice.
 Pair pair_of(const Expr& value, Range range);
 Pair pair_of(int64_t value);
+/// Of the byte at `place` in a word and the one after it, which lies in `next`.
+Expr pair_of_bytes(const Expr& word, const Expr& next, const Expr& place, bool are_signed);
 
 /// What to add to numbers in the range to make them unsigned.
 int64_t bias_of(Range range);

@@ -53,6 +53,10 @@ public:
                 For loop = *stmt.as<For>();
                 loop.body = write(loop.body, trips * trip_count(axes_of(stmt)).value_or(1));
                 out.emplace_back(std::move(loop));
+            } else if (is_shared_branch(stmt)) {
+                const If& branch = *stmt.as<If>();
+                Block then = write(branch.then, trips);
+                out.emplace_back(If{branch.condition, std::move(then), write(branch.otherwise, trips)});
             } else if (declaration && !varying.contains(declaration->variable)) {
                 out.push_back(stmt);
             } else if (declaration && packed.contains(declaration->variable)) {
@@ -93,15 +97,19 @@ private:
         return stmt.is<For>() && trip_count(axes_of(stmt)) && !stmt.as<For>()->step && !jumps_out(stmt.as<For>()->body);
     }
 
+    bool is_shared_branch(const Stmt& stmt) const {
+        return stmt.is<If>() && !mentions(stmt.as<If>()->condition, varying);
+    }
+
     void find_shared(Statements block, const VarSet& written) {
         for (const Stmt& stmt : block) {
             const auto* declaration = stmt.as<Declare>();
             if (declaration && declaration->value && !written.contains(declaration->variable) &&
                 !mentions(declaration->value, varying))
                 varying.erase(declaration->variable);
-            if (!is_shared_loop(stmt)) continue;
-            varying.erase(axes_of(stmt)[0].index);
-            find_shared(stmt.as<For>()->body, written);
+            if (!is_shared_loop(stmt) && !is_shared_branch(stmt)) continue;
+            for (const Axis& axis : axes_of(stmt)) varying.erase(axis.index);
+            for (const Block* inner : blocks_of(stmt)) find_shared(*inner, written);
         }
     }
 
@@ -114,8 +122,8 @@ private:
         for (const Stmt& stmt : block) {
             const auto* declaration = stmt.as<Declare>();
             const auto* store = stmt.as<Store>();
-            if (is_shared_loop(stmt)) {
-                unpack_where_needed(stmt.as<For>()->body);
+            if (is_shared_loop(stmt) || is_shared_branch(stmt)) {
+                for (const Block* inner : blocks_of(stmt)) unpack_where_needed(*inner);
             } else if (declaration) {
                 if (declaration->value && !pack(declaration->value)) packed.erase(declaration->variable);
             } else if (!store || !has_shared_subscripts(store->target) || !pack(store->value)) {
@@ -170,8 +178,9 @@ private:
                        ? load(packed.at(expr->variable), operands)
                        : Expr();
         case Op::Intrinsic:
-            if (expr->text != "part_u8" || !rows.contains(operands[0]->variable)) return {};
-            return routine("pair", Type::U8, Type::U32, {operands[0], next(operands[0]), operands[1]});
+            if ((expr->text != "part_u8" && expr->text != "signed_byte_i32") || !rows.contains(operands[0]->variable))
+                return {};
+            return pair_of_bytes(operands[0], next(operands[0]), operands[1], is_signed(expr->type));
         case Op::Call: return {};
         default: break;
         }

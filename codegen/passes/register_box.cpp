@@ -167,7 +167,10 @@ int64_t RegisterBox::linked_bytes() const {
 }
 
 Var RegisterBox::bytes_along(const Var& axis, int64_t fields) const {
-    if (!is_packed() || source.buffer()->type != Type::U8) return {};
+    const Type type = source.buffer()->type;
+    // Signed bytes take an operation more, which only a window makes up for.
+    if (!is_packed() || (type != Type::U8 && (type != Type::I8 || (!source.written && source.row()->length(1) == 1))))
+        return {};
     return (fields == 1 ? source.plain_rows_along() : source.row()->axis) == axis ? array : Var();
 }
 

@@ -67,7 +67,7 @@ public:
     bool shifts(bool fetching) const;
     /// The bytes in each store of `write_linked`; 0 if the box cannot be written so.
     int64_t linked_bytes() const;
-    /// Its array, if that holds unsigned bytes that follow each other along the axis, `fields` a point; else null.
+    /// Its array, if that holds bytes that follow each other along the axis, `fields` a point; else null.
     Var bytes_along(const Var& axis, int64_t fields) const;
 
     Block declaration() const;

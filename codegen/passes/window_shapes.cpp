@@ -29,7 +29,7 @@ VarSet shaping_indices(Statements nest) {
         if (!is_buffer(expr->variable)) return;
         for (const Expr& at : expr->indices())
             visit(at, [&](const Expr& part) {
-                if (part->op == Op::Load && part->variable->storage == Storage::Table) note(part);
+                if (is_division(part->op) || (part->variable && part->variable->storage == Storage::Table)) note(part);
             });
     });
     return shaping;
@@ -59,10 +59,11 @@ void unroll_in(Block& block, bool is_in_points) {
 } // namespace
 
 void unroll_window_shapes(Kernel& kernel) {
-    const auto is_table_or_test = [](const Expr& expr) {
-        return expr->op == Op::Select || (expr->variable && expr->variable->storage == Storage::Table);
+    const auto may_shape = [](const Expr& expr) {
+        return expr->op == Op::Select || is_division(expr->op) ||
+               (expr->variable && expr->variable->storage == Storage::Table);
     };
-    if (!contains<If>(kernel.body) && !contains_expr(kernel.body, is_table_or_test)) return;
+    if (!contains<If>(kernel.body) && !contains_expr(kernel.body, may_shape)) return;
     unroll_in(kernel.body, false);
     simplify(kernel.body);
     remove_dead_code(kernel.body);
