@@ -116,7 +116,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     if (store) {
         const int64_t bytes = bytes_of(store->type), line = line_bytes / bytes;
         const Expr is_even =
-            equal(exact(Op::BitOr, lead_in(store, index(line)), exact(Op::BitAnd, end - begin, line - 1)), 0);
+            both(equal(exact(Op::BitAnd, end - begin, line - 1), 0), equal(lead_in(store, index(line)), 0));
         Expr suits = either(at_least(end - begin, (row.band.index ? long_band_bytes : long_row_bytes) /
                                                       (bytes * fields_of(*store->variable))),
                             is_even);

@@ -35,15 +35,16 @@ VarSet shaping_indices(Statements nest) {
     return shaping;
 }
 
-/// Outermost first, since a test may take several loops' indices.
-void unroll_in(Block& block, bool is_in_points) {
+/// Outermost first, since a test may take several loops' indices. Gives whether it found any.
+bool unroll_in(Block& block, bool is_in_points) {
     constexpr int64_t costliest_nest = 1024;
     Block out;
+    bool found = false;
     for (Stmt& stmt : block) {
         const bool may_unroll = is_in_points && (stmt.is<For>() || stmt.is<Reduction>()) &&
                                 !contains_open_loop(only(stmt)) && cost_of(only(stmt)) <= costliest_nest;
         if (!may_unroll || shaping_indices(only(stmt)).empty()) {
-            for (Block* inner : blocks_of(stmt)) unroll_in(*inner, is_in_points || stmt.is<Foreach>());
+            for (Block* inner : blocks_of(stmt)) found |= unroll_in(*inner, is_in_points || stmt.is<Foreach>());
             out.push_back(std::move(stmt));
             continue;
         }
@@ -52,19 +53,16 @@ void unroll_in(Block& block, bool is_in_points) {
         const VarSet shaping = shaping_indices(nest);
         unroll_loops(nest, [&](const For& loop) { return shaping.contains(loop.axis.index); });
         append(out, std::move(nest));
+        found = true;
     }
     block = std::move(out);
+    return found;
 }
 
 } // namespace
 
 void unroll_window_shapes(Kernel& kernel) {
-    const auto may_shape = [](const Expr& expr) {
-        return expr->op == Op::Select || is_division(expr->op) ||
-               (expr->variable && expr->variable->storage == Storage::Table);
-    };
-    if (!contains<If>(kernel.body) && !contains_expr(kernel.body, may_shape)) return;
-    unroll_in(kernel.body, false);
+    if (!unroll_in(kernel.body, false)) return;
     simplify(kernel.body);
     remove_dead_code(kernel.body);
 }
