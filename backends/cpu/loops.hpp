@@ -105,6 +105,13 @@ private:
                          const ir::Expr& origin, ir::Block fetches, ir::Block body);
 
     // squares.cpp
+    struct SquareStores {
+        ir::Expr lead, is_skewed;
+        ir::Var kept; ///< for each row of a skewed band, what its last square left over; null if it never is
+    };
+    ir::Expr aligning(const ir::Expr& place) const;
+    ir::Expr square_lead(const ir::Axis& side, const ir::Expr& place, ir::Block& out) const;
+    SquareStores square_stores(const ir::Axis& band, const ir::Axis& row, const ir::Block& body, ir::Block& out) const;
     static ir::Block now_and_then(const ir::Var& step, ir::Block fetches);
     ir::Block turn_reads(const ir::Axis& band, const ir::Var& row, const ir::Expr& first_row, const ir::Expr& origin,
                          const ir::Var& step, ir::Block fetches, ir::Block& body, const ir::Expr& points = {});

@@ -98,10 +98,50 @@ Block LoopWriter::masked_squares(const Axis& band, const Axis& row, Block body) 
         {origin, row.begin, row.end}, {For{{first_row, band.begin, band.end}, std::move(each), lanes()}}, lanes()}});
 }
 
+/// The points whose elements make an aligned vector. One of records is several of their elements.
+Expr LoopWriter::aligning(const Expr& place) const {
+    const int64_t fields = fields_of(*place->variable);
+    return fields % 2 == 0 ? maximum(lanes() / (fields & -fields), 1) : lanes();
+}
+
+/// The points of a long side that come before the first square whose `place` is aligned.
+Expr LoopWriter::square_lead(const Axis& side, const Expr& place, Block& out) const {
+    constexpr int64_t least_aligned = 8;
+    const Expr is_short = less(side.end - side.begin, lanes() * least_aligned);
+    return declare(out, side.index->name + "_lead", select(is_short, index(0), lead_in(place, aligning(place))));
+}
+
+/// Rows that all start alike in a line are streamed as they are, and others once they have been shifted into line.
+LoopWriter::SquareStores LoopWriter::square_stores(const Axis& band, const Axis& row, const Block& body,
+                                                   Block& out) const {
+    const auto store_in = [&](const Expr& at) { return first_store(row, {{band.index, at}}, body); };
+    const Expr store = store_in(band.begin);
+    SquareStores stores{index(0), boolean(false)};
+    if (!store) return stores;
+    const bool may_repeat = is_repeatable(body, changing);
+    const int64_t most_rows = 2 * plan.band_part;
+    if (may_repeat) stores.lead = square_lead(row, store, out);
+    const Expr is_even = named(out, "is_even",
+                               both(equal(lead_in(store, aligning(store)), stores.lead),
+                                    equal(lead_in(store_in(band.begin + 1), aligning(store)), stores.lead)));
+    const Expr suits = may_repeat ? suits_skewing(band, row, body, most_rows, setting) : boolean(false);
+    if (!is_constant(suits, 0)) {
+        stores.is_skewed = declare(out, "is_skewed", both(both(can_stream(), negation(is_even)), suits));
+        stores.lead = declare(out, "lead", select(stores.is_skewed, index(0), stores.lead));
+        // The first and last squares of the band may reach outside it.
+        stores.kept = local("kept", store->type, {most_rows + 2 * widest_register / bytes_of(store->type)});
+        out.emplace_back(Declare{.variable = stores.kept, .zeroed = false});
+    }
+    // Vectors that are part of a register do not stream, and must still be asked for ahead.
+    const Expr is_full = either(negation(fills_lines()), at_least(lanes() * bytes_of(store->type), widest_register));
+    stream_if(both(either(is_even, stores.is_skewed), is_full), out);
+    return stores;
+}
+
 /// A strip of the row goes down the whole band, so that what is crossed is read in the order of memory. Where points
 /// may be repeated, the squares at the edges overlap their neighbours; otherwise scalars do what is left.
 Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& own_row, const Block& body) {
-    constexpr int64_t least_aligned = 8, least_filled = 16, small_plane_bytes = 384 << 10;
+    constexpr int64_t least_filled = 16, small_plane_bytes = 384 << 10;
     Block out;
     const Axis band = with_named_bounds(own_band, out), row = with_named_bounds(own_row, out);
     const bool may_repeat = is_repeatable(body, changing);
@@ -112,42 +152,13 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
                                   : axis.begin + whole_multiples(length, lanes()));
     };
     const Expr band_end = squares_end(band), row_end = squares_end(row);
-    // A vector of records is several of their elements.
-    const auto aligning = [&](const Expr& place) {
-        const int64_t fields = fields_of(*place->variable);
-        return fields % 2 == 0 ? maximum(lanes() / (fields & -fields), 1) : lanes();
-    };
-    const auto lead_along = [&](const Axis& axis, const Expr& place) {
-        if (!may_repeat || !place) return index(0);
-        return declare(
-            out, axis.index->name + "_lead",
-            select(less(axis.end - axis.begin, lanes() * least_aligned), index(0), lead_in(place, aligning(place))));
-    };
     std::vector<Expr> reads = crossed_reads(body, band.index, row.index, changing);
-    const auto store_in = [&](const Expr& at) { return first_store(row, {{band.index, at}}, body); };
-    const Expr store = store_in(band.begin);
-    const int64_t most_rows = 2 * plan.band_part;
-    Expr lead = lead_along(row, store), is_skewed = boolean(false);
-    Var kept;
-    if (store) {
-        const Expr is_even = named(out, "is_even",
-                                   both(equal(lead_in(store, aligning(store)), lead),
-                                        equal(lead_in(store_in(band.begin + 1), aligning(store)), lead)));
-        if (const Expr suits = may_repeat ? suits_skewing(band, row, body, most_rows, setting) : is_skewed;
-            !is_constant(suits, 0)) {
-            is_skewed = declare(out, "is_skewed", both(both(can_stream(), negation(is_even)), suits));
-            lead = declare(out, "lead", select(is_skewed, index(0), lead));
-            // The first and last squares of the band may reach outside it.
-            kept = local("kept", store->type, {most_rows + 2 * widest_register / bytes_of(store->type)});
-            out.emplace_back(Declare{.variable = kept, .zeroed = false});
-        }
-        // Vectors that are part of a register do not stream, and must still be asked for ahead.
-        const Expr is_full =
-            either(negation(fills_lines()), at_least(lanes() * bytes_of(store->type), widest_register));
-        stream_if(both(either(is_even, is_skewed), is_full), out);
-    }
-    const Expr band_lead = lead_along(
-        band, reads.empty() ? Expr() : substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}));
+    const SquareStores stores = square_stores(band, row, body, out);
+    const Expr& lead = stores.lead;
+    const Expr band_lead =
+        may_repeat && !reads.empty()
+            ? square_lead(band, substitute(reads[0], {{band.index, band.begin}, {row.index, row.begin}}), out)
+            : index(0);
 
     const Var first = local("strip", Type::I64), next_row = local(band.index->name + "_next", Type::I64);
     const Var next = local(row.index->name + "_next", Type::I64);
@@ -172,10 +183,10 @@ Block LoopWriter::squares(const Var& plane, const Axis& own_band, const Axis& ow
         declare(each, band.index->name + "0", minimum(maximum(next_row, band.begin), band_end - lanes()));
     const Expr origin = declare(each, row.index->name + "0", minimum(maximum(next, row.begin), row_end - lanes()));
     const auto skew = [&](Block& point, const Var& step) {
-        if (!kept) return;
+        if (!stores.kept) return;
         skew_store(point, band.index, row,
-                   {is_skewed, load(kept, {next_row - band.begin + lanes() + step}),
-                    lead_in(store_in(load(band.index)), lanes()), load(next),
+                   {stores.is_skewed, load(stores.kept, {next_row - band.begin + lanes() + step}),
+                    lead_in(first_store(row, {{band.index, load(band.index)}}, body), lanes()), load(next),
                     row.begin + whole_multiples(row.end - row.begin, lanes())},
                    setting);
     };

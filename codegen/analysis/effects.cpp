@@ -116,6 +116,13 @@ bool is_plainly_inside(const Expr& at, const Expr& size, std::span<const Axis> a
                               : constant_value(at) >= 0 && constant_value(at) < constant_value(size);
 }
 
+bool may_be_empty(const Variable& buffer, std::span<const Axis> axes) {
+    return std::ranges::any_of(buffer.dimensions, [&](const Expr& size) {
+        return constant_value(size).value_or(0) < 1 &&
+               std::ranges::none_of(axes, [&](const Axis& axis) { return runs_to(axis, size); });
+    });
+}
+
 std::optional<int64_t> trip_count(std::span<const Axis> axes) {
     int64_t count = 1;
     for (const Axis& axis : axes) {

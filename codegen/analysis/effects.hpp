@@ -29,6 +29,8 @@ VarSet indices_of(std::span<const Axis> axes);
 bool runs_to(const Axis& axis, const Expr& size);
 /// Whether the index is in range by its form alone: a constant, or one of the axes that runs to `size`.
 bool is_plainly_inside(const Expr& at, const Expr& size, std::span<const Axis> axes);
+/// Whether the buffer may have no element for a border rule to give, though the axes have points.
+bool may_be_empty(const Variable& buffer, std::span<const Axis> axes);
 /// The number of points, if every range is constant. It stops growing at `largest_size`.
 std::optional<int64_t> trip_count(std::span<const Axis> axes);
 

@@ -8,6 +8,7 @@
 #include "codegen/passes/find_ranges.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
+#include "codegen/passes/hoist_windows.hpp"
 #include "codegen/passes/inline_producers.hpp"
 #include "codegen/passes/merge_loops.hpp"
 #include "codegen/passes/narrow.hpp"
@@ -49,7 +50,6 @@ struct Pass {
 constexpr Pass passes[] = {
     {"lower_views", [](Kernel& kernel) { lower_views(kernel.body); }},
     {"tidy", tidy},
-    {"join_branch_stores", [](Kernel& kernel) { join_branch_stores(kernel.body); }},
     {"find_ranges", find_ranges},
     {"merge_loops", merge_loops},
     {"store_long_terms", store_long_terms, true},
@@ -58,6 +58,8 @@ constexpr Pass passes[] = {
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
     {"find_spelt_borders", find_spelt_borders},
+    {"hoist_windows", hoist_windows, true},
+    {"join_branch_stores", [](Kernel& kernel) { join_branch_stores(kernel.body); }},
     {"split_channels", split_channels},
     {"factor_sums", factor_sums},
     {"unroll_window_shapes", unroll_window_shapes},

@@ -38,7 +38,9 @@ public:
             for (size_t k = 0; k < access->variable->dimensions.size(); k++)
                 if (const Rule rule = rule_at(access, k); rule.at) found.insert(rule.border);
         });
-        std::erase_if(rules, [&](const auto& entry) { return entry.second.size() != 1 || may_be_empty(*entry.first); });
+        std::erase_if(rules, [&](const auto& entry) {
+            return entry.second.size() != 1 || may_be_empty(*entry.first, stage.axes);
+        });
         rewrite_exprs(stage.body, [&](const Expr& expr) {
             return rules.contains(expr->variable) ? with_rule(expr, *rules.at(expr->variable).begin()) : expr;
         });
@@ -60,14 +62,6 @@ private:
     IndexForms forms;
     VarSet written, replaced;
     Substitution definitions;
-
-    /// No border rule can read such a buffer, and the launcher refuses only those that declare one.
-    bool may_be_empty(const Variable& buffer) const {
-        return std::ranges::any_of(buffer.dimensions, [&](const Expr& size) {
-            return constant_value(size).value_or(0) < 1 &&
-                   std::ranges::none_of(stage.axes, [&](const Axis& axis) { return runs_to(axis, size); });
-        });
-    }
 
     bool has_value(const Expr& expr, const Expr& base, int64_t constant) const {
         const auto form = forms.of(expr);

@@ -225,7 +225,10 @@ Text Generator::boxes() {
             const Text term = fit(element(image, at), form, wide) + (one_in(2) ? box_weight(taps) : "");
             const Text own = fresh("v");
             const Text kind = pick({"sum", "sum", "min", "max"});
-            if (one_in(3))
+            if (one_in(6))
+                body += fmt::format("{};\nif ({}) {} = {}({}, {});\n", wide.declare(own), condition(), own, kind, over,
+                                    term);
+            else if (one_in(3))
                 body += fmt::format("{} = {};\nfor ({}) {} = {};\n", wide.declare(own), value(wide, 0), over, own,
                                     kind == "sum" ? own + " + " + term : fmt::format("{}({}, {})", kind, term, own));
             else

@@ -73,13 +73,22 @@ typedef uintSMALL_t kg_item_SMALL __attribute__((may_alias));
 // u32h,_mm256|u64v,_mm512
 #define KG_MM_OF_TAG(name) PREFIX_##name
 
+//: kg_leading_bytes
+/* Of a mask that is not full: the bytes of its active lanes, if those come first; else -1. */
+#if KG_X86 == 128 || KG_X86 == 256
+KG_INLINE int kg_leading_bytes(kg_register active) {
+    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)(active);
+    return bits & (bits + 1) ? -1 : __builtin_ctzll(bits + 1);
+}
+#endif
+
 //: kg_copy_leading_TAG; UNSIGNED
 /* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
 #if KG_X86 == 128 || KG_X86 == 256
 static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, const void* from, kg_iWIDTHv active) {
-    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)((kg_register)active);
-    if (bits & (bits + 1)) return false;
-    const size_t bytes = (size_t)__builtin_ctzll(bits + 1) / (WIDTH / SMALL) % sizeof(kg_TAG);
+    const int leading = kg_leading_bytes((kg_register)active);
+    if (leading < 0) return false;
+    const size_t bytes = (size_t)leading / (WIDTH / SMALL) % sizeof(kg_TAG);
     KG_UNROLL
     for (size_t part = sizeof(kg_TAG) / 2; part >= SMALL / 8; part /= 2) {
         if (bytes < part) continue;
@@ -98,9 +107,8 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_TAG(void* to, cons
    vector that is put together in memory is slow to read. */
 #if KG_X86 == 256
 KG_INLINE bool kg_load_leading_TAG(kg_TAG* x, const void* from, kg_iWIDTHv active) {
-    const uint64_t bits = (uint32_t)_mm256_movemask_epi8((__m256i)active);
-    if (bits & (bits + 1)) return false;
-    const int bytes = __builtin_ctzll(bits + 1) / (WIDTH / SMALL);
+    const int leading = kg_leading_bytes((kg_register)active), bytes = leading / (WIDTH / SMALL);
+    if (leading < 0) return false;
     const uint8_t* const rest = (const uint8_t*)from + (bytes & ~3);
     int last = SMALL < 32 && bytes & 2 ? rest[0] | rest[1] << 8 : 0;
     if (SMALL == 8 && bytes & 1) last |= rest[bytes & 2] << (bytes & 2) * 8;
