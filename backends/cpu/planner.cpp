@@ -6,6 +6,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/abreast.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/widen_reduce.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -57,9 +58,9 @@ bool streams_in_bands(const Block& body) {
     return can_put_off_stores(body) && std::ranges::all_of(buffers_among(read_variables(body)), suits);
 }
 
-bool can_band(const Foreach& stage, const VarSet& changing) {
+bool can_band(const Foreach& stage) {
     constexpr int64_t costliest_window = 400;
-    return cost_of(stage.body) <= costliest_window && is_repeatable(stage.body, changing);
+    return cost_of(stage.body) <= costliest_window && reduce_buffers(stage.body).empty();
 }
 
 /// A cross that reaches into other planes shares few loads among the rows of a band. It goes from plane to plane
@@ -81,12 +82,12 @@ void choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, 
 }
 
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
-    constexpr int64_t band_bytes = 1024;
+    constexpr int64_t band_bytes = 1024, full_window = 9;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
     choose_strip_of_planes(stage, footprints, plan);
-    const bool may_band = !plan.strip_axis && can_band(stage, changing);
+    const bool may_band = !plan.strip_axis && can_band(stage);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
         if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
@@ -99,7 +100,10 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
         for (const Footprint& footprint : footprints.all()) {
             // A band would have too many rows open, and nothing to share.
             const bool is_wide = footprint.is_shifted_planes() && footprint.reads > window_rows;
-            if (!may_band || is_wide || !shares_rows(footprint, axis->index, lane)) continue;
+            // Where points cannot be repeated the ends cost more, which only a full window makes up for.
+            const bool gains = is_repeatable(stage.body, changing) ||
+                               (!changing.contains(footprint.buffer()) && footprint.reads >= full_window);
+            if (!may_band || is_wide || !gains || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {.lane_axes = plan.lane_axes,
                     .band_axis = axis->index,
                     .band_rows = window_rows,
@@ -112,7 +116,8 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
 /// Where a place in the row takes some working out, as when an image is resized, a band of rows shares that.
 void choose_sharing_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     const Var lane = lane_axis_of(stage, plan);
-    if (plan.band_axis || stage.axes.size() < 2 || lane != stage.axes.back().index || !can_band(stage, changing))
+    if (plan.band_axis || stage.axes.size() < 2 || lane != stage.axes.back().index || !can_band(stage) ||
+        !is_repeatable(stage.body, changing))
         return;
     const Axis& rows = stage.axes.end()[-2];
     Divergence down(stage.body, {rows.index});

@@ -91,6 +91,21 @@ def convolve(x: Array, taps: Array) -> Array:
     return total(tap * window for tap, window in zip(taps.flatten(), windows, strict=True))
 
 
+def gauss_rgb(x: Array) -> Array:
+    weights, planes = (1, 4, 6, 4, 1), bordered(x.permute(2, 0, 1), 2, "replicate")
+    parts = (part.int() * (weights[k // 5] * weights[k % 5]) for k, part in enumerate(shifts(planes, 5)))
+    return (total(parts) >> 8).byte().permute(1, 2, 0).contiguous()
+
+
+def disc(x: Array) -> Array:
+    parts = shifts(functional.pad(x, (2,) * 4), 5)
+    return functools.reduce(torch.maximum, (part for k, part in enumerate(parts) if k not in (0, 4, 20, 24)))
+
+
+def star(u: Array) -> Array:
+    return u + total(u.roll(step, axis) for axis in range(3) for step in (-2, -1, 1, 2))
+
+
 def burgers(u: Array) -> Array:
     fluxes = [u * u.roll(-1, axis) for axis in (0, 1)]
     return u - 0.125 * total(flux - flux.roll(1, axis) for axis, flux in enumerate(fluxes))
@@ -335,6 +350,10 @@ GENERAL = [
         (given(int16, 16000, 12000),),
         lambda x: (total(shifts(bordered(x, 1, "reflect"), 3)).int() >> 4).short(),
     ),
+    Workload("gauss_rgb", (given(uint8, 44000, 1920, 3),), gauss_rgb),
+    Workload("disc_u8", (given(uint8, 16000, 16000),), disc),
+    Workload("star13_f32", (given(float32, 500, 500, 500),), star),
+    Workload("count_rows_u8", (given(uint8, 100000, 10001),), lambda x: (x > 100).sum(1, dtype=torch.int32)),
     Workload("heat_f64", (given(float64, 8192, 8190),), heat),
     Workload("pool2_f16", (given(float16, 32768, 112, 112),), lambda x: functional.max_pool2d(x, 2)),
     Workload(
