@@ -43,7 +43,7 @@ def plan_calls():
     def call(kernel, sizes, inputs, **outputs):
         return Call("plans", kernel, sizes, inputs | outputs, tuple(outputs))
 
-    plane, turned, line = {"h": h, "w": w}, {"w": w, "h": h}, {"n": n}
+    plane, turned, line, small = {"h": h, "w": w}, {"w": w, "h": h}, {"n": n}, {"h": 23, "w": 203}
 
     def known(kernel, inputs, **expected):
         sizes = dict(zip("hw", next(iter(inputs.values())).shape))
@@ -73,6 +73,14 @@ def plan_calls():
         call("mix", plane, mixed, d=make("i1", h, w), e=make("f2", h, w)),
         call("window", plane, {"src": make("u1", h, w)}, dst=make("u1", h, w)),
         call("weighted", plane, {"src": make("f2", h + 1, w + 1), "weights": make("f2", 2, 2)}, dst=make("f4", h, w)),
+        call(
+            "wide_windows",
+            small,
+            {"x": make("f4", 23, 203), "z": make("u1", 23, 203)},
+            y=make("f4", 23, 203),
+            low=make("u1", 23, 203),
+        ),
+        call("blur_pixels", small, {"x": make("u1", 23, 203, 3)}, y=make("u1", 23, 203, 3)),
         call("turn", turned, {"a": make("u2", w, h)}, b=make("u2", h, w)),
         call("turn_pairs", turned, {"a": make("f4", w, h, 2)}, b=make("f4", h, w, 2)),
         call("rotate", turned, {"a": make("f4", w, h)}, b=make("f4", h, w)),

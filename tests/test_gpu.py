@@ -55,6 +55,12 @@ def test_two_points_in_a_word_agree_with_the_interpreter(gpu):
     gpu.kgenc("test", PAIRS, "h=40", "w=50", "--knob", "rows=2")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_channels_and_signed_bytes_share_a_word(gpu):
+    kernels = ["colours", "signed_bytes", "fourth_least"]
+    gpu.kgenc("test", ROOT / "tests/kernels/windows.kg", *kernels, "h=9", "w=104", "--knob", "group=64,rows=2")
+
+
 @pytest.mark.parametrize("name", ["cuda", "opencl"])
 def test_a_group_may_be_narrower_than_its_tile(gpu):
     knobs = "plan=1,group=64,vector=1,read_side=128,written_side=32"

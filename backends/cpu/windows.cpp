@@ -32,6 +32,32 @@ bool uses_only_sum(Statements block, const Var& band, const Var& down) {
 
 bool slides_down(Statements turn, const Var& band, const Var& down) { return !slides_of({band}, down, turn).empty(); }
 
+/// The work is as much of the loop's turn as depends only on the row that it reads.
+WindowRows split_turn(const For& loop, size_t place, const Var& band) {
+    const VarSet inner = declared_variables(loop.body);
+    const IndexForms forms({band, loop.axis.index}, loop.body);
+    const auto is_apart = [&](const Expr& root) { return !uses_only_sum(root, band, loop.axis.index, forms); };
+    const auto rest = std::ranges::find_if_not(loop.body, [&](const Stmt& stmt) {
+        return std::ranges::includes(inner, written_variables(only(stmt)), std::less<>()) &&
+               !contains_root(only(stmt), is_apart);
+    });
+    WindowRows rows{place, loop.axis, {loop.body.begin(), rest}};
+    const VarSet own = declared_variables(rows.work);
+    for (const Var& variable : free_variables({rest, loop.body.end()}))
+        if (own.contains(variable)) rows.results.insert(variable);
+    return rows;
+}
+
+/// Whether the results can come out of arrays. A place that did would be gathered.
+bool can_keep(const WindowRows& rows, Statements rest) {
+    const auto is_placed = [&](const Expr& access) {
+        return is_buffer(access->variable) && mentions(access, rows.results);
+    };
+    return !rows.results.empty() && touches_buffers(rows.work) && !can_fault(rows.work) &&
+           std::ranges::all_of(rows.results, [](const Var& result) { return result->extents.empty(); }) &&
+           !intersect(rows.results, written_variables(rest)) && !contains_expr(rest, is_placed);
+}
+
 Stmt unrolled(const Var& at, int64_t begin, int64_t end, Block each) {
     return clone({For{.axis = {at, index(begin), index(end)}, .body = std::move(each), .unroll = true}})[0];
 }
@@ -82,25 +108,13 @@ std::vector<WindowRows> find_window_rows(const Block& body, const Var& band, int
         const auto* loop = body[place].as<For>();
         const int64_t height = trip_count(axes_of(body[place])).value_or(0);
         if (!loop || loop->step || height < least_rows || height > most_rows || jumps_out(loop->body)) continue;
-        const VarSet inner = declared_variables(loop->body);
-        const IndexForms forms({band, loop->axis.index}, loop->body);
-        const auto rest = std::ranges::find_if_not(loop->body, [&](const Stmt& stmt) {
-            return std::ranges::includes(inner, written_variables(only(stmt)), std::less<>()) &&
-                   !contains_root(only(stmt), [&](const Expr& root) {
-                       return !uses_only_sum(root, band, loop->axis.index, forms);
-                   });
-        });
-        WindowRows rows{place, loop->axis, {loop->body.begin(), rest}};
-        const VarSet own = declared_variables(rows.work);
-        for (const Var& variable : free_variables({rest, loop->body.end()}))
-            if (own.contains(variable)) rows.results.insert(variable);
+        const WindowRows rows = split_turn(*loop, place, band);
+        const Statements rest = Statements(loop->body).subspan(rows.work.size());
         VarSet changing = changed_variables(body);
         changing.erase(rows.down.index);
-        if (!rows.results.empty() && cost_of(rows.work) >= least_cost * std::ssize(rows.results) &&
-            std::ranges::all_of(rows.results, [](const Var& result) { return result->extents.empty(); }) &&
-            !intersect(free_variables(rows.work), changing) && !can_fault(rows.work) &&
-            !intersect(rows.results, written_variables({rest, loop->body.end()})))
-            windows.push_back(std::move(rows));
+        if (cost_of(rows.work) >= least_cost * std::ssize(rows.results) && can_keep(rows, rest) &&
+            !intersect(free_variables(rows.work), changing))
+            windows.push_back(rows);
     }
     return windows;
 }

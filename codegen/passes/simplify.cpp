@@ -43,6 +43,8 @@ void simplify(Block& block) {
 }
 
 void join_branch_stores(Block& block) {
+    // A longer choice reads better as it was written.
+    constexpr int64_t costliest_choice = 64;
     const auto lone_store = [](const Block& branch) { return branch.size() == 1 ? branch[0].as<Store>() : nullptr; };
     edit_stmts(block, [&](Stmt& stmt) {
         const auto* branch = stmt.as<If>();
@@ -50,7 +52,7 @@ void join_branch_stores(Block& block) {
         const Store* otherwise = then ? lone_store(branch->otherwise) : nullptr;
         if (!otherwise || !is_buffer(then->target->variable) || !same(then->target, otherwise->target) ||
             can_fault(then->target) || can_fault(otherwise->target) || then->combine != Combine::None ||
-            otherwise->combine != Combine::None)
+            otherwise->combine != Combine::None || cost_of(only(stmt)) > costliest_choice)
             return;
         Store joined{then->target, select(branch->condition, then->value, otherwise->value)};
         stmt.node = std::move(joined);

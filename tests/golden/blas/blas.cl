@@ -575,7 +575,7 @@ kernel void run_row_sums_cpu_stage1_short(global float* restrict total, long tot
     const long i_end = kg_min_i64(i_begin + i_part, rows);
     const long i_end_2 = kg_max_i64(i_end, i_begin);
     streams = is_large && (i_end_2 - i_begin >= 2048 ||
-        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
+        (((i_end_2 - i_begin) & 15) == 0 && ((0 - kg_position(total + i_begin, 4)) & 15) == 0));
     const long unit = streams ? kg_max_i64(lanes, 16) : lanes;
     const long lead = i_end_2 - i_begin < unit * 8 ? 0l : (0 - kg_position(total + i_begin, 4)) & (unit - 1);
     const bool overlaps = !streams && i_end_2 - i_begin >= lanes;

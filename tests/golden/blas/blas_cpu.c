@@ -394,12 +394,20 @@ KG_INLINE bool kg_any_i32v(kg_i32v mask) {
 #endif
 }
 
+/* Of a mask that is not full: the bytes of its active lanes, if those come first; else -1. */
+#if KG_X86 == 128 || KG_X86 == 256
+KG_INLINE int kg_leading_bytes(kg_register active) {
+    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)(active);
+    return bits & (bits + 1) ? -1 : __builtin_ctzll(bits + 1);
+}
+#endif
+
 /* For a mask that is not full. Copies its lanes as two parts that may overlap, if they come first, and says so. */
 #if KG_X86 == 128 || KG_X86 == 256
 static __attribute__((noinline, unused)) bool kg_copy_leading_u32v(void* to, const void* from, kg_i32v active) {
-    const uint64_t bits = (uint32_t)KG_MM(movemask_epi8)((kg_register)active);
-    if (bits & (bits + 1)) return false;
-    const size_t bytes = (size_t)__builtin_ctzll(bits + 1) / (32 / 32) % sizeof(kg_u32v);
+    const int leading = kg_leading_bytes((kg_register)active);
+    if (leading < 0) return false;
+    const size_t bytes = (size_t)leading / (32 / 32) % sizeof(kg_u32v);
     KG_UNROLL
     for (size_t part = sizeof(kg_u32v) / 2; part >= 32 / 8; part /= 2) {
         if (bytes < part) continue;
@@ -417,9 +425,8 @@ static __attribute__((noinline, unused)) bool kg_copy_leading_u32v(void* to, con
    vector that is put together in memory is slow to read. */
 #if KG_X86 == 256
 KG_INLINE bool kg_load_leading_u32v(kg_u32v* x, const void* from, kg_i32v active) {
-    const uint64_t bits = (uint32_t)_mm256_movemask_epi8((__m256i)active);
-    if (bits & (bits + 1)) return false;
-    const int bytes = __builtin_ctzll(bits + 1) / (32 / 32);
+    const int leading = kg_leading_bytes((kg_register)active), bytes = leading / (32 / 32);
+    if (leading < 0) return false;
     const uint8_t* const rest = (const uint8_t*)from + (bytes & ~3);
     int last = 32 < 32 && bytes & 2 ? rest[0] | rest[1] << 8 : 0;
     if (32 == 8 && bytes & 1) last |= rest[bytes & 2] << (bytes & 2) * 8;
@@ -1001,7 +1008,7 @@ KG_TASK void run_row_sums_stage1_short(KG_TASK_NUMBER, float* restrict total, co
     const int64_t i_end = kg_min_i64(i_begin + i_part, rows);
     const int64_t i_end_2 = kg_max_i64(i_end, i_begin);
     streams = is_large && (i_end_2 - i_begin >= 2048 ||
-        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);
+        (((i_end_2 - i_begin) & 15) == 0 && ((0 - kg_position(total + i_begin, 4)) & 15) == 0));
     const int64_t unit = streams ? kg_max_i64(lanes, 16) : lanes;
     const int64_t lead = i_end_2 - i_begin < unit * 8 ? 0ll : (0 - kg_position(total + i_begin, 4)) & (unit - 1);
     const bool overlaps = !streams && i_end_2 - i_begin >= lanes;

@@ -1269,7 +1269,7 @@ static const char* const kg_text_run_row_sums_cpu_stage1_short[] = {
     "    const long i_end = kg_min_i64(i_begin + i_part, rows);\n",
     "    const long i_end_2 = kg_max_i64(i_end, i_begin);\n",
     "    streams = is_large && (i_end_2 - i_begin >= 2048 ||\n",
-    "        (((0 - kg_position(total + i_begin, 4)) & 15) | ((i_end_2 - i_begin) & 15)) == 0);\n",
+    "        (((i_end_2 - i_begin) & 15) == 0 && ((0 - kg_position(total + i_begin, 4)) & 15) == 0));\n",
     "    const long unit = streams ? kg_max_i64(lanes, 16) : lanes;\n",
     "    const long lead = i_end_2 - i_begin < unit * 8 ? 0l : (0 - kg_position(total + i_begin, 4)) & (unit - 1);\n",
     "    const bool overlaps = !streams && i_end_2 - i_begin >= lanes;\n",
