@@ -25,7 +25,8 @@ plane_means n=512 c=2560 h=7 w=7; column_bytes r=60000 c=2000; max_pool n=2000 h
 swap_rows a=500 b=800 c=40; depthwise_pixels n=40 h=56 w=56 c=128; choose h=2800 w=2801; pack_bayer h=2800 w=2801;
 column_peaks r=30000 c=1000; class_map n=12 c=21 h=500 w=500; curl d=200 h=200 w=200; lower_triangle b=1000 n=128;
 every_other r=60000 c=200; wave d=200 h=200 w=200; embed v=2e5 d=96 n=17e4; bag v=4e5 d=64 n=2e4 m=20;
-crop_planes n=4096 h=56 w=56; pool_pixels h=1000 w=800 c=32; symmetrise n=2800; dedisperse c=1024 t=125000
+crop_planes n=4096 h=56 w=56; pool_pixels h=1000 w=800 c=32; symmetrise n=2800; dedisperse c=1024 t=125000;
+stream_lattice h=2000 w=2000; box27 d=250 h=250 w=250
 """
 UNTUNED = """
 momentum n=8e6; dequantise rows=11000 n=4096; crop h=4700 w=4701; to_mono n=22e6 channels=2; drop_alpha h=4320 w=4320;
@@ -34,12 +35,12 @@ row_range rows=32000 n=2001; any_nan n=16e6; move n=2e6; decimate n=8e6; shift_p
 label_totals h=5000 w=5001; staggered h=1800 w=1800; upwind h=3300 w=3300; courant n=3e6; detect t=4600 c=4601;
 reverse_band t=2600 c=4096; centre_planes n=5000 h=56 w=56; centre_columns r=8000 c=2000; mean_colour h=6000 w=7000;
 running_totals t=20000 n=400; integrate t=3500 c=1000; bin_channels t=8000 c=250; correlate t=16000 c=1024;
-stream_lattice h=2000 w=2000; from_chroma h=2700 w=2700; quantise r=26000 c=1000; row_scales r=500000 c=128;
+from_chroma h=2700 w=2700; quantise r=26000 c=1000; row_scales r=500000 c=128;
 repeat_rows r=16000 k=8 c=220; split_columns r=160000 c=48; blur_down h=8000 w=4000;
 median_in_time t=4000 n=4001; vector_matrix m=60000 n=500; small_products b=30000 m=32 n=32;
 byte_products m=32000 n=4000; kinetic_energy d=175 h=175 w=175; interior_max d=320 h=320 w=320;
 plane_totals a=40000 b=28 c=28; stack_total a=100 b=400 c=400; masked_fill r=4000 c=4000;
-reverse_axes a=250 b=256 c=260; tile h=2200 w=2201; box27 d=250 h=250 w=250;
+reverse_axes a=250 b=256 c=260; tile h=2200 w=2201;
 eliminate k=64 n=85000; filter_bank t=4000 c=4096; mean_of_numbers r=40000 c=801; banded n=23e5
 """
 
