@@ -127,8 +127,10 @@ void order_windows(Block& body, const Var& band) {
         const auto is_shared = [&](const Axis& down) { return uses_only_sum(sum->body, band, down.index); };
         std::ranges::stable_partition(axes, is_shared);
         if (is_shared(axes[0]) || trip_count(axes) > short_nest) return out.push_back(std::move(stmt));
-        std::ranges::stable_partition(axes,
-                                      [&](const Axis& axis) { return !slides_down(sum->body, band, axis.index); });
+        // Registers hold all the rows of a small window, which are quicker to take as they lie.
+        constexpr int64_t small_window = 9;
+        const auto goes_across = [&](const Axis& axis) { return !slides_down(sum->body, band, axis.index); };
+        if (trip_count(axes) > small_window) std::ranges::stable_partition(axes, goes_across);
         append(out, std::move(sum->start));
         append(sum->body, std::move(sum->combine));
         append(out, loop_over(axes, std::move(sum->body)));
