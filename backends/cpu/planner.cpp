@@ -152,13 +152,14 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         }
     });
     const VarSet read = read_variables(stage.body);
+    // A window may name its indices first.
     const IndexForms forms(indices_of(stage.axes), stage.body);
     visit_accesses(stage.body, [&](const Expr& access, bool) {
         const Variable& buffer = *access->variable;
         const auto is_used = [&](const Axis& axis) {
             return mentions(access, {axis.index}) || std::ranges::any_of(access->operands, [&](const Expr& at) {
                        const auto form = forms.of(at);
-                       return form && form->terms.contains(axis.index);
+                       return plan.band_rows > 1 && form && form->terms.contains(axis.index);
                    });
         };
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
