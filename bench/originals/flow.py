@@ -32,17 +32,23 @@ CONSTANTS |= {"rho": 1.1, "u": 1.3, "v": -0.4, "w": 0.2, "p": 0.9, "cpTw": 3.0} 
 WEIGHTS = {"a": 0.3, "b": 0.2, "e": 0.1}
 ERROR_TOLERANCE = {"absolute": 0.01, "relative": 0.1}
 
-# The kernels that only stream, and the arrays that each both reads and writes.
+# The arguments that each kernel both reads and writes, and those that it leaves alone with this `ldg-beta`.
 UPDATED = {
-    "rate_of_change": ["stage"],
+    "rate_of_change": ["divergence"],
     "rk_stage": ["u", "stage"],
     "rk_last_stage": ["u"],
     "rk_first_adaptive_stage": ["u", "stage"],
     "rk_adaptive_stage": ["u", "stage", "error"],
-    "error_norm": [],
-    "flux_curved": [],
-    "flux_linear": [],
-    **{f"{name}_{shape}": ["f"] for name in ("gradient", "viscous_flux") for shape in ("curved", "linear")},
+    **{f"gradient_{shape}": ["gradient"] for shape in ("curved", "linear")},
+    **{f"viscous_flux_{shape}": ["f"] for shape in ("curved", "linear")},
+    **{f"{kind}face_flux": ["left", "right"] for kind in ("", "viscous_")},
+    **{f"{kind}{face}_flux": ["left"] for kind in ("", "viscous_") for face in ("halo", "wall", "far_field")},
+}
+UNUSED = {
+    "face_solution": ["left", "right_common"],
+    "halo_solution": ["left"],
+    "viscous_face_flux": ["right_gradient"],
+    "viscous_halo_flux": ["right_gradient"],
 }
 
 # The views, each as its pool and its side of the faces.
@@ -116,11 +122,19 @@ class Case:
     def arrays(self) -> list[str]:
         return list(dict.fromkeys(VIEWS[data][0] if data in VIEWS else data for _, _, data in self.buffers))
 
-    def streamed_bytes(self, arrays: dict[str, Any]) -> int:
-        """What the kernel reads and writes, if it only streams; else 0."""
-        if self.kernel not in UPDATED:
-            return 0
-        return sum(array.nbytes * (2 if name in UPDATED[self.kernel] else 1) for name, array in arrays.items())
+    def moved_bytes(self, arrays: dict[str, Any]) -> int:
+        """What the kernel must read and write. A view takes half of its pool, and its side's table of offsets."""
+        total, tables = 0, {}
+        for name, _, data in self.buffers:
+            if name in ("-", *UNUSED.get(self.kernel, [])):
+                continue
+            pool, side = VIEWS.get(data, (data, None))
+            size = arrays[pool].nbytes
+            if side is not None:
+                size //= 2
+                tables[side] = arrays[pool].shape[0] * arrays[pool].shape[1] // 2 * np.int32().nbytes
+            total += size * (2 if name in UPDATED.get(self.kernel, []) else 1)
+        return total + sum(tables.values())
 
     def name(self, mesh: Mesh) -> str:
         return f"{self.kernel}{' ' + self.riemann if self.kernel == 'face_flux' else ''} {mesh.ndims}-D {mesh.real}"
@@ -354,9 +368,14 @@ def prepare_ours(
         elif name != "-":
             arguments[name] = buffers[data]
 
+    def array_difference(name: str, expected: Any) -> float:
+        gaps = abs(target.download(buffers[name]) - stored(name, expected))
+        if gaps.ndim > expected.ndim and mesh.elements % lanes:
+            gaps[..., -1, :, mesh.elements % lanes :] = 0  # the padding of the last block
+        return float(gaps.max() / abs(expected).max())
+
     def difference(expected: dict[str, Any]) -> float:
-        pairs = ((target.download(buffers[name]), stored(name, array)) for name, array in expected.items())
-        return float(np.max([abs(ours - theirs).max() / abs(theirs).max() for ours, theirs in pairs]))
+        return float(np.max([array_difference(name, array) for name, array in expected.items()]))
 
     module = target.load(case.source(mesh, lanes))
     bound = module.bind(getattr(module, case.kernel), **arguments)  # as PyFR's are
@@ -368,7 +387,7 @@ def main() -> int:
     parser.add_argument("--backend", choices=["openmp", "opencl", "cuda"], help="PyFR's; by default cuda or openmp")
     parser.add_argument("--real", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
     parser.add_argument("--ndims", nargs="+", type=int, choices=[2, 3], default=[3, 2])
-    parser.add_argument("--across", type=int, choices=[4, 8, 16, 24, 48], help="elements along a side of the cube")
+    parser.add_argument("--across", type=int, help="elements along a side of the cube")
     options = harness.parse_options(parser)
     backend = options.backend or ("cuda" if harness.is_gpu() else "openmp")
     across = options.across or (48 if harness.is_gpu() else 24)
@@ -396,9 +415,9 @@ def main() -> int:
         original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
         both = [original.call(), *calls]
-        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, UPDATED.get(case.kernel) != [])
+        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, case.kernel in UPDATED)
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
-        row.floor = case.streamed_bytes(arrays) / rate or None
+        row.floor = case.moved_bytes(arrays) / rate
         for target, difference in zip(targets, differences):
             if not (error := difference(expected)) <= TOLERANCES[mesh.real]:
                 row.wrong.append(f"{target.name} is off by {error:.1e}")

@@ -72,15 +72,14 @@ class Case:
             values |= {f"{name}_pd": width, f"{name}_pd_n": count}
         return values
 
-    def timed_q(self, has_sizes: bool) -> Any:
+    def timed_q(self, has_sizes: bool, scale: float) -> Any:
         """A detector's pixels, or a curve for a model that averages over all orientations."""
         gpu = harness.is_gpu()
         if self.oriented:
-            side = np.linspace(-0.2, 0.2, 256 if gpu else 32)
+            side = np.linspace(-0.2, 0.2, round((256 if gpu else 32) * scale**0.5))
             return np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
-        if self.angles:
-            return np.geomspace(0.001, 0.3, 2048 if gpu else 128)
-        return np.geomspace(0.001, 0.3, (1 << 20 if gpu else 1 << 14) * (1 if has_sizes else 8))
+        isotropic = (1 << 20 if gpu else 1 << 14) * (1 if has_sizes else 8)
+        return np.geomspace(0.001, 0.3, round(scale * ((2048 if gpu else 128) if self.angles else isotropic)))
 
 
 def original_kernel(model: Any, q: Any) -> Any:
@@ -178,10 +177,10 @@ def reference(model: Any, q: Any, values: Parameters) -> tuple[Any, Any]:
     return exact, np.maximum(abs(exact), abs(nearby))
 
 
-def compare(case: Case, targets: list[harness.Target], seed: int) -> harness.Row:
+def compare(case: Case, targets: list[harness.Target], seed: int, scale: float) -> harness.Row:
     rng = np.random.default_rng([seed, zlib.crc32(case.kernel.encode())])
     values, sizes = case.random_parameters(rng), size_names(case, targets[0])
-    q = case.timed_q(bool(sizes)).astype(DTYPES[case.real]).astype(np.float64)
+    q = case.timed_q(bool(sizes), scale).astype(DTYPES[case.real]).astype(np.float64)
     # Only one size varies in the timed run. With more, the kernels that factor their sums would gain by that alone.
     timed = case.dispersed(values, sizes[:1], 15 if case.angles else 35)
     row = harness.Row(
@@ -206,6 +205,7 @@ def compare(case: Case, targets: list[harness.Target], seed: int) -> harness.Row
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of values of q")
     options = harness.parse_options(parser)
     cases = [
         case
@@ -234,7 +234,7 @@ def main() -> int:
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
     report = harness.Report("sasmodels", options.targets)
     for case in cases:
-        report.add(compare(case, targets, options.seed))
+        report.add(compare(case, targets, options.seed, options.scale))
     return report.close()
 
 
