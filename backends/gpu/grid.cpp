@@ -149,8 +149,9 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
             digit = declare_count(out, name + "_block",
                                   exact(Op::ShiftLeft, digit, exact(Op::BitAnd, side.block_bits, 15))) +
                     within[k];
-        // Beyond the last tile, the first axis's digit has no bound.
-        if (k == 0 && side.size > 1 && launch.plan.narrow && sides.size() > 1)
+        // Beyond the last tile, the first axis's digit has no bound. It needs one if it will be multiplied.
+        const bool counts_runs = side.axis.end->ops.has_any(OpSet::between(Op::Divide, Op::ShiftRight));
+        if (k == 0 && (side.size > 1 || counts_runs) && launch.plan.narrow && sides.size() > 1)
             digit = minimum(digit, side.block_bits ? index(INT32_MAX / 2 / side.size) : blocks);
         const Expr origin =
             side.axis.begin + (head ? head : index(0)) + declare_count(out, name + "0", digit * side.size);

@@ -60,13 +60,14 @@ bool runs_over(const Stmt& stmt, const Axis& axis) {
     return is_range(stmt) && axes.size() == 1 && same(axes[0].begin, axis.begin) && same(axes[0].end, axis.end);
 }
 
-size_t unchanged_for(Statements body, std::span<const Expr> loads) {
-    const auto changes = [&](const Stmt& stmt) {
-        const VarSet written = written_variables(only(stmt));
-        return std::any_of(loads.begin(), loads.end(),
-                           [&](const Expr& read) { return written.contains(read->variable); });
-    };
-    return static_cast<size_t>(std::find_if(body.begin(), body.end(), changes) - body.begin());
+Statements steady_part(Statements body, std::span<const Expr> loads) {
+    VarSet buffers;
+    for (const Expr& read : loads) buffers.insert(read->variable);
+    const auto reads = [&](const Stmt& stmt) { return intersect(buffers, read_variables(only(stmt))); };
+    const auto changes = [&](const Stmt& stmt) { return intersect(buffers, written_variables(only(stmt))); };
+    const auto first_read = std::ranges::find_if(body, reads);
+    const auto begin = std::find_if(std::reverse_iterator(first_read), body.rend(), changes).base();
+    return {begin, std::find_if(begin, body.end(), changes)};
 }
 
 KeptReads kept_reads(const Foreach& stage, bool along_rows) {
@@ -79,9 +80,10 @@ KeptReads kept_reads(const Foreach& stage, bool along_rows) {
         std::vector<Use> uses;
         count_uses(stage.body, axes, along_rows, 1, uses);
         for (const Use& use : uses) {
-            const size_t lasting = unchanged_for(stage.body, {&use.load, 1});
-            const bool serves = has_ranges(Statements(stage.body).first(lasting)) &&
-                                read_variables(Statements(stage.body).first(lasting)).contains(use.load->variable);
+            const Statements steady = steady_part(stage.body, {&use.load, 1});
+            // All the rows are fetched at once.
+            const bool serves = has_ranges(steady) && read_variables(steady).contains(use.load->variable) &&
+                                (kept.loads.empty() || steady_part(stage.body, kept.loads).data() == steady.data());
             if (use.count > 1 && serves && kept.loads.size() < most_rows) kept.loads.push_back(use.load);
         }
     });

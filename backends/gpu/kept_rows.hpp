@@ -15,7 +15,8 @@ KeptReads kept_reads(const ir::Foreach& stage, bool along_rows = true);
 /// Whether the statement is a range over the same values as `axis`.
 bool runs_over(const ir::Stmt& stmt, const ir::Axis& axis);
 
-/// How many of the body's first statements leave the buffers of `loads` unchanged.
-size_t unchanged_for(ir::Statements body, std::span<const ir::Expr> loads);
+/// The statements over which registers can stand for the buffers of `loads`. They follow any that fill the buffers
+/// before their first read, and end at the next change.
+ir::Statements steady_part(ir::Statements body, std::span<const ir::Expr> loads);
 
 } // namespace kgenc::gpu

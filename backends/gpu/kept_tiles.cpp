@@ -25,7 +25,6 @@ KeptTiles::KeptTiles(Statements body, const Plan& plan, const Grid& grid, Expr l
     : plan(plan), tiling(plan.ranges.at(plan.kept_axis.index)), lane(std::move(lane)), lanes(std::move(lanes)),
       written(std::move(written)), slot(local("slot", Type::I64)), step(local("step", Type::I64)),
       place(locate(grid, active)), rows(place.tile, reads_of(plan), place.repeats) {
-    body = body.first(unchanged_for(body, plan.kept));
     visit_stmts(body, [&](const Stmt& stmt) {
         if (runs_over(stmt, plan.kept_axis)) served.insert(axes_of(stmt)[0].index);
     });

@@ -7,7 +7,7 @@ namespace kgenc::gpu {
 
 class KeptTiles {
 public:
-    /// `grid` is over the plan's kept axis. The `written` buffers are the stage's.
+    /// `body` is the `steady_part`, and `grid` is over the plan's kept axis. The `written` buffers are the stage's.
     KeptTiles(ir::Statements body, const Plan& plan, const Grid& grid, ir::Expr lane, ir::Expr lanes,
               const ir::Expr& active, ir::VarSet written);
     KeptTiles(const KeptTiles&) = delete;
@@ -31,7 +31,7 @@ private:
     ir::Var slot, step; ///< which of a thread's elements is meant
     Grid::Place place;
     ir::StagedTile rows;
-    ir::VarSet served; ///< the own indices of the ranges that come before any change to the rows
+    ir::VarSet served; ///< the own indices of the ranges in the steady part
     std::optional<Term> term;
 
     ir::Block body_of(const ir::Stmt& range) const;

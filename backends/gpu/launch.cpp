@@ -29,6 +29,18 @@ constexpr int64_t overshoot = 1 << 16;
 /// With these, a launch has fewer than 2^32 threads, which is all that some devices can count.
 constexpr int64_t most_groups = 1 << 22;
 
+/// Given that the `counts` are narrow. One that the `host` works out from others, such as a quotient, may be smaller.
+Ranges narrow_ranges(const VarSet& counts, Statements host) {
+    Ranges ranges;
+    for (const Var& count : counts) ranges.assume(count, {0, narrow_limit - 1});
+    for (const Stmt& stmt : host) {
+        const Declare& size = *stmt.as<Declare>();
+        if (counts.contains(size.variable))
+            ranges.assume(size.variable, {0, std::clamp<Wide>(ranges.of(size.value).high, 0, narrow_limit - 1)});
+    }
+    return ranges;
+}
+
 } // namespace
 
 Expr thread_word(Op op) { return cast(Type::I64, make({.op = op, .type = Type::U32})); }
@@ -105,14 +117,16 @@ Expr LaunchWriter::group_number() {
 }
 
 Expr LaunchWriter::narrow_sizes(Block& device, Substitution& arguments) {
+    VarSet sizes = free_variables(device);
+    std::erase_if(sizes, [](const Var& variable) { return variable->storage != Storage::Size; });
+    counts.insert(sizes.begin(), sizes.end());
+    Ranges ranges = narrow_ranges(counts, host);
     Substitution copies;
-    for (const Var& variable : free_variables(device)) {
-        if (variable->storage != Storage::Size) continue;
-        const Var copy(
-            {.name = variable->name, .type = Type::I32, .storage = Storage::Value, .limit = narrow_limit - 1});
+    for (const Var& variable : sizes) {
+        const auto limit = std::max<int64_t>(static_cast<int64_t>(ranges.of(load(variable)).high), 1);
+        const Var copy({.name = variable->name, .type = Type::I32, .storage = Storage::Value, .limit = limit});
         copies[variable] = cast(Type::I64, load(copy));
         arguments[copy] = cast(Type::I32, load(variable));
-        counts.insert(variable);
     }
     substitute(device, copies);
     Expr bits;

@@ -183,7 +183,12 @@ Block only_if(const Expr& condition, Block block) {
 }
 
 Block run_as_team(const Kernel& kernel, const Foreach& stage, const Team& team) {
-    return TeamBody(kernel, stage, team).write(stage.body, team.active, false, true);
+    TeamBody writer(kernel, stage, team);
+    const Statements body = stage.body;
+    Block out = writer.write(body.first(team.fetches_after), team.active, false, false);
+    append(out, team.fetch);
+    append(out, writer.write(body.subspan(team.fetches_after), team.active, false, true));
+    return out;
 }
 
 } // namespace kgenc::gpu

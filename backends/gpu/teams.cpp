@@ -80,9 +80,10 @@ public:
         for (const TileAxis& axis : place.tile) device.emplace_back(Declare{axis.axis.index, axis.origin});
         const Expr active = own_group ? boolean(true) : declare(device, "active", place.repeats.present);
 
-        const Expr fits = plan.kept.empty() ? boolean(true) : keep_rows(stage.body, active, device);
         const auto share = [&](Stmt range, const Expr& guard) { return share_range(std::move(range), guard); };
-        append(device, run_as_team(kernel, stage, {lane, active, own_group, share}));
+        Team threads_of_point{lane, active, own_group, share};
+        const Expr fits = plan.kept.empty() ? boolean(true) : keep_rows(stage.body, threads_of_point, device);
+        append(device, run_as_team(kernel, stage, threads_of_point));
         Attempt attempt =
             launch.finish(std::move(device), divide_up(grid.tiles(), exact(Op::ShiftRight, threads, bits)), threads);
         attempt.is_valid = both(attempt.is_valid, fits);
@@ -106,12 +107,14 @@ private:
     }
 
     /// Gives the condition that one turn of the team covers a row.
-    Expr keep_rows(Statements body, const Expr& active, Block& device) {
+    Expr keep_rows(Statements body, Team& team, Block& device) {
         const Tiling& tiling = plan.ranges.at(plan.kept_axis.index);
         Grid grid({&plan.kept_axis, 1}, tiling, launch);
         const Expr most_tiles = grid.tiles();
         if (peels({&plan.kept_axis, 1}, tiling)) grid.peel(device);
-        append(device, kept.emplace(body, plan, grid, lane, lanes, active, written).fetch());
+        const Statements steady = steady_part(body, plan.kept);
+        team.fetch = kept.emplace(steady, plan, grid, lane, lanes, team.active, written).fetch();
+        team.fetches_after = static_cast<size_t>(steady.data() - body.data());
         return at_most(most_tiles, most_lanes(launch) / (keeps_columns(plan) ? least_columns : 1) * tiling.repeats);
     }
 

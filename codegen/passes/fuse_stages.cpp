@@ -36,15 +36,19 @@ bool overwrites(Statements block, const Var& buffer, const std::vector<Axis>& lo
     return false;
 }
 
-/// Whether the first use of `buffer` in these statements replaces all of it.
-bool is_overwritten(Statements block, const Var& buffer, const Kernel& kernel) {
+/// Whether the first use of `buffer` in these statements replaces all of it. Under the `points` of a Foreach, each may go
+/// on to read its own part, and reading another's would be a race.
+bool is_overwritten(Statements block, const Var& buffer, const Kernel& kernel, std::vector<Axis> points = {}) {
     for (const Stmt& stmt : block) {
         if (jumps_out(only(stmt))) return false;
         const VarSet aliases = with_aliases({buffer}, kernel);
         if (!intersect(aliases, free_variables(only(stmt)))) continue;
-        if (const auto* loop = stmt.as<For>())
-            return trip_count(axes_of(stmt)).value_or(0) > 0 && is_overwritten(loop->body, buffer, kernel);
-        return stmt.is<Foreach>() && !intersect(aliases, read_variables(only(stmt))) && overwrites(only(stmt), buffer);
+        if (!intersect(aliases, read_variables(only(stmt))) && overwrites(only(stmt), buffer, points)) return true;
+        if (stmt.is<Foreach>())
+            points.insert(points.end(), axes_of(stmt).begin(), axes_of(stmt).end());
+        else if (!stmt.is<For>() || trip_count(axes_of(stmt)).value_or(0) == 0)
+            return false;
+        return is_overwritten(*blocks_of(stmt)[0], buffer, kernel, std::move(points));
     }
     return false;
 }
