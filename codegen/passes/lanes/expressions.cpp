@@ -27,7 +27,8 @@ std::string_view vector_name_of(const Expr& call) {
 
 bool has_vector_form(const Expr& expr) {
     if (expr->op == Op::Math) return std::ranges::count(vector_maths, vector_name_of(expr)) != 0;
-    return !is_division(expr->op) || !is_integer(expr->type) || constant_value(expr->operands[1]) > 0;
+    return !is_division(expr->op) || !is_integer(expr->type) || bytes_of(expr->type) <= 4 ||
+           constant_value(expr->operands[1]) > 0;
 }
 
 Expr Vectoriser::scalar(const Expr& expr) {

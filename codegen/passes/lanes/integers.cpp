@@ -146,9 +146,30 @@ Expr Vectoriser::shared_division(const Expr& expr) {
                       [&] { return lane_by_lane(expr); });
 }
 
+/// By a divisor for each lane, through floats while those are all positive. Half a unit on the dividend keeps the
+/// quotient further from any whole number than a float division's error.
+Expr Vectoriser::own_division(const Expr& expr) {
+    constexpr Range single{-(1 << 19), 1 << 19}, twice{INT32_MIN, UINT32_MAX};
+    const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
+    const Range a = ranges.of(dividend), b = ranges.of(divisor);
+    if (!a.within(twice) || !b.within(twice) || expr->contents.call) return lane_by_lane(expr);
+    const Type real = a.within(single) && b.within(single) ? Type::F32 : Type::F64;
+    const bool rounds_down = expr->op >= Op::FloorDivide;
+    Expr half = constant(real, from_double(0.5, real));
+    if (a.low < 0 && !rounds_down) half = select(less(dividend, 0), unary(Op::Negate, half), half);
+    const Expr ratio = binary(Op::Divide, binary(Op::Add, cast(real, dividend), half), cast(real, divisor));
+    const Expr quotient = cast(expr->type, a.low < 0 && rounds_down ? math("floor", {ratio}) : ratio);
+    const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
+    const Expr result =
+        vector(is_quotient ? quotient : binary(Op::Subtract, dividend, binary(Op::Multiply, quotient, divisor)));
+    const Expr are_positive = b.low > 0 ? boolean(true) : negation(any(meet(mask, vector(at_most(divisor, 0)))));
+    return either_way(are_positive, result, [&] { return lane_by_lane(expr); });
+}
+
 Expr Vectoriser::division(const Expr& expr) {
     const Expr &dividend = expr->operands[0], &divisor = expr->operands[1];
     if (is_shared_division(expr)) return shared_division(expr);
+    if (varies(divisor)) return own_division(expr);
     if (constant_value(divisor).value_or(0) <= 0) return lane_by_lane(expr);
     const bool is_quotient = expr->op == Op::Divide || expr->op == Op::FloorDivide;
     if (!fits(dividend) && expr->type == Type::I64) {

@@ -106,6 +106,7 @@ private:
     Expr shift(const Expr& expr);
     Expr high_product(const Expr& product, int64_t places);
     bool is_shared_division(const Expr& expr);
+    Expr own_division(const Expr& expr);
     Expr shared_division(const Expr& expr);
     Expr division(const Expr& expr);
     Expr integer_comparison(const Expr& expr);
