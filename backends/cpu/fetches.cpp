@@ -1,4 +1,5 @@
 // Asks ahead for what a loop will need.
+#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/loops.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
@@ -149,8 +150,16 @@ Substitution LoopWriter::rows_ahead() const {
 Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block& body, bool is_total) const {
     constexpr int64_t long_row = 2048, near_bytes = 2048, far_bytes = 32768;
     Block out;
-    if (axis.index != plan.fetching_axis && axis.index != plan.last_axis) return out;
     const Axis& whole = ranges.contains(axis.index) ? ranges.at(axis.index) : axis;
+    const Expr shares_store = plan.last_store ? both(less(long_row, whole.end),
+                                                     at_most(whole.end, far_bytes / bytes_of(plan.last_store->type)))
+                                              : Expr();
+    if (axis.index == plan.first_axis) {
+        const Expr second_half = exact(Op::ShiftRight, whole.end + origin, 1);
+        append_if(out, both(shares_store, unequal(exact(Op::BitAnd, origin, lanes()), 0)),
+                  {prefetch(substitute(plan.last_store, {{plan.last_axis, second_half}}))});
+    }
+    if (axis.index != plan.fetching_axis && axis.index != plan.last_axis) return out;
     std::vector<Axis> axes{whole};
     for (const Var& used : free_variables(body))
         if (used != axis.index && ranges.contains(used)) axes.push_back(ranges.at(used));
@@ -186,7 +195,9 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         const Expr distance =
             is_lone ? index(near_bytes * (is_total ? 2 : 1) / bytes)
                     : minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
-        Block fetches = fetch_new_rows(footprint, origin + distance, lanes(), is_lone && !plan.band_axis);
+        const bool is_shared = plan.last_store && footprint.buffer() == plan.last_store->variable;
+        const Expr from = is_shared && axis.index == plan.last_axis ? exact(Op::ShiftRight, origin, cast(Type::I64, shares_store)) : origin;
+        Block fetches = fetch_new_rows(footprint, from + distance, lanes(), is_lone && !plan.band_axis);
         substitute(fetches, rows_ahead());
         append_if(out, is_plain ? less(whole.end - whole.begin, long_row) : boolean(true), std::move(fetches));
     }

@@ -1,5 +1,6 @@
 #include "backends/cpu/index_tables.hpp"
 
+#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/work.hpp"

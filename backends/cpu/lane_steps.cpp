@@ -1,5 +1,6 @@
 #include "backends/cpu/lane_steps.hpp"
 
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
@@ -13,21 +14,6 @@ namespace kgenc::cpu {
 using namespace ir;
 
 namespace {
-
-void add_certain_accesses(const Expr& root, std::vector<Expr>& accesses) {
-    find_certain(root, [&](const Expr& expr) {
-        if (is_buffer(expr->variable) && expr->op == Op::Load) accesses.push_back(expr);
-        if (expr->op != Op::Select || !touches_buffers(expr->operands[1]) || !touches_buffers(expr->operands[2]))
-            return false;
-        std::vector<Expr> then, otherwise;
-        add_certain_accesses(expr->operands[1], then);
-        add_certain_accesses(expr->operands[2], otherwise);
-        std::ranges::copy_if(then, std::back_inserter(accesses), [&](const Expr& access) {
-            return std::ranges::any_of(otherwise, [&](const Expr& other) { return same(access, other); });
-        });
-        return false;
-    });
-}
 
 } // namespace
 
@@ -92,21 +78,6 @@ Expr place_in_row(const Expr& access, Expr column) {
     for (size_t k = 0; k < buffer.extents.size(); k++)
         column = column * buffer.extents[k] + access->operands[buffer.dimensions.size() + k];
     return column;
-}
-
-Expr find_certain(const Expr& expr, Callback<bool(const Expr&)> is_found) {
-    if (is_found(expr)) return expr;
-    const bool is_lazy = short_circuits(expr->op);
-    for (const Expr& operand : std::span(expr->operands).first(is_lazy ? 1 : expr->operands.size()))
-        if (Expr found = find_certain(operand, is_found)) return found;
-    return {};
-}
-
-std::vector<Expr> certain_accesses(Statements body) {
-    std::vector<Expr> accesses;
-    for (const Stmt& stmt : body)
-        for (const Expr* root : expressions_of(stmt)) add_certain_accesses(*root, accesses);
-    return accesses;
 }
 
 std::vector<Expr> crossed_reads(Statements body, const Var& band, const Var& lane, const VarSet& changing) {

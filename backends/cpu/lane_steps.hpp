@@ -48,12 +48,6 @@ bool slides_along_row(const ir::Expr& access, const ir::Var& loop);
 /// Whether a stage has such reads across its last axis.
 bool is_transpose(const ir::Foreach& stage);
 
-/// Visits the parts of an expression that are always evaluated, parents first, until `is_found` accepts one.
-ir::Expr find_certain(const ir::Expr& expr, ir::Callback<bool(const ir::Expr&)> is_found);
-
-/// The accesses to buffers that the statements make whichever way they branch.
-std::vector<ir::Expr> certain_accesses(ir::Statements body);
-
 /// Asks for an element, which need not exist, to be brought into the cache: the nearest, if it is wanted soon.
 ir::Stmt prefetch(const ir::Expr& place, bool soon = false);
 

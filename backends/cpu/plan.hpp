@@ -52,6 +52,9 @@ struct Plan {
     ir::VarSet read_once;
     /// The last loop asks instead for those that it writes, so that memory is busy meanwhile too.
     ir::Var last_axis;
+    /// A first loop that asks for nothing else takes over half of that for this store, which is the last loop's.
+    ir::Var first_axis;
+    ir::Expr last_store;
     /// The axis of the stage that goes from one row of vectors to the next, if any.
     ir::Var row_axis;
     /// So many points make each pass over their rows together, and merge their totals' lanes together; null for one.

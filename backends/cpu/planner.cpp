@@ -87,7 +87,7 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
     choose_strip_of_planes(stage, footprints, plan);
-    const bool may_band = !plan.strip_axis && can_band(stage);
+    const bool may_band = !plan.strip_axis && can_band(stage), may_repeat = is_repeatable(stage.body, changing);
     for (auto axis = stage.axes.rbegin(); axis != stage.axes.rend(); ++axis) {
         if (axis->index == lane || trip_count({&*axis, 1}).value_or(largest_size) < 2 * window_rows) continue;
         if (const std::vector<Expr> reads = crossed_reads(stage.body, axis->index, lane, changing); !reads.empty()) {
@@ -101,7 +101,7 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             // A band would have too many rows open, and nothing to share.
             const bool is_wide = footprint.is_shifted_planes() && footprint.reads > window_rows;
             // Where points cannot be repeated the ends cost more, which only a full window makes up for.
-            const bool gains = is_repeatable(stage.body, changing) ||
+            const bool gains = may_repeat ||
                                (!changing.contains(footprint.buffer()) && footprint.reads >= full_window);
             if (!may_band || is_wide || !gains || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {.lane_axes = plan.lane_axes,
@@ -158,8 +158,8 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
         const Variable& buffer = *access->variable;
         const auto is_used = [&](const Axis& axis) {
             return mentions(access, {axis.index}) || std::ranges::any_of(access->operands, [&](const Expr& at) {
-                       const auto form = forms.of(at);
-                       return plan.band_rows > 1 && form && form->terms.contains(axis.index);
+                       const auto form = plan.band_rows > 1 ? forms.of(at) : std::nullopt;
+                       return form && form->terms.contains(axis.index);
                    });
         };
         const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
@@ -179,6 +179,24 @@ void choose_fetches(const Foreach& stage, Plan& plan) {
     if (plan.fetched.size() > most_streams) plan.fetched.clear();
     for (const Axis& axis : stage.axes)
         if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
+}
+
+/// In a softmax, memory would be idle while the maximum is found.
+void choose_early_fetch(const Foreach& stage, Plan& plan) {
+    const auto first = std::ranges::find_if(stage.body, is_range);
+    const Foreach* last = first == stage.body.end() ? nullptr : stage.body.back().as<Foreach>();
+    if (!last || last->axes.size() != 1 || last->body.size() != 1 || !last->body[0].is<Store>()) return;
+    const Axis &early = axes_of(*first)[0], &late = last->axes[0];
+    const Expr& place = last->body[0].as<Store>()->target;
+    const auto is_axis = [&](const Expr& at) { return indices_of(stage.axes).contains(scalar_of(at)); };
+    if (!plan.fetched.contains(place->variable) || late.index != plan.last_axis ||
+        scalar_of(place->operands.back()) != late.index ||
+        !std::all_of(place->operands.begin(), place->operands.end() - 1, is_axis) || !runs_to(early, late.end) ||
+        !is_constant(late.begin, 0) || !plan.lane_axes.contains(early.index) || early.index == plan.fetching_axis ||
+        early.index == late.index)
+        return;
+    plan.first_axis = early.index;
+    plan.last_store = place;
 }
 
 /// Where every row of points reads the same rows of a buffer.
@@ -333,6 +351,7 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_band(stage, changing, plan);
     choose_sharing_band(stage, changing, plan);
     choose_fetches(stage, plan);
+    choose_early_fetch(stage, plan);
     choose_abreast(stage, plan);
     if (!plan.strip_axis) {
         choose_strip(stage, plan);

@@ -1,5 +1,6 @@
 #include "backends/cpu/tallies.hpp"
 
+#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
 #include "codegen/analysis/effects.hpp"

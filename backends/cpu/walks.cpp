@@ -1,5 +1,6 @@
 #include "backends/cpu/walks.hpp"
 
+#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/last_turns.hpp"
 #include "backends/cpu/work.hpp"

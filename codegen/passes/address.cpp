@@ -13,7 +13,7 @@ namespace {
 
 /// An index as a start, and a small step that depends only on `counters`.
 std::pair<Expr, Expr> split_step(const Expr& at, const VarSet& counters) {
-    if (at->op != Op::Add && at->op != Op::Subtract) return {at, index(0)};
+    if (!at->exact || (at->op != Op::Add && at->op != Op::Subtract)) return {at, index(0)};
     const Expr& last = at->operands[1];
     const auto is_other = [&](const Expr& part) { return part->variable && !counters.contains(part->variable); };
     constexpr int64_t small = 1024;
