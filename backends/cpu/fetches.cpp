@@ -192,9 +192,11 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         const bool is_plain = fields == 1 && is_steady;
         if (is_plain && axes.size() == 1) continue;
         const int64_t bytes = bytes_of(footprint.buffer()->type) * fields * row->scale;
-        const Expr distance =
-            is_lone ? index(near_bytes * (is_total ? 2 : 1) / bytes)
-                    : minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
+        Expr distance = index(near_bytes * (is_total ? 2 : 1) / bytes);
+        if (!is_lone) {
+            distance = minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
+            if (plan.rows_a_point) distance = minimum(distance * minimum(plan.rows_a_point, far_bytes), far_bytes / bytes);
+        }
         const bool is_shared = plan.last_store && footprint.buffer() == plan.last_store->variable;
         const Expr from = is_shared && axis.index == plan.last_axis ? exact(Op::ShiftRight, origin, cast(Type::I64, shares_store)) : origin;
         Block fetches = fetch_new_rows(footprint, from + distance, lanes(), is_lone && !plan.band_axis);

@@ -43,6 +43,8 @@ struct Plan {
     /// The loop along this axis asks ahead for the elements of these buffers.
     ir::Var fetching_axis;
     ir::VarSet fetched;
+    /// If not null, the rows that the loop takes for each of the stage's points, all of which it asks beyond.
+    ir::Expr rows_a_point;
     /// A strip of points goes down a few rows, and then down the next few.
     bool is_swept = false;
     /// The stage does little but read one buffer, which it then does half a vector at a time.
@@ -92,6 +94,8 @@ struct Split {
 Plan plan_stage(const ir::Foreach& stage, const ir::VarSet& changing);
 /// None, if scalar code would be quicker.
 ir::VarSet cheapest_lane_axes(const ir::Foreach& stage);
+/// Fills in what the loops ask ahead for, and `row_axis`, once the lanes and the band are chosen.
+void choose_fetches(const ir::Foreach& stage, Plan& plan);
 /// For a stage whose lanes are inside each point. Null if its points are better taken one at a time.
 ir::Expr batch_size(const ir::Foreach& stage, const ir::VarSet& lane_axes);
 /// With lanes along one of the stage's axes, come what may.

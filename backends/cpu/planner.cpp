@@ -135,70 +135,6 @@ void choose_sharing_band(const Foreach& stage, const VarSet& changing, Plan& pla
                 .may_stream = streams_in_bands(stage.body)};
 }
 
-/// A processor fetches ahead by itself only while a loop is reading, and only along a few rows. So the costliest loop
-/// asks for what no other point has read.
-void choose_fetches(const Foreach& stage, Plan& plan) {
-    constexpr size_t most_streams = 8;
-    constexpr int64_t most_planar_fields = 5;
-    int64_t highest = 0;
-    const Block whole{stage};
-    visit_stmts(whole, [&](const Stmt& stmt) {
-        for (const Axis& axis : axes_of(stmt)) {
-            if (!plan.lane_axes.contains(axis.index)) continue;
-            plan.last_axis = axis.index;
-            if (cost_of(only(stmt)) <= highest) continue;
-            highest = cost_of(only(stmt));
-            plan.fetching_axis = axis.index;
-        }
-    });
-    const VarSet read = read_variables(stage.body);
-    // A window may name its indices first.
-    const IndexForms forms(indices_of(stage.axes), stage.body);
-    visit_accesses(stage.body, [&](const Expr& access, bool) {
-        const Variable& buffer = *access->variable;
-        const auto is_used = [&](const Axis& axis) {
-            return mentions(access, {axis.index}) || std::ranges::any_of(access->operands, [&](const Expr& at) {
-                       const auto form = plan.band_rows > 1 ? forms.of(at) : std::nullopt;
-                       return form && form->terms.contains(axis.index);
-                   });
-        };
-        const bool is_own = buffer.dimensions.size() >= stage.axes.size() + (lane_axis_of(stage, plan) ? 0 : 1) &&
-                            std::all_of(stage.axes.begin(), stage.axes.end(), is_used);
-        const bool is_blocked = buffer.layout == Layout::Aosoa && buffer.elements() <= most_fields;
-        const bool is_planar = buffer.layout == Layout::Soa && buffer.elements() <= most_planar_fields;
-        if (is_own && read.contains(access->variable) && !buffer.dimensions.empty() &&
-            (is_blocked || is_planar || buffer.elements() == fields_of(buffer)))
-            plan.fetched.insert(access->variable);
-    });
-    // Blocks of many fields are worth asking for only where there is much to work out from each.
-    constexpr int64_t least_cost_a_field = 25;
-    int64_t fields = 0;
-    for (const Var& buffer : plan.fetched) fields += buffer->elements();
-    if (!lane_axis_of(stage, plan) || cost_of(stage.body) < least_cost_a_field * fields)
-        std::erase_if(plan.fetched, [](const Var& buffer) { return has_blocked_fields(*buffer); });
-    if (plan.fetched.size() > most_streams) plan.fetched.clear();
-    for (const Axis& axis : stage.axes)
-        if (!plan.lane_axes.contains(axis.index)) plan.row_axis = axis.index;
-}
-
-/// In a softmax, memory would be idle while the maximum is found.
-void choose_early_fetch(const Foreach& stage, Plan& plan) {
-    const auto first = std::ranges::find_if(stage.body, is_range);
-    const Foreach* last = first == stage.body.end() ? nullptr : stage.body.back().as<Foreach>();
-    if (!last || last->axes.size() != 1 || last->body.size() != 1 || !last->body[0].is<Store>()) return;
-    const Axis &early = axes_of(*first)[0], &late = last->axes[0];
-    const Expr& place = last->body[0].as<Store>()->target;
-    const auto is_axis = [&](const Expr& at) { return indices_of(stage.axes).contains(scalar_of(at)); };
-    if (!plan.fetched.contains(place->variable) || late.index != plan.last_axis ||
-        scalar_of(place->operands.back()) != late.index ||
-        !std::all_of(place->operands.begin(), place->operands.end() - 1, is_axis) || !runs_to(early, late.end) ||
-        !is_constant(late.begin, 0) || !plan.lane_axes.contains(early.index) || early.index == plan.fetching_axis ||
-        early.index == late.index)
-        return;
-    plan.first_axis = early.index;
-    plan.last_store = place;
-}
-
 /// Where every row of points reads the same rows of a buffer.
 void choose_strip(const Foreach& stage, Plan& plan) {
     constexpr int64_t cached_bytes = 128 << 10, least_strip = 512;
@@ -351,7 +287,6 @@ Plan plan_stage(const Foreach& stage, const VarSet& changing) {
     choose_band(stage, changing, plan);
     choose_sharing_band(stage, changing, plan);
     choose_fetches(stage, plan);
-    choose_early_fetch(stage, plan);
     choose_abreast(stage, plan);
     if (!plan.strip_axis) {
         choose_strip(stage, plan);
