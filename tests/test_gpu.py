@@ -95,6 +95,29 @@ def test_dense_dimensions_of_a_total_are_joined(gpu):
     gpu.kgenc("test", SHAPES, "channel_levels", "frame_changes", "b=2", "rows=1061", "n=3", "--knob", "plan=1,group=64")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_rows_are_kept_after_they_are_filled_and_for_their_first_parts(gpu):
+    gpu.kgenc("test", SHAPES, "causal_shares", "centre_sums", "rows=70", "n=67", "--knob", "plan=2,group=64")
+
+
+def test_such_rows_are_kept(kgenc):
+    plans = kgenc("explain", SHAPES, "-t", "cuda").stdout
+    assert "keeps its row of x" in plans.split("kernel causal_shares")[1].split("kernel ")[0]
+    centre_sums = plans.split("kernel centre_sums")[1].split("kernel ")[0]
+    assert "keeps its row of sums" in centre_sums
+    assert "stage 2" not in centre_sums
+
+
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_groups_write_stretches_of_rows_of_records(gpu):
+    gpu.kgenc("test", SHAPES, "slopes_of_records", "rows=4", "n=141", "--knob", "group=64")
+
+
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_a_large_shared_buffer_is_taken_in_blocks(gpu):
+    gpu.kgenc("test", SHAPES, "calibrate", "rows=3", "n=12402", "--knob", "group=64")
+
+
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:
@@ -110,6 +133,7 @@ def test_the_kernels_reach_every_plan(kgenc, tmp_path, plan_counts):
         "dense",
         "wrapped",
         "packed",
+        "records",
         "plain",
         "turned",
         "turned_odd",

@@ -1,6 +1,6 @@
 // Asks ahead for what a loop will need.
-#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/loops.hpp"
+#include "codegen/analysis/certain.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
 #include "codegen/analysis/effects.hpp"
@@ -195,10 +195,13 @@ Block LoopWriter::fetch_ahead(const Axis& axis, const Expr& origin, const Block&
         Expr distance = index(near_bytes * (is_total ? 2 : 1) / bytes);
         if (!is_lone) {
             distance = minimum((whole.end - whole.begin) * (plan.batch ? plan.batch : index(1)), far_bytes / bytes);
-            if (plan.rows_a_point) distance = minimum(distance * minimum(plan.rows_a_point, far_bytes), far_bytes / bytes);
+            if (plan.rows_a_point)
+                distance = minimum(distance * minimum(plan.rows_a_point, far_bytes), far_bytes / bytes);
         }
         const bool is_shared = plan.last_store && footprint.buffer() == plan.last_store->variable;
-        const Expr from = is_shared && axis.index == plan.last_axis ? exact(Op::ShiftRight, origin, cast(Type::I64, shares_store)) : origin;
+        const Expr from = is_shared && axis.index == plan.last_axis
+                              ? exact(Op::ShiftRight, origin, cast(Type::I64, shares_store))
+                              : origin;
         Block fetches = fetch_new_rows(footprint, from + distance, lanes(), is_lone && !plan.band_axis);
         substitute(fetches, rows_ahead());
         append_if(out, is_plain ? less(whole.end - whole.begin, long_row) : boolean(true), std::move(fetches));

@@ -1,9 +1,9 @@
 #include "backends/cpu/index_tables.hpp"
 
-#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
 #include "backends/cpu/work.hpp"
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 

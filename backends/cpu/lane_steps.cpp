@@ -13,9 +13,7 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
-namespace {
-
-} // namespace
+namespace {} // namespace
 
 LaneSteps::LaneSteps(const Var& axis, Statements body) : divergence(body, {axis}), slopes{{axis, 1}} {
     const VarSet assigned = written_variables(body);

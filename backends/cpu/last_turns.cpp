@@ -1,7 +1,7 @@
 #include "backends/cpu/last_turns.hpp"
 
-#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 

@@ -1,8 +1,8 @@
 #include "backends/cpu/tallies.hpp"
 
-#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/split.hpp"
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"

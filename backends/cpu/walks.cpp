@@ -1,9 +1,9 @@
 #include "backends/cpu/walks.hpp"
 
-#include "codegen/analysis/certain.hpp"
 #include "backends/cpu/lane_steps.hpp"
 #include "backends/cpu/last_turns.hpp"
 #include "backends/cpu/work.hpp"
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"

@@ -118,11 +118,14 @@ std::string condition_text(const Plan& plan) {
                                     plan.threshold, plan.aligned_unit));
 
     if (plan.suits == Suits::ShortSide) parts.push_back(fmt::format("its rows have under {} points", plan.threshold));
+    if (plan.suits == Suits::LongRows) parts.push_back(fmt::format("rows have {} points or more", plan.threshold));
     if (plan.suits == Suits::LongSides)
         parts.push_back(fmt::format("both sides have {} points or more", plan.threshold));
     if (plan.suits == Suits::AwkwardRows)
         parts.push_back(fmt::format("rows are short and no multiple of {}", plan.threshold));
-    if (plan.suits == Suits::RaggedRows) parts.push_back(fmt::format("rows are no multiple of {}", plan.threshold));
+    if (plan.suits == Suits::RaggedRows)
+        parts.push_back(
+            fmt::format("rows are under {} long and no multiple of {}", longest_ragged_row, plan.threshold));
     if (plan.suits == Suits::ManyPointsABin)
         parts.push_back(fmt::format("there are {} points or more to a bin", plan.threshold));
     if (plan.suits == Suits::ShortRows)

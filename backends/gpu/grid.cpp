@@ -50,7 +50,7 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
         if (slack && &step == &tiling.steps.back()) length = select(less(0, length), length + slack, index(0));
         side.blocks = work_out(name + "_tiles", divide_up(length, step.size));
         Expr tiles = side.blocks;
-        if (step.block > 1) {
+        if (step.block > 1 && on_host) {
             side.block_bits = launch.size(name + "_block_bits", bits_to_count(minimum(tiles, step.block)));
             side.blocks = work_out(name + "_blocks", divide_up(tiles, exact(Op::ShiftLeft, 1, side.block_bits)));
             tiles = exact(Op::ShiftLeft, side.blocks, side.block_bits);

@@ -31,10 +31,9 @@ std::vector<Knob> knobs_of(const Kernel& kernel) {
                 plan.ranges, [](const auto& range) { return range.second.points() > range.second.steps.back().size; });
             if (plan.schedule == Schedule::Turned) {
                 offered["read_side"] = offered["written_side"] = {32, 64, 128, 256};
-            } else if (has_window ||
-                       (steps.size() > 1 && plan.tiling.points() * steps.back().block > steps.back().size)) {
+            } else if (has_window || (steps.size() > 1 && plan.tiling.points() > steps.back().size)) {
                 offered["rows"] = {1, 2, 4, 8, 16};
-                offered["block"] = {1, 4, 8, 16, 32, 4096, 16384, 32768};
+                offered["block"] = {1, 4, 8, 16, 32};
                 if (steps.size() > 2) offered["planes"] = {1, 2, 4, 8};
             } else if (plan.narrow || plans.size() == 1 || !plan.ranges.empty()) {
                 offered["repeats"] = {1, 2, 4, 8};

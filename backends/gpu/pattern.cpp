@@ -163,6 +163,10 @@ std::vector<TileAxis> Pattern::tile_of(const Tiling& tiling) const {
 
 int64_t Pattern::staged(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).bytes(); }
 
+int64_t Pattern::staged_in_turn(const Tiling& tiling) const {
+    return StagedTile(tile_of(tiling), body, {.count = 2}).bytes();
+}
+
 bool Pattern::holds_all(const Tiling& tiling) const { return StagedTile(tile_of(tiling), body).holds_all(); }
 
 Expr Pattern::gains_from_links(const Tiling& tiling) const {

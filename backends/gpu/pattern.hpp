@@ -52,6 +52,8 @@ public:
     bool is_heavy() const;
     std::vector<ir::TileAxis> tile_of(const Tiling& tiling) const;
     int64_t staged(const Tiling& tiling) const;
+    /// For each of several tiles that are fetched at once, which holds even single points' reads.
+    int64_t staged_in_turn(const Tiling& tiling) const;
     bool holds_all(const Tiling& tiling) const;
     ir::Expr gains_from_links(const Tiling& tiling) const;
     bool fits(const Tiling& tiling, int64_t budget) const;

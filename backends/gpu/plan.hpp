@@ -18,6 +18,9 @@ constexpr int64_t most_kept = 32;
 /// The columns that a group keeps, at the least, so that it reads whole sectors.
 constexpr int64_t least_columns = 8;
 
+/// A row that every row of points shares may outgrow the cache from this length on, and is then taken in blocks.
+constexpr int64_t longest_ragged_row = 1 << 22;
+
 /// How some axes are dealt out to threads.
 struct Tiling {
     struct Step {
@@ -38,6 +41,12 @@ struct Tiling {
     bool is_busy = false;    ///< instructions run out before bandwidth does
     bool wants_twin = false; ///< choosing among the ways to move its narrow elements is much of the work
     bool is_slight = false;  ///< a thread moves so little that groups could not start quickly enough
+
+    /// Each point of the first `steps` makes a pass over the others, reading again `bytes` at each of their points.
+    struct Rereading {
+        size_t steps = 0;
+        int64_t bytes = 0;
+    } rereading;
 
     bool runs_backwards = false; ///< the tiles of a range are taken from its end
 
@@ -70,7 +79,8 @@ enum class Schedule : uint8_t {
 enum class Suits : uint8_t {
     Always,
     AwkwardRows,    ///< short, and no multiple of the threshold
-    RaggedRows,     ///< no multiple of it
+    RaggedRows,     ///< no multiple of it, and under `longest_ragged_row`
+    LongRows,       ///< as long as it
     ShortSide,      ///< the last step's axis is shorter than it
     LongSides,      ///< both of a tile's axes are as long as it
     AlignedRows,    ///< so too, and the written one is whole runs

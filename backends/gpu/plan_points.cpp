@@ -154,6 +154,23 @@ void Planning::plan_folded() {
     plan.suffix = "_wrapped";
 }
 
+bool Planning::plan_records() {
+    const bool has_rows = stage.axes.size() > 1;
+    if (has_rows && (choice != Choice::All || !plans.empty())) return false;
+    const VarSet records = wide_records(stage);
+    if (records.empty()) return false;
+    Plan& plan = add(Schedule::Records);
+    plan.group = std::min(plan.group, record_group);
+    plan.buffers = records;
+    if (!has_rows) return true;
+    // A group takes a stretch of one row.
+    plan.suits = Suits::LongRows;
+    plan.threshold = record_group * 3 / 4;
+    plan.suffix = "_records";
+    plan.narrow = true;
+    return false;
+}
+
 bool Planning::divides() const {
     return contains_expr(
         stage.body, [](const Expr& expr) { return is_division(expr->op) && is_integer(expr->type) && expr->exact; });
@@ -178,12 +195,7 @@ void Planning::plan_points() {
                                                : choice == Choice::All && stage.axes.size() > 1;
     if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
     if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
-    if (const VarSet records = wide_records(stage); !records.empty()) {
-        Plan& plan = add(Schedule::Records);
-        plan.group = std::min(plan.group, record_group);
-        plan.buffers = records;
-        return;
-    }
+    if (plan_records()) return;
     if (choice == Choice::All && plans.empty() && tiling.points() == 1) {
         if (contains_open_loop(stage.body)) plan_staged();
         plan_swept();

@@ -43,6 +43,8 @@ private:
     /// For loops whose footprints the `usual` tile cannot hold.
     void plan_abreast(const Tiling& usual);
     void plan_folded();
+    /// True if that plan serves every launch.
+    bool plan_records();
     bool divides() const;
     bool wraps() const;
     void plan_points();

@@ -1,6 +1,7 @@
 #include "backends/gpu/points.hpp"
 
 #include "backends/gpu/grid.hpp"
+#include "backends/gpu/group_order.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/tile.hpp"
@@ -33,12 +34,12 @@ Attempt run_points(Foreach stage, LaunchWriter& launch) {
     const Tiling& tiling = launch.plan.tiling;
     const Grid grid(stage.axes, tiling, launch, stage.body);
     Block device;
-    const Expr threads = thread_word(Op::GroupSize);
-    const Expr before = launch.counted(device, "group_start", launch.group_number() * (threads * tiling.repeats));
+    const Expr threads = thread_word(Op::GroupSize), group = launch.group_size();
+    const GroupOrder order = order_groups(stage.axes, divide_up(grid.tiles(), group * tiling.repeats), launch, device);
+    const Expr before = launch.counted(device, "group_start", order.place * (threads * tiling.repeats));
     const Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
     append(device, with_tiled_loops(run_tile(place.tile, std::move(stage.body), place.repeats), launch.plan));
-    const Expr group = launch.group_size();
-    return launch.finish(std::move(device), divide_up(grid.tiles(), group * tiling.repeats), group);
+    return launch.finish(std::move(device), order.groups, group);
 }
 
 Attempt run_linked(Foreach stage, LaunchWriter& launch) {

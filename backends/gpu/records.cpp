@@ -1,5 +1,7 @@
 #include "backends/gpu/records.hpp"
 
+#include "backends/gpu/grid.hpp"
+#include "backends/gpu/tilings.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/reduce.hpp"
@@ -44,14 +46,15 @@ Stmt write_out(const Footprint& records, const Var& shared, const Var& axis, con
 
 VarSet wide_records(const Foreach& stage) {
     VarSet buffers;
-    if (stage.axes.size() != 1 || !is_constant(stage.axes[0].begin, 0)) return buffers;
+    if (stage.axes.empty()) return buffers;
     int64_t room = shared_bytes / record_group;
     const Footprints footprints(stage.axes, stage.body);
     for (const Footprint& each : footprints.all()) {
         const Var& buffer = each.buffer();
         const int64_t size = bytes_of(buffer->type), needed = pitch_of(buffer) * size;
         if (!each.written || buffer->layout != Layout::Aos || size < 4 || buffer->elements() * size <= widest_access ||
-            !each.row() || !each.row()->is_plain() || needed > room || !is_one_record(each))
+            !each.row() || !each.row()->is_plain() || each.row()->axis != stage.axes.back().index || needed > room ||
+            !is_one_record(each))
             continue;
         buffers.insert(buffer);
         room -= needed;
@@ -60,13 +63,20 @@ VarSet wide_records(const Foreach& stage) {
 }
 
 Attempt run_records(Foreach stage, LaunchWriter& launch) {
-    const Axis& axis = stage.axes[0];
+    const Axis& axis = stage.axes.back();
     const Footprints footprints(stage.axes, stage.body);
     const Expr thread = thread_word(Op::ThreadIndex), threads = thread_word(Op::GroupSize);
-    const Expr length = launch.count("length", length_of(axis));
-    Block device, body = std::move(stage.body), copies;
-    const Expr first = launch.counted(device, "group_start", launch.group_number() * threads);
-    const Expr count = known_small(minimum(length - first, threads));
+    const Expr group = launch.group_size();
+    std::vector<Axis> stretches = stage.axes;
+    stretches.back() = {local("stretch", Type::I64), index(0),
+                        launch.count("stretches", divide_up(length_of(axis), group))};
+    const Tiling in_order = ordered_tiling(stretches.size(), stretches.size() - 1);
+    const Grid grid(stretches, in_order, launch);
+    const Grid::Place place = grid.locate(launch.group_number(), {}, grid.tiles());
+    Block device = place.repeats.prelude, body = std::move(stage.body), copies;
+    for (const TileAxis& each : place.tile) device.emplace_back(Declare{each.axis.index, each.origin});
+    const Expr first = axis.begin + launch.counted(device, "group_start", stretches.back().index * threads);
+    const Expr count = known_small(minimum(axis.end - first, threads));
     for (const Footprint& records : footprints.all()) {
         const Var& buffer = records.buffer();
         if (!launch.plan.buffers.contains(buffer)) continue;
@@ -99,8 +109,9 @@ Attempt run_records(Foreach stage, LaunchWriter& launch) {
     append_if(device, point.has_any(), run_tile({&point, 1}, std::move(body)));
     device.emplace_back(Barrier{true});
     append(device, std::move(copies));
-    const Expr group = launch.group_size();
-    return launch.finish(std::move(device), divide_up(length, group), group);
+    Attempt attempt = launch.finish(std::move(device), grid.tiles(), group);
+    if (launch.plan.suits == Suits::LongRows) attempt.suits = at_least(length_of(axis), launch.plan.threshold);
+    return attempt;
 }
 
 } // namespace kgenc::gpu

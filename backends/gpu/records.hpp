@@ -7,7 +7,8 @@ namespace kgenc::gpu {
 /// The most threads whose records fit.
 constexpr int64_t record_group = 128;
 
-/// Of a stage with only serial loops: the buffers in which each point of its one axis writes a whole wide record.
+/// Of a stage with only serial loops: the buffers in which each point writes a whole wide record, and its last axis
+/// runs along a row of them.
 ir::VarSet wide_records(const ir::Foreach& stage);
 
 /// Carries out Schedule::Records.

@@ -76,9 +76,8 @@ private:
 
     static Expr rows_suit(const Plan& plan, const Expr& length) {
         if (!has_ragged_rows(plan.suits)) return boolean(true);
-        const Expr is_ragged = unequal(length % plan.threshold, 0);
-        return plan.suits == Suits::RaggedRows ? is_ragged
-                                               : both(is_ragged, less(length, plan.long_row * plan.threshold));
+        const int64_t longest = plan.suits == Suits::RaggedRows ? longest_ragged_row : plan.long_row * plan.threshold;
+        return both(unequal(length % plan.threshold, 0), less(length, longest));
     }
 
     static Expr suits(const Plan& plan, const Foreach& stage) {

@@ -3,6 +3,7 @@
 #include "backends/gpu/kept_rows.hpp"
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/own_rows.hpp"
+#include "backends/gpu/row_prefixes.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
@@ -147,6 +148,7 @@ Foreach shape_stage(Foreach stage) {
     Foreach gathered = stage;
     gather_combines(gathered);
     if (!gathered.axes.empty() && !has_ranges(stage.body)) stage = std::move(gathered);
+    if (has_ranges(stage.body)) widen_row_prefixes(stage);
     // A thread alone would read its own row with a stride.
     const bool has_rows = has_ranges(stage.body) && !stage.axes.empty() && !trip_count(stage.axes) &&
                           !own_rows(stage).empty() && runs_along_ranges(stage.axes, stage.body);

@@ -15,7 +15,7 @@ struct Team {
     bool has_own_group = false;
     /// Gives the statements for a Reduction or a Foreach, which has no points unless the condition holds.
     ir::Callback<ir::Block(ir::Stmt range, const ir::Expr& condition)> share;
-    ir::Block fetch;         ///< fills the registers that `share` uses,
+    ir::Block fetch;          ///< fills the registers that `share` uses,
     size_t fetches_after = 0; ///< once so many of the point's statements have run
 };
 

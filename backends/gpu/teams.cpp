@@ -244,7 +244,15 @@ Attempt run_split(const Kernel& kernel, const Foreach& stage, LaunchWriter& laun
     const Expr turns =
         divide_up(longest_range(stage, launch.plan), exact(Op::ShiftLeft, tiling.points() * tiling.repeats, bits));
     // A few teams more than whole waves would cost a whole wave.
-    const Expr fill = exact(Op::ShiftRight, device_threads() * plan.waves / 4, bits) / points;
+    const auto teams_for = [&](const Operand& quarters) {
+        return exact(Op::ShiftRight, device_threads() * quarters / 4, bits) / points;
+    };
+    Expr quarters = index(plan.waves);
+    // Merging its totals takes a team as long as several terms a thread.
+    constexpr int64_t least_terms = 16;
+    if (const int64_t least_turns = least_terms / (tiling.points() * tiling.repeats); least_turns > 1 && plan.waves > 4)
+        quarters = minimum(quarters, maximum(turns / least_turns / maximum(teams_for(4), 1), 1) * 4);
+    const Expr fill = teams_for(quarters);
     const Axis part{local("part", Type::I64), index(0), launch.size("parts", maximum(minimum(turns, fill), 1))};
 
     SplitRange split = split_range(stage, part);

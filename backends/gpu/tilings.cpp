@@ -137,27 +137,30 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     // Each point may read a block, of which registers hold only a few.
     while (vector > 1 && !pattern.holds_all(tiling)) vector /= 2;
     shrink(tiling, pattern, map_budget);
-    tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : repeats_for(tiling, pattern));
+    const int64_t room = power_below(map_budget / std::max<int64_t>(pattern.staged_in_turn(tiling), 1));
+    tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : std::min(repeats_for(tiling, pattern), room));
     // With no branches between them, the stores of a longer run would drift apart, and fill sectors in pieces.
     tiling.wants_twin = pattern.has_narrow_rows() && !is_long && pattern.longest_written(tiling) <= widest_access;
     tiling.is_slight = !is_heavy && pattern.fresh_bytes() * tiling.points() * tiling.repeats < 2 * least_moved;
 }
 
-/// A buffer of large records that is the same all along a slower axis may not outlast a row in the cache, so the
-/// points go in blocks that do. A narrow block would have too many pages open at once.
-void share_broadcast(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
-    constexpr int64_t large_record = 32, block_bytes = 3 << 20, most_rows = 128;
-    for (size_t k = tiling.steps.size() - 1; k-- > 0;) {
-        const auto shared = std::ranges::find_if(pattern.streams, [&](const Stream& stream) {
-            return stream.bytes() >= large_record && stream.axes.contains(pattern.axes[pattern.fast].index) &&
-                   !stream.axes.contains(pattern.axes[tiling.steps[k].axis].index);
-        });
-        if (shared == pattern.streams.end()) continue;
-        tiling.steps.back().block =
-            knob(knobs, "block", std::min<int64_t>(power_below(block_bytes / shared->bytes()), 1 << 15));
-        if (tiling.steps.back().block > 1) tiling.steps[k].block = most_rows;
-        return;
+/// Of the reads that are the same all along a slower axis, those that run along the most faster ones.
+Tiling::Rereading find_rereading(const Tiling& tiling, const Pattern& pattern) {
+    std::map<size_t, int64_t> bytes;
+    for (const Stream& stream : pattern.streams) {
+        size_t steps = tiling.steps.size();
+        while (steps > 0 && stream.axes.contains(pattern.axes[tiling.steps[steps - 1].axis].index)) steps--;
+        if (steps > 0 && steps < tiling.steps.size() && !stream.written) bytes[steps] += stream.bytes();
     }
+    return bytes.empty() ? Tiling::Rereading{} : Tiling::Rereading{bytes.begin()->first, bytes.begin()->second};
+}
+
+/// Each row starts at a new block of an `aosoa` buffer, so its tiles should start at a new warp.
+void align_warps_to_blocks(Tiling& tiling, const Pattern& pattern) {
+    Tiling::Step& fast = tiling.steps.back();
+    for (const Stream& stream : pattern.streams)
+        if (stream.buffer->layout == Layout::Aosoa && tiling.steps.size() > 1)
+            fast.block = std::max(fast.block, power_below(std::min(stream.buffer->block / fast.size, warp)));
 }
 
 Var buffer_to_align(const Pattern& pattern) {
@@ -266,7 +269,8 @@ Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues
         return tiling;
     }
     tile_map(tiling, pattern, knobs);
-    share_broadcast(tiling, pattern, knobs);
+    tiling.rereading = find_rereading(tiling, pattern);
+    align_warps_to_blocks(tiling, pattern);
     if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
     if (!reduce_buffers(body).empty()) tiling.aligned_row = row_to_align(pattern);
     return tiling;
@@ -295,7 +299,10 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     serialise(body);
     const Pattern pattern(axes_of(range), body);
     Tiling tiling = ordered_tiling(pattern.axes.size(), pattern.fast);
-    if (!is_known || pattern.is_heavy()) return tiling;
+    if (!is_known || pattern.is_heavy()) {
+        align_warps_to_blocks(tiling, pattern);
+        return tiling;
+    }
     constexpr int64_t most_points = 64, most_repeats = 8, column_points = 4;
     const Var& along = pattern.axes[pattern.fast].index;
     const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
@@ -306,12 +313,12 @@ Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
                                                 : pattern.vector_along(pattern.fast);
     tiling.steps.back().size = knob(knobs, "vector", vector);
     if (!crosses_rows && tile_window(tiling, pattern, knobs)) {
-        // Blocks need lengths that the launcher knows.
         for (Tiling::Step& step : tiling.steps) step.block = 1;
         shrink(tiling, pattern, map_budget);
         return tiling;
     }
     shrink(tiling, pattern, range_budget);
+    align_warps_to_blocks(tiling, pattern);
     const Expr& row = tiling.aligned_row = row_to_align(pattern);
     tiling.is_busy = pattern.has_narrow_rows();
     tiling.wants_twin = tiling.is_busy && (!row || is_constant(row->operands[row->variable->dimensions.size() - 1], 0));

@@ -36,8 +36,8 @@ bool overwrites(Statements block, const Var& buffer, const std::vector<Axis>& lo
     return false;
 }
 
-/// Whether the first use of `buffer` in these statements replaces all of it. Under the `points` of a Foreach, each may go
-/// on to read its own part, and reading another's would be a race.
+/// Whether the first use of `buffer` in these statements replaces all of it. Under the `points` of a Foreach, each may
+/// go on to read its own part, and reading another's would be a race.
 bool is_overwritten(Statements block, const Var& buffer, const Kernel& kernel, std::vector<Axis> points = {}) {
     for (const Stmt& stmt : block) {
         if (jumps_out(only(stmt))) return false;
