@@ -123,19 +123,12 @@ Axis elements_of(const Var& element, const Axis& pixels, const Expr& channels, D
 } // namespace
 
 std::optional<DenseForm> with_flat_records(const Foreach& stage) {
-    constexpr int64_t small_window = 9;
     const auto is_large_window = [](const Stmt& stmt) {
-        if (!stmt.is<Reduction>()) return false;
-        int64_t terms = 1;
-        visit_stmts(only(stmt), [&](const Stmt& part) {
-            terms = std::min<int64_t>(trip_count(axes_of(part)).value_or(1), INT32_MAX) *
-                    std::min<int64_t>(terms, INT32_MAX);
-        });
-        return terms > small_window;
+        return stmt.is<Reduction>() && nested_turns(stmt) > small_window;
     };
     if (stage.axes.size() < 2 || !uses_records(stage.body) || !contains_stmt(stage.body, is_large_window) ||
-        contains_open_loop(stage.body) || contains_open_axis(stage.body) ||
-        !is_known(stage.axes, indices_of(stage.axes)) || !is_constant(stage.axes.back().begin, 0))
+        contains_open_loop(stage.body) || !is_known(stage.axes, indices_of(stage.axes)) ||
+        !is_constant(stage.axes.back().begin, 0))
         return {};
     const Var& pixel = stage.axes.back().index;
     DenseForm form{.stage = stage,

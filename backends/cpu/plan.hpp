@@ -7,6 +7,9 @@ namespace kgenc::cpu {
 /// A loop down no more rows than this leaves them all in the cache for the next vector.
 constexpr int64_t few_rows = 32;
 
+/// The points of a window whose rows registers can hold all at once.
+constexpr int64_t small_window = 9;
+
 struct KeptRow {
     ir::Expr first; ///< element
     bool loads = false, stores = false;

@@ -82,7 +82,7 @@ void choose_strip_of_planes(const Foreach& stage, const Footprints& footprints, 
 }
 
 void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
-    constexpr int64_t band_bytes = 1024, full_window = 9;
+    constexpr int64_t band_bytes = 1024;
     const Var lane = lane_axis_of(stage, plan);
     if (!lane || stage.axes.size() < 2) return;
     const Footprints footprints(stage.axes, stage.body);
@@ -101,7 +101,8 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
             // A band would have too many rows open, and nothing to share.
             const bool is_wide = footprint.is_shifted_planes() && footprint.reads > window_rows;
             // Where points cannot be repeated the ends cost more, which only a full window makes up for.
-            const bool gains = may_repeat || (!changing.contains(footprint.buffer()) && footprint.reads >= full_window);
+            const bool gains =
+                may_repeat || (!changing.contains(footprint.buffer()) && footprint.reads >= small_window);
             if (!may_band || is_wide || !gains || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {.lane_axes = plan.lane_axes,
                     .band_axis = axis->index,

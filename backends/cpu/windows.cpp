@@ -63,11 +63,11 @@ Stmt unrolled(const Var& at, int64_t begin, int64_t end, Block each) {
 }
 
 /// For each result, an array of its values in so many rows.
-Renaming declare_rows(const WindowRows& window, int64_t count, Block& out) {
+Renaming declare_rows(const WindowRows& window, int64_t count, bool zeroed, Block& out) {
     Renaming arrays;
     for (const Var& result : window.results) {
         arrays[result] = local(result->name + "_rows", result->type, {count});
-        out.emplace_back(Declare{.variable = arrays[result], .zeroed = false});
+        out.emplace_back(Declare{.variable = arrays[result], .zeroed = zeroed});
     }
     return arrays;
 }
@@ -104,16 +104,17 @@ std::vector<WindowRows> find_window_rows(const Block& body, const Var& band, int
     constexpr int64_t least_rows = 3, most_rows = 16;
     std::vector<WindowRows> windows;
     if (jumps_out(body) || uses_records(body)) return windows;
+    const VarSet changed = changed_variables(body);
     for (size_t place = 0; place < body.size(); place++) {
         const auto* loop = body[place].as<For>();
         const int64_t height = trip_count(axes_of(body[place])).value_or(0);
         if (!loop || loop->step || height < least_rows || height > most_rows || jumps_out(loop->body)) continue;
         const WindowRows rows = split_turn(*loop, place, band);
         const Statements rest = Statements(loop->body).subspan(rows.work.size());
-        VarSet changing = changed_variables(body);
-        changing.erase(rows.down.index);
+        VarSet used = free_variables(rows.work);
+        used.erase(rows.down.index);
         if (cost_of(rows.work) >= least_cost * std::ssize(rows.results) && can_keep(rows, rest) &&
-            !intersect(free_variables(rows.work), changing))
+            !intersect(used, changed))
             windows.push_back(rows);
     }
     return windows;
@@ -128,7 +129,6 @@ void order_windows(Block& body, const Var& band) {
         std::ranges::stable_partition(axes, is_shared);
         if (is_shared(axes[0]) || trip_count(axes) > short_nest) return out.push_back(std::move(stmt));
         // Registers hold all the rows of a small window, which are quicker to take as they lie.
-        constexpr int64_t small_window = 9;
         const auto goes_across = [&](const Axis& axis) { return !slides_down(sum->body, band, axis.index); };
         if (trip_count(axes) > small_window) std::ranges::stable_partition(axes, goes_across);
         append(out, std::move(sum->start));
@@ -194,7 +194,7 @@ Block LoopWriter::carry_rows(const Row& row, std::span<const WindowRows> windows
     for (const WindowRows& window : windows) {
         const int64_t above = window.above();
         const Var at = local("d" + window.down.index->name, Type::I64);
-        const Renaming arrays = declare_rows(window, above + plan.band_rows, out);
+        const Renaming arrays = declare_rows(window, above + plan.band_rows, false, out);
         Block takes, keeps;
         for (const auto& [result, rows] : arrays) {
             const Var carried = local(result->name + "_carried", result->type, {slots, above});
@@ -224,7 +224,7 @@ Block LoopWriter::slide_rows(const Row& row, const Axis& axis, std::span<const W
     for (const WindowRows& window : windows) {
         const int64_t above = window.above();
         const Var at = local("d" + window.down.index->name, Type::I64);
-        const Renaming arrays = declare_rows(window, above + 1, out);
+        const Renaming arrays = declare_rows(window, above + 1, true, out);
         Block shifts;
         for (const auto& [result, rows] : arrays)
             shifts.emplace_back(Store{load(rows, {load(at)}), load(rows, {at + 1})});
@@ -234,7 +234,6 @@ Block LoopWriter::slide_rows(const Row& row, const Axis& axis, std::span<const W
                               work_of_row(window, row.band.index, row.band.begin, below, arrays, index(above))));
         use_rows(body, window, arrays, index(0));
     }
-    for (Stmt& declaration : out) declaration.as<Declare>()->zeroed = true;
     fetches.insert(fetches.begin(), Declare{row.band.index, row.band.begin + turn});
     append(fetches, at_lanes(axis, origin, axis.end, body));
     Renaming renaming{{row.band.index, bounded_index(ranges.at(row.band.index))}};

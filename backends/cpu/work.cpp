@@ -14,19 +14,6 @@ using namespace ir;
 
 Expr task_work() { return intrinsic("task_work", Type::I64); }
 
-Expr length_of(const Axis& axis) {
-    if (const auto known = trip_count({&axis, 1})) return index(*known);
-    const Var size = scalar_of(axis.end);
-    if (is_constant(axis.begin, 0) && size && size->storage == Storage::Size) return axis.end;
-    return intrinsic("length", Type::I64, {cast(Type::I64, axis.begin), cast(Type::I64, axis.end)});
-}
-
-Expr points_of(std::span<const Axis> axes) {
-    Expr points = index(1);
-    for (const Axis& axis : axes) points = size_product(points, length_of(axis));
-    return points;
-}
-
 Expr work_of(Statements block, const VarSet& own) {
     constexpr int64_t unknown_trips = 64;
     int64_t fixed = 1;

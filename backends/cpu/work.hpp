@@ -2,6 +2,7 @@
 // Estimates, for the launcher to work out, that decide how many tasks there are. They depend on sizes alone and never
 // on the number of threads, so neither do any results.
 #include "codegen/ir/traverse.hpp"
+#include "codegen/passes/lengths.hpp"
 
 namespace kgenc::cpu {
 
@@ -10,10 +11,6 @@ constexpr int64_t scalar_slowdown = 8;
 
 /// The operations that make a task worth another thread's while.
 ir::Expr task_work();
-
-/// Of an axis whose bounds the launcher knows.
-ir::Expr length_of(const ir::Axis& axis);
-ir::Expr points_of(std::span<const ir::Axis> axes);
 
 /// The operations of one run of the block; at least 1.
 ir::Expr work_of(ir::Statements block, const ir::VarSet& own);

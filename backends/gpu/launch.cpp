@@ -51,20 +51,6 @@ Expr device_threads() { return c::handle_call("device_threads", Type::I64); }
 
 Expr bits_to_count(const Expr& count) { return intrinsic("bits_to_count", Type::I64, {count}); }
 
-Expr length_of(const Axis& axis) {
-    Ranges ranges;
-    const Range begin = ranges.of(axis.begin), end = ranges.of(axis.end);
-    if (end.high - begin.low > largest_size || begin.high - end.low > largest_size * 2)
-        return intrinsic("length", Type::I64, {axis.begin, axis.end});
-    return end.low >= begin.high ? axis.end - axis.begin : maximum(axis.end - axis.begin, 0);
-}
-
-Expr points_of(std::span<const Axis> axes) {
-    Expr points = index(1);
-    for (const Axis& axis : axes) points = size_product(points, length_of(axis));
-    return points;
-}
-
 LaunchWriter::LaunchWriter(const Plan& plan, std::string name, FlatBuffers& buffers, bool is_twin)
     : plan(plan), is_twin(is_twin), name(std::move(name)), buffers(buffers) {}
 

@@ -2,6 +2,7 @@
 // One plan's launch: the sizes that the launcher works out, and the function that it starts.
 #include "backends/gpu/plan.hpp"
 #include "codegen/passes/address.hpp"
+#include "codegen/passes/lengths.hpp"
 
 namespace kgenc::gpu {
 
@@ -57,8 +58,5 @@ ir::Expr known_small(const ir::Expr& count);
 ir::Expr device_threads();
 /// For the launcher: the least power of two that is not below `count` is 1 shifted by this.
 ir::Expr bits_to_count(const ir::Expr& count);
-/// For the launcher: the points of an axis, however its bounds lie.
-ir::Expr length_of(const ir::Axis& axis);
-ir::Expr points_of(std::span<const ir::Axis> axes);
 
 } // namespace kgenc::gpu

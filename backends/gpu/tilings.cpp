@@ -196,17 +196,24 @@ Expr start_of_row(const Expr& element, const Axis& axis) {
     return substitute(element, {{axis.index, axis.begin}});
 }
 
+/// Tiles align to the row that brings the most from memory, and not to a mask or to weights beside it.
+std::pair<size_t, int> traffic_of(const Expr& access) {
+    return {access->variable->dimensions.size(), bytes_of(access->type)};
+}
+
 Expr row_to_align(const Pattern& pattern) {
     const Axis& axis = pattern.axes[pattern.fast];
+    Expr best;
     for (const Footprint& each : pattern.footprints.all()) {
         const Span* row = each.buffer()->dimensions.size() > 1 ? each.row() : nullptr;
         if (!row || row->axis != axis.index || row->scale != 1 || row->reversed) continue;
         // A box is moved in whole accesses from where its first point stands, whatever that reads beside it.
         Operands at = each.first_element()->operands;
         at[each.buffer()->dimensions.size() - 1] = row->start_at(load(axis.index));
-        if (Expr start = start_of_row(load(each.buffer(), std::move(at)), axis)) return start;
+        const Expr start = start_of_row(load(each.buffer(), std::move(at)), axis);
+        if (start && (!best || traffic_of(best) < traffic_of(start))) best = start;
     }
-    return {};
+    return best;
 }
 
 } // namespace
@@ -355,7 +362,7 @@ Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const K
         knob(knobs, "vector", std::max(widest_access / widest, row == Row::Searched ? points / 2 : 1));
     return {.steps = {{0, vector}},
             .repeats = knob(knobs, "repeats", power_below(points / vector)),
-            .aligned_row = vector > 1 ? start_of_row(reads[0], axis) : Expr(),
+            .aligned_row = vector > 1 ? start_of_row(std::ranges::max(reads, {}, traffic_of), axis) : Expr(),
             .is_busy = widest < 4};
 }
 

@@ -22,4 +22,7 @@ inline bool contains_open_serial_loop(Statements block) {
     return contains_stmt(block, [](const Stmt& stmt) { return !is_range(stmt) && is_open_loop(stmt); });
 }
 
+/// How often the innermost statements of its longest nest run; `largest_size` if that is open.
+int64_t nested_turns(const Stmt& stmt);
+
 } // namespace kgenc::ir

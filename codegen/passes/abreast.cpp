@@ -1,6 +1,7 @@
 #include "codegen/passes/abreast.hpp"
 
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/variable_ranges.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/tile.hpp"
@@ -10,14 +11,6 @@
 
 namespace kgenc::ir {
 namespace {
-
-int64_t nested_turns(const Stmt& stmt) {
-    int64_t inner = 1;
-    for (const Block* block : blocks_of(stmt))
-        for (const Stmt& each : *block) inner = std::max(inner, nested_turns(each));
-    const int64_t own = stmt.is<While>() ? largest_size : trip_count(axes_of(stmt)).value_or(largest_size);
-    return own > largest_size / inner ? largest_size : own * inner;
-}
 
 struct IsLong {
     int64_t short_turns;

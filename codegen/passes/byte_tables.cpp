@@ -23,6 +23,10 @@ void use_byte_tables(Kernel& kernel) {
         std::vector<LaunchTable> tables;
         tabulate(looking.body, indices_of(looking.axes), with_aliases(written_variables(looking.body), kernel), &tables,
                  Tabulated::Curves);
+        if (tables.empty()) {
+            out.push_back(std::move(stmt));
+            continue;
+        }
         remove_dead_code(looking.body);
         Block stages;
         for (LaunchTable& table : tables) {
@@ -34,7 +38,7 @@ void use_byte_tables(Kernel& kernel) {
         for (const Axis& axis : stage->axes)
             points = minimum(points, least_points) *
                      minimum(maximum(binary(Op::Subtract, axis.end, axis.begin), 0), least_points);
-        append_if(out, tables.empty() ? boolean(false) : at_least(points, least_points), std::move(stages), {stmt});
+        append_if(out, at_least(points, least_points), std::move(stages), {stmt});
     }
     kernel.body = std::move(out);
 }
