@@ -118,6 +118,11 @@ def test_a_large_shared_buffer_is_taken_in_blocks(gpu):
     gpu.kgenc("test", SHAPES, "calibrate", "rows=3", "n=12402", "--knob", "group=64")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_points_that_share_short_columns_go_abreast(gpu):
+    gpu.kgenc("test", ROOT / "tests/kernels/programs.kg", "mixed_channels", "o=11", "n=45", "--knob", "plan=1,group=64")
+
+
 def test_the_kernels_reach_every_routine_for_pairs(kgenc, tmp_path):
     kgenc(PAIRS, "-t", "cuda", "-o", tmp_path)
     for routine in ["small_max", "distance", "differs", "select"]:

@@ -15,6 +15,7 @@
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/lanes.hpp"
 #include "codegen/passes/pack_records.hpp"
+#include "codegen/passes/shared_columns.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/unroll.hpp"
 #include "codegen/passes/wide_columns.hpp"
@@ -54,6 +55,14 @@ Foreach in_order_of_reads(Foreach stage) {
     if (is_agreed && !order.empty() && order.back() == stage.axes.back().index)
         std::ranges::sort(stage.axes, {}, [&](const Axis& axis) { return std::ranges::find(order, axis.index); });
     return stage;
+}
+
+bool has_gathers(const Foreach& stage) {
+    if (stage.axes.empty()) return false;
+    LaneSteps steps(stage.axes.back().index, stage.body);
+    return contains_expr(stage.body, [&](const Expr& access) {
+        return is_buffer(access->variable) && steps.step(access) != 0 && steps.step(access) != 1;
+    });
 }
 
 /// Where runs of neighbours meet in one element, as in `t(i / 64) += x`, makes each run a reduction.
@@ -144,6 +153,8 @@ Foreach shaped(Foreach stage) {
     gather_combines(stage);
     gather_runs(stage);
     if (contains_open_axis(stage.body)) return stage;
+    // The loop that this makes would gather at every turn.
+    if (has_ranges(stage.body) && !has_gathers(stage)) share_columns(stage);
     sink_short_axes(stage);
     return with_fields_apart(in_order_of_reads(std::move(stage)));
 }

@@ -5,10 +5,12 @@
 #include "backends/gpu/shape.hpp"
 #include "backends/gpu/tilings.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/abreast.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/shared_columns.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -104,6 +106,13 @@ private:
     }
 };
 
+/// The turns that a loop may have and not be taken abreast. Even a short one is, down columns that many points share.
+int64_t short_turns_of(const Foreach& stage) {
+    const auto shares = [&](const Axis& axis) { return !trip_count({&axis, 1}) && shares_column(stage, axis.index); };
+    const auto is_long = [](const Stmt& stmt) { return nested_turns(stmt) > short_nest; };
+    return std::ranges::any_of(stage.axes, shares) && std::ranges::none_of(stage.body, is_long) ? 2 : short_nest;
+}
+
 /// Halves sides until the registers and the code are few enough.
 void fit_abreast(Tiling& tiling, const AbreastLoops& loops, const Turns& turns, std::span<const Axis> axes) {
     constexpr int64_t most_points = 32, carried_budget = 192, light_turn = 32;
@@ -139,9 +148,11 @@ void fit_abreast(Tiling& tiling, const AbreastLoops& loops, const Turns& turns, 
 std::optional<AbreastTile> tile_abreast(const Foreach& stage, const KnobValues& knobs) {
     constexpr int64_t cheap_turn = 64, group_tiles = 256;
     if (stage.axes.empty()) return {};
-    const AbreastLoops loops = abreast_loops(stage.axes, serial_body(stage).body);
+    const Block body = serial_body(stage).body;
+    const int64_t short_turns = short_turns_of(stage);
+    const AbreastLoops loops = abreast_loops(stage.axes, body, short_turns);
     if (loops.inner.empty()) return {};
-    AbreastTile tile{plain_tiling(stage.axes, stage.body)};
+    AbreastTile tile{.tiling = plain_tiling(stage.axes, stage.body), .has_short_loops = short_turns < short_nest};
     std::vector<Tiling::Step>& steps = tile.tiling.steps;
     const size_t fast = steps.back().axis;
     const InnerLoop& main = *std::ranges::max_element(
@@ -180,7 +191,8 @@ Attempt run_points_abreast(const Foreach& stage, LaunchWriter& launch) {
     const Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), {}, grid.tiles());
     append(device, place.repeats.prelude);
     SerialBody serial = serial_body(stage);
-    append_if(device, place.repeats.present, run_abreast(place.tile, std::move(serial.body), tiling.turns));
+    append_if(device, place.repeats.present,
+              run_abreast(place.tile, std::move(serial.body), tiling.turns, short_turns_of(stage)));
     const Expr group = launch.group_size();
     Attempt attempt = launch.finish(std::move(device), divide_up(grid.tiles(), group), group);
     attempt.is_valid = both(attempt.is_valid, serial.is_valid);

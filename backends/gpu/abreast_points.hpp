@@ -9,7 +9,8 @@ namespace kgenc::gpu {
 
 struct AbreastTile {
     Tiling tiling;
-    bool shares = false; ///< its points read the same elements, and do not only make up whole words
+    bool shares = false;          ///< its points read the same elements, and do not only make up whole words
+    bool has_short_loops = false; ///< so no other plan would share their rows
 };
 
 /// Nothing if a thread a point would do as well.

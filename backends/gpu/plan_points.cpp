@@ -131,18 +131,13 @@ void Planning::plan_swept() {
     plan.runs[0] = std::max<int64_t>(word / widest, 1);
 }
 
-void Planning::plan_abreast(const Tiling& usual) {
-    const auto tile = tile_abreast(stage, knobs);
-    if (tile && (contains_open_loop(stage.body) || !Pattern(stage.axes, stage.body).holds_all(usual)))
-        add_abreast(*tile);
-}
-
 void Planning::plan_folded() {
     const auto folded = count_slices(stage) == 0 ? fold_axes(original) : std::nullopt;
     if (!folded) return;
     const Foreach shaped = shape_stage(folded->stage);
     const Tiling tiling = tile_points(shaped.axes, shaped.body, knobs);
     const int64_t vector = tiling.points();
+    if (folded->divides && is_constant(folded->row_length % vector, 0)) return;
     if (vector > 1 || (!folded->divides && !wide_records(shaped).empty()))
         add(Schedule::Folded, folded->divides ? Suits::AwkwardRows : Suits::Always, vector);
     if (vector == 1 || !folded->divides || !tiling.wants_twin) return;
@@ -159,6 +154,9 @@ bool Planning::plan_records() {
     if (has_rows && (choice != Choice::All || !plans.empty())) return false;
     const VarSet records = wide_records(stage);
     if (records.empty()) return false;
+    // A full window gains more from sharing its rows in registers.
+    const Footprints footprints(stage.axes, stage.body);
+    if (has_rows && !std::ranges::all_of(footprints.all(), &Footprint::is_cross)) return false;
     Plan& plan = add(Schedule::Records);
     plan.group = std::min(plan.group, record_group);
     plan.buffers = records;
@@ -182,7 +180,9 @@ bool Planning::wraps() const {
 
 void Planning::plan_points() {
     const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
-    if (choice == Choice::All && !turned) plan_folded();
+    const auto abreast = choice == Choice::All && !turned ? tile_abreast(stage, knobs) : std::nullopt;
+    if (abreast && abreast->has_short_loops && abreast->shares) add_abreast(*abreast);
+    if (choice == Choice::All && !turned && plans.empty()) plan_folded();
     if (choice == Choice::All && turned && join_axes(stage)) add(Schedule::Joined);
     if (turned) {
         const bool is_main = plans.empty();
@@ -200,7 +200,9 @@ void Planning::plan_points() {
         if (contains_open_loop(stage.body)) plan_staged();
         plan_swept();
     }
-    if (choice == Choice::All && plans.empty()) plan_abreast(tiling);
+    if (abreast && plans.empty() &&
+        (contains_open_loop(stage.body) || !Pattern(stage.axes, stage.body).holds_all(tiling)))
+        add_abreast(*abreast);
     const bool dense_is_served =
         !plans.empty() && plans[0].schedule != Schedule::Points && plans[0].suits == Suits::Always;
     if (choice == Choice::All && plans.empty()) {

@@ -40,8 +40,6 @@ private:
     std::map<ir::Var, int64_t> turns_of_loops(bool has_few_threads) const;
     void plan_few_threads();
     void plan_swept();
-    /// For loops whose footprints the `usual` tile cannot hold.
-    void plan_abreast(const Tiling& usual);
     void plan_folded();
     /// True if that plan serves every launch.
     bool plan_records();

@@ -10,6 +10,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/reduce.hpp"
+#include "codegen/passes/shared_columns.hpp"
 #include "codegen/passes/short_axes.hpp"
 #include "codegen/passes/widen_reduce.hpp"
 
@@ -166,6 +167,7 @@ Foreach shape_stage(Foreach stage) {
     // Memory may have run only along the short axes that have just become loops.
     serialise_columns();
     if (has_ranges(stage.body)) return stage;
+    share_columns(stage);
     sink_short_axes(stage);
     rewrite_own_elements(stage);
     return stage;

@@ -276,11 +276,11 @@ std::vector<Slide> slides_of(const VarSet& axes, const Var& loop, Statements tur
     return slides;
 }
 
-Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns) {
+Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns, int64_t short_turns) {
     Block out;
     for (const TileAxis& axis : tile)
         if (axis.size == 1) out.emplace_back(Declare{axis.axis.index, axis.origin});
-    AbreastWriter writer(tile, body, {short_nest}, turns, true);
+    AbreastWriter writer(tile, body, {short_turns}, turns, true);
     append(out, writer.write(std::move(body), {}));
     return out;
 }

@@ -35,7 +35,7 @@ struct Slide {
 std::vector<Slide> slides_of(const VarSet& axes, const Var& loop, Statements turn);
 
 /// Runs a body that has `abreast_loops` at each point of a tile. A sliding window is fetched for `turns` turns at once.
-Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns);
+Block run_abreast(std::span<const TileAxis> tile, Block body, int64_t turns, int64_t short_turns);
 
 /// Runs such a body at each of the few values of a constant axis, which no access follows in a way that a tile could
 /// use.
