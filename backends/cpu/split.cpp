@@ -98,7 +98,7 @@ private:
             append_if(part.start, continues, for_each_total([&](const Expr& total) {
                           return Store{total, partial_value(total)};
                       }));
-            work.emplace_back(std::move(part));
+            work = as_one_chain(part);
             serialise(work);
         } else {
             if (split.lane_axis && ranges.size() == 1 && std::ranges::all_of(part.accumulators, is_float_sum)) {

@@ -136,6 +136,13 @@ Block accumulate(const Reduction& reduction, const Share& share) {
     return out;
 }
 
+Block as_one_chain(const Reduction& reduction) {
+    const std::span<const Axis> axes = reduction.axes;
+    Block out = accumulate(reduction, {axes.back(), index(1), 1, [](Block point) { return point; }});
+    out.back() = loop_over(axes.first(axes.size() - 1), {out.back()})[0];
+    return out;
+}
+
 Block merge_totals(const Reduction& reduction, Callback<Expr(const Expr&)> other) {
     Block out;
     for (const Accumulator& accumulator : reduction.accumulators) {
@@ -178,12 +185,7 @@ bool is_weighted(const Reduction& reduction) {
 
 Block as_loops(const Reduction& reduction) {
     const std::span<const Axis> axes = reduction.axes;
-    if (axes.size() == 1 || !trip_count(axes.last(1)) || is_weighted(reduction)) {
-        // The blocks of all the rows join one total.
-        Block out = accumulate(reduction, {axes.back(), index(1), 1, [](Block point) { return point; }});
-        out.back() = loop_over(axes.first(axes.size() - 1), {out.back()})[0];
-        return out;
-    }
+    if (axes.size() == 1 || !trip_count(axes.last(1)) || is_weighted(reduction)) return as_one_chain(reduction);
     // A total for each row keeps sums accurate, and lets overlapping windows share their rows.
     Reduction rows = nest_reduction(reduction, 1);
     Reduction& row = *rows.body[0].as<Reduction>();

@@ -22,6 +22,9 @@ struct Share {
 /// that their error does not grow with their length.
 Block accumulate(const Reduction& reduction, const Share& share);
 
+/// Loops in which all the rows join the same totals. `start` runs once, so it need not give the identity.
+Block as_one_chain(const Reduction& reduction);
+
 /// Folds one point's terms into the totals, in any order of points.
 Block fold_point(const Reduction& reduction);
 

@@ -68,6 +68,60 @@ Text Generator::enlargement() {
     });
 }
 
+/// A few outputs for each short column of an input.
+Text Generator::small_product() {
+    const Form form{stored_type()}, wide{computing_type(form.type)};
+    Buffer source{fresh("x"), form, "in"}, result{fresh("y"), wide, "out"};
+    std::vector<Text> lengths = sizes;
+    const int64_t place = random.below(std::ssize(sizes));
+    if (one_in(3) && place + 1 < std::ssize(sizes))
+        lengths[place] += " + 2";
+    else
+        lengths.insert(lengths.begin() + place, std::to_string(between(2, 9)));
+    for (const Text& length : lengths) result.dimensions.push_back({length});
+    source.dimensions = result.dimensions;
+    const Text height = source.dimensions[place].size = std::to_string(between(3, 12));
+    source.readable = result.readable = false;
+    buffers.insert(buffers.end(), {source, result});
+    return whole_points(lengths, [&](std::vector<Text> at) {
+        const Text target = element(result, at), row = at[place], down = at[place] = fresh("j");
+        const Text weight = fit(fmt::format("({} + 2 * {})", row, down), {I64}, wide);
+        const Text term = fmt::format("{} * {} + {}", weight, fit(element(source, at), form, wide), value(wide, 1));
+        return fmt::format("{} = {}({} : {}, {});\n", target, pick({"sum", "sum", "max"}), down, height, term);
+    });
+}
+
+/// Each point fills a row of a temp, and then goes over it again and again.
+Text Generator::filled_rows() {
+    const Form form{stored_type()}, wide{computing_type(form.type)};
+    Buffer temp{fresh("t"), form, "temp", new_focus({stored_type()}).dimensions};
+    temp.readable = false;
+    buffers.push_back(temp);
+    return whole_points({sizes.begin(), sizes.end() - 1}, [&](std::vector<Text> at) {
+        at.emplace_back();
+        const auto own = [&](const Text& along) {
+            at.back() = along;
+            return element(temp, at);
+        };
+        Text body =
+            whole_points({one_in(6) ? sizes.back() + " / 2" : sizes.back()}, [&](const std::vector<Text>& along) {
+                return fmt::format("{} = {};\n", own(along[0]), value(form));
+            });
+        Text total = "1";
+        for (int64_t count = between(2, 3); count > 0; count--) {
+            const Text along = fresh("r"), term = fit(own(along), form, wide) + " - " + total;
+            total = scope.locals.emplace_back(Local{fresh("v"), wide}).name;
+            body += fmt::format("{} = {}({} : {}, {});\n", wide.declare(total), pick({"sum", "min", "max"}), along,
+                                sizes.back(), term);
+        }
+        const Buffer& result = buffers.emplace_back(Buffer{fresh("y"), wide, "out", temp.dimensions});
+        return body + whole_points({sizes.back()}, [&](const std::vector<Text>& along) {
+                   const Text term = fit(own(along[0]), form, wide);
+                   return fmt::format("{} = {} - {};\n", element(result, at), term, total);
+               });
+    });
+}
+
 /// Each point goes along the last size, or the first, and carries a value from turn to turn.
 Text Generator::scan() {
     const Form form = new_focus({stored_type()}).form;

@@ -294,6 +294,8 @@ Text Generator::pattern() {
                               {2, histogram},
                               {2, [&] { return two_filters(); }},
                               {1, [&] { return enlargement(); }},
+                              {1, [&] { return small_product(); }},
+                              {1, [&] { return filled_rows(); }},
                               {2, [&] { return scan(); }}});
     focus = nullptr;
     return text;

@@ -178,6 +178,8 @@ private:
     Text whole_points(const std::vector<Text>& lengths, ir::Callback<Text(std::vector<Text>)> body);
     Text two_filters();
     Text enlargement();
+    Text small_product();
+    Text filled_rows();
     Text scan();
 
     // In generate_buffers.cpp.
