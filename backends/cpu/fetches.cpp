@@ -299,8 +299,10 @@ Block LoopWriter::fetch_straight_reads(const Var& band, const Var& row, const Ex
     LaneSteps steps(row, body);
     Block out;
     VarSet done;
+    // An array may be a square, which has an element for each lane.
+    const auto is_array = [](const Expr& part) { return part->variable && part->variable->rank() > 0; };
+    const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown) && !contains(at, is_array); };
     visit_accesses(body, [&](const Expr& access, bool written) {
-        const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
         if (!written && is_buffer(access->variable) && access->op == Op::Load && steps.step(access) == 1 &&
             mentions(access, {band}) && std::ranges::all_of(access->indices(), is_known) &&
             done.insert(access->variable).second)
