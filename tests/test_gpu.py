@@ -100,6 +100,11 @@ def test_rows_are_kept_after_they_are_filled_and_for_their_first_parts(gpu):
     gpu.kgenc("test", SHAPES, "causal_shares", "centre_sums", "rows=70", "n=67", "--knob", "plan=2,group=64")
 
 
+@pytest.mark.parametrize("name", ["cuda", "opencl", "oclgrind"])
+def test_tiles_that_align_to_one_row_may_straddle_the_blocks_of_another(gpu):
+    gpu.kgenc("test", SHAPES, "centre_blocks", "rows=2", "n=17", "--knob", "plan=3,group=64")
+
+
 def test_such_rows_are_kept(kgenc):
     plans = kgenc("explain", SHAPES, "-t", "cuda").stdout
     assert "keeps its row of x" in plans.split("kernel causal_shares")[1].split("kernel ")[0]

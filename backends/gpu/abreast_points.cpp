@@ -170,6 +170,8 @@ std::optional<AbreastTile> tile_abreast(const Foreach& stage, const KnobValues& 
     if (tile.shares) side->size = longest_abreast;
     if (slides) tile.tiling.turns = longest_abreast;
     fit_abreast(tile.tiling, loops, turns, stage.axes);
+    // Narrow elements are quicker to read again than to hold widened.
+    if (tile.has_short_loops && (!tile.shares || turns.has_narrow_rows())) return {};
     const bool gains_words = turns.has_narrow_rows() && turns.pattern.cost <= 4 * cheap_turn;
     if (!gains_words && (!tile.shares || tile.tiling.points() == 1)) return {};
     if (tile.shares) side->size = knob(knobs, "rows", side->size);

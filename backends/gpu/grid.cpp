@@ -157,6 +157,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
             side.axis.begin + (head ? head : index(0)) + declare_count(out, name + "0", digit * side.size);
         place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
         place.tile[k].is_even = is_even() || head;
+        place.tile[k].has_head = head && !is_constant(head, 0);
         origins[side.axis.index] = place.tile[k].origin;
     }
     if (slack) {

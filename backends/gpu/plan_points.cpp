@@ -11,6 +11,7 @@
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/join_axes.hpp"
 #include "codegen/passes/pack_records.hpp"
+#include "codegen/passes/shared_columns.hpp"
 #include "codegen/passes/tile_loops.hpp"
 
 #include <algorithm>
@@ -181,8 +182,11 @@ bool Planning::wraps() const {
 void Planning::plan_points() {
     const auto turned = choice == Choice::All || choice == Choice::Fast ? find_transposition(stage) : std::nullopt;
     const auto abreast = choice == Choice::All && !turned ? tile_abreast(stage, knobs) : std::nullopt;
-    if (abreast && abreast->has_short_loops && abreast->shares) add_abreast(*abreast);
-    if (choice == Choice::All && !turned && plans.empty()) plan_folded();
+    if (abreast && abreast->has_short_loops) add_abreast(*abreast);
+    // A thread whose loop shares its columns gains more from that than from whole words.
+    const bool shares_columns =
+        std::ranges::any_of(original.axes, [&](const Axis& axis) { return shares_column(original, axis.index); });
+    if (choice == Choice::All && !turned && !shares_columns) plan_folded();
     if (choice == Choice::All && turned && join_axes(stage)) add(Schedule::Joined);
     if (turned) {
         const bool is_main = plans.empty();

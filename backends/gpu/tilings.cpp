@@ -137,7 +137,7 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     // Each point may read a block, of which registers hold only a few.
     while (vector > 1 && !pattern.holds_all(tiling)) vector /= 2;
     shrink(tiling, pattern, map_budget);
-    const int64_t room = power_below(map_budget / std::max<int64_t>(pattern.staged_in_turn(tiling), 1));
+    const int64_t room = power_below(2 * map_budget / std::max<int64_t>(pattern.staged_in_turn(tiling), 1));
     tiling.repeats = knob(knobs, "repeats", is_heavy ? 1 : std::min(repeats_for(tiling, pattern), room));
     // With no branches between them, the stores of a longer run would drift apart, and fill sectors in pieces.
     tiling.wants_twin = pattern.has_narrow_rows() && !is_long && pattern.longest_written(tiling) <= widest_access;

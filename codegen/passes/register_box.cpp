@@ -101,8 +101,9 @@ void RegisterBox::find_run() {
     const std::span<Index> extents = std::span(indices).subspan(buffer.dimensions.size());
     Index& row = indices[row_index()];
     const int64_t points = row.axis ? row.span.scale * row.axis->size : own_stretch(buffer, row.span);
-    if (buffer.layout == Layout::Aosoa && !(row.axis && row.span.is_plain() && !row.axis->shifted &&
-                                            is_constant(row.axis->axis.begin, 0) && buffer.block % points == 0))
+    if (buffer.layout == Layout::Aosoa &&
+        !(row.axis && row.span.is_plain() && !row.axis->shifted && !row.axis->has_head &&
+          is_constant(row.axis->axis.begin, 0) && buffer.block % points == 0))
         return;
     if (buffer.layout == Layout::Aos) {
         int64_t used = 1;
