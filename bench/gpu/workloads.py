@@ -425,6 +425,22 @@ GENERAL = [
         (given(float32, 16000, 16001),),
         lambda x: torch.bincount((x * 512).int().flatten(), minlength=1024).int(),
     ),
+    Workload(
+        "calibrate_i16",
+        (given(int16, 40, 2167, 2070), given(float32, 2167, 2070), given(float32, 2167, 2070)),
+        lambda x, dark, gain: (x - dark) * gain,
+    ),
+    Workload(
+        "causal_softmax_f16",
+        (given(float16, 256, 1024, 1024),),
+        lambda x: (x + torch.full_like(x[0], -torch.inf).triu(1)).softmax(-1),
+    ),
+    Workload("interpolate_f32", (given(float32, 24, 16), given(float32, 16, 6000001)), torch.matmul),
+    Workload(
+        "slopes_f64",
+        (given(float64, 3300, 3301, 4),),
+        lambda u: torch.stack([u.roll(-1, axis) - u.roll(1, axis) for axis in (0, 1)], 2),
+    ),
     Workload("energy_f32", (given(float32, 2**28),), lambda x: x.square().sum()),
     *(
         Workload(f"saxpy_f32 {size}", (given(float32, n),) * 2, lambda x, y: 2.5 * x + y)

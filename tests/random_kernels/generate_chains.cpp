@@ -91,6 +91,26 @@ Text Generator::small_product() {
     });
 }
 
+/// Totals down the first size and over a few neighbours along the last.
+Text Generator::block_totals() {
+    Buffer& source = new_focus({stored_type(), one_in(4) ? std::vector<int64_t>{2} : std::vector<int64_t>{}});
+    const Form wide = source.form.of(computing_type(source.form.type));
+    Buffer& result = buffers.emplace_back(Buffer{fresh("y"), wide, "out", source.dimensions});
+    result.dimensions.erase(result.dimensions.begin());
+    Dimension& row = source.dimensions.back();
+    row.scale = between(1, 3);
+    row.halo = between(1, 2);
+    return whole_points({sizes.begin() + 1, sizes.end()}, [&](std::vector<Text> at) {
+        const Text target = element(result, at), down = fresh("r"), tap = fresh("j");
+        at.back() = fmt::format("{} * {} + {}", row.scale, at.back(), tap);
+        at.insert(at.begin(), down);
+        std::vector<Text> ranges{down + " : " + sizes[0], fmt::format("{} : {}", tap, row.scale + row.halo)};
+        if (one_in(4)) std::ranges::reverse(ranges);
+        return fmt::format("{} = {}({}, {});\n", target, pick({"sum", "sum", "min"}), join(ranges),
+                           fit(element(source, at), source.form, wide));
+    });
+}
+
 /// Each point fills a row of a temp, and then goes over it again and again.
 Text Generator::filled_rows() {
     const Form form{stored_type()}, wide{computing_type(form.type)};

@@ -296,6 +296,7 @@ Text Generator::pattern() {
                               {1, [&] { return enlargement(); }},
                               {1, [&] { return small_product(); }},
                               {1, [&] { return filled_rows(); }},
+                              {1, [&] { return block_totals(); }},
                               {2, [&] { return scan(); }}});
     focus = nullptr;
     return text;

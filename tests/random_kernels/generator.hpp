@@ -179,6 +179,7 @@ private:
     Text two_filters();
     Text enlargement();
     Text small_product();
+    Text block_totals();
     Text filled_rows();
     Text scan();
 
