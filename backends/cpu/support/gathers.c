@@ -185,9 +185,11 @@ KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iW
             (kg_uSMALLv)near));
     }
     const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
-    if (runs.is_all)
+    if (runs.is_all) {
+        kg_prefetch_soon(kg_element_at(from, (uint64_t)runs.last_start + 16384 / SMALL, SMALL / 8));
         return (kg_TAG)(kg_load_some_BITS(kg_element_at(from, runs.first_start, SMALL / 8), runs.first) |
                         kg_load_some_BITS(kg_element_at(from, runs.last_start, SMALL / 8), runs.last));
+    }
 #endif
     kg_BITS x = {KG_ZEROS};
 #if KG_X86 == 512 && SMALL >= 32
@@ -212,6 +214,7 @@ KG_INLINE void kg_scatter_TAG(KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv o
 #if KG_X86 == 512
     const kg_runs_iWIDTHv runs = kg_find_runs_iWIDTHv(offsets, active);
     if (runs.is_all) {
+        kg_prefetch_soon(kg_element_at(to, (uint64_t)runs.last_start + 16384 / SMALL, SMALL / 8));
         kg_store_some_TAG(kg_element_at(to, runs.first_start, SMALL / 8), x, runs.first);
         kg_store_some_TAG(kg_element_at(to, runs.last_start, SMALL / 8), x, runs.last);
         return;
