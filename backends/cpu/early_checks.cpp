@@ -48,7 +48,13 @@ public:
             holds = both(holds, binary(Op::Inside, binary(Op::Add, base, index(low)), size));
             if (high != low) holds = both(holds, binary(Op::Inside, binary(Op::Add, base, index(high)), size));
         }
-        return holds;
+        // Under the mask of the tests before it, each load would wait for them.
+        return rewrite(holds, Op::Load, [](const Expr& access) {
+            if (!is_buffer(access->variable)) return access;
+            ExprNode node = *access;
+            node.access.readable = Readable::InEveryLane;
+            return make(std::move(node));
+        });
     }
 
 private:
