@@ -1,8 +1,8 @@
 // Asks ahead for what a loop will need.
 #include "backends/cpu/loops.hpp"
-#include "codegen/analysis/certain.hpp"
 
 #include "backends/cpu/lane_steps.hpp"
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"

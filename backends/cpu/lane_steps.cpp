@@ -13,8 +13,6 @@ namespace kgenc::cpu {
 
 using namespace ir;
 
-namespace {} // namespace
-
 LaneSteps::LaneSteps(const Var& axis, Statements body) : divergence(body, {axis}), slopes{{axis, 1}} {
     const VarSet assigned = written_variables(body);
     visit_stmts(body, [&](const Stmt& stmt) {
@@ -59,6 +57,12 @@ std::optional<int64_t> LaneSteps::step(const Expr& access) {
         total += *gain * (block > 1 ? 1 : each);
     }
     return total;
+}
+
+bool LaneSteps::is_gather(const Expr& access) {
+    if (!is_buffer(access->variable)) return false;
+    const auto elements = step(access);
+    return elements != 0 && elements != 1;
 }
 
 bool has_records(const Variable& buffer) {

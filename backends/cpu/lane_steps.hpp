@@ -15,6 +15,8 @@ public:
     std::optional<int64_t> slope(const ir::Expr& index);
     /// The same of an access's place in memory, in elements.
     std::optional<int64_t> step(const ir::Expr& access);
+    /// Whether the lanes reach neither one element of a buffer nor a run of them.
+    bool is_gather(const ir::Expr& access);
 
 private:
     std::map<ir::Var, std::optional<int64_t>> slopes;

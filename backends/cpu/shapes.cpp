@@ -60,9 +60,7 @@ Foreach in_order_of_reads(Foreach stage) {
 bool has_gathers(const Foreach& stage) {
     if (stage.axes.empty()) return false;
     LaneSteps steps(stage.axes.back().index, stage.body);
-    return contains_expr(stage.body, [&](const Expr& access) {
-        return is_buffer(access->variable) && steps.step(access) != 0 && steps.step(access) != 1;
-    });
+    return contains_expr(stage.body, [&](const Expr& access) { return steps.is_gather(access); });
 }
 
 /// Where runs of neighbours meet in one element, as in `t(i / 64) += x`, makes each run a reduction.

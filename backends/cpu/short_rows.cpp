@@ -108,7 +108,7 @@ bool suits_lanes(const Foreach& stage, const Var& lane, const VarSet& buffers, c
         if (buffers.contains(access->variable))
             return std::any_of(&column_of(access), access->operands.data() + access->variable->rank(),
                                [&](const Expr& at) { return steps.divergence.varies(at); });
-        return is_buffer(access->variable) && steps.step(access) != 0 && steps.step(access) != 1;
+        return steps.is_gather(access);
     };
     return !contains_stmt(stage.body, is_long) && !contains_expr(stage.body, gathers);
 }

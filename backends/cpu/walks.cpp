@@ -76,7 +76,7 @@ std::vector<Walk> walks_in(const Stmt& stmt, const Var& lane, const Block& point
             strays |=
                 access->access.unproved != 0 || !std::ranges::equal(access->operands, walk->access->operands, same);
         else if (is_buffer(access->variable))
-            strays |= access->op != Op::Load || (steps.step(access) != 0 && steps.step(access) != 1);
+            strays |= access->op != Op::Load || steps.is_gather(access);
     });
     const VarSet written = written_variables(loop->body);
     for (Walk& walk : walks) {
