@@ -11,7 +11,6 @@ import argparse
 import functools
 import importlib
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,12 +19,12 @@ import harness
 import numpy as np
 import pyopencl as cl
 from flow_inputs import GAMMA, periodic_faces, random_states, to_aosoa
+from flow_timing import Call, CudaQueue, OpenclQueue, best_times, device_times
 from pyfr.backends import get_backend
 from pyfr.backends.base import BaseKernelProvider
 from pyfr.inifile import Inifile
 from pyfr.shapes import HexShape, QuadShape
 
-TURNS, CALLS_A_TURN = 5, 6
 TOLERANCES = {"f64": 1e-12, "f32": 2e-5}  # relative to the largest value in an array
 CONSTANTS = {"gamma": GAMMA, "mu": 0.001, "Pr": 0.72, "ldg-beta": 0.5, "ldg-tau": 0.1}
 CONSTANTS |= {"rho": 1.1, "u": 1.3, "v": -0.4, "w": 0.2, "p": 0.9, "cpTw": 3.0}  # of the stream and the wall
@@ -193,44 +192,6 @@ def all_cases() -> list[Case]:
     # fmt: on
 
 
-@dataclass
-class Call:
-    restore: Callable[[], Any]
-    run: Callable[[], Any]
-    wait: Callable[[], Any]
-
-    def seconds(self, restores: bool) -> float:
-        if restores:
-            self.restore()
-        self.wait()
-        start = time.perf_counter()
-        self.run()
-        self.wait()
-        return time.perf_counter() - start
-
-
-def best_times(calls: list[Call], restores: bool) -> list[float]:
-    """The calls take turns, so that they meet the same load. A turn is long enough to fill the caches again."""
-    turns = [[min(call.seconds(restores) for _ in range(CALLS_A_TURN)) for call in calls] for _ in range(TURNS)]
-    return list(np.min(turns, axis=0))
-
-
-def queued_times(calls: list[Call]) -> list[float]:
-    """For a GPU, where a lone call's time would be much Python's: what a call adds to a queue of restorings."""
-    queued = 8
-
-    def batch(call: Call, steps: list[Callable[[], Any]]) -> float:
-        call.wait()
-        start = time.perf_counter()
-        for step in steps * queued:
-            step()
-        call.wait()
-        return (time.perf_counter() - start) / queued
-
-    rounds = [[(batch(c, [c.restore]), batch(c, [c.restore, c.run])) for c in calls] for _ in range(TURNS)]
-    return [both - alone for alone, both in np.min(rounds, axis=0)]
-
-
 def open_backend(name: str, real: str) -> Any:
     """A back end takes one kernel of each name, so each case opens its own."""
     if name == "openmp":  # Matrix products are not compared, so libxsmm need not be installed.
@@ -297,7 +258,8 @@ class Original:
             restore = functools.partial(put_back, [(matrix.data, copy.data) for matrix, copy in copies])
         else:
             restore = functools.partial(run, [self.backend.kernel("copy", *pair) for pair in copies])
-        return Call(restore, lambda: run([self.kernel]), self.backend.wait)
+        queue = CudaQueue(self.backend._stream._as_parameter_) if self.backend.name == "cuda" else None
+        return Call(restore, lambda: run([self.kernel]), self.backend.wait, queue)
 
     def results(self) -> dict[str, Any]:
         results = {}
@@ -379,7 +341,8 @@ def prepare_ours(
 
     module = target.load(case.source(mesh, lanes))
     bound = module.bind(getattr(module, case.kernel), **arguments)  # as PyFR's are
-    return Call(functools.partial(put_back, saved), bound, target.wait), difference
+    queue = CudaQueue(0) if target.name == "cuda" else OpenclQueue(target.queue)
+    return Call(functools.partial(put_back, saved), bound, target.wait, queue), difference
 
 
 def main() -> int:
@@ -406,7 +369,8 @@ def main() -> int:
         for job in [pool.submit(module.build, name, options) for name in options.targets for module in modules]:
             job.result()
 
-    queue = cl.CommandQueue(cl.Context([harness.device()]))
+    profiles = cl.command_queue_properties.PROFILING_ENABLE if backend == "cuda" else 0
+    queue = cl.CommandQueue(cl.Context([harness.device()]), properties=profiles)
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
     report, rate = harness.Report(f"PyFR {backend}", options.targets), harness.copy_rate(queue, 1 << 27)
     for case, mesh in rows:
@@ -415,7 +379,7 @@ def main() -> int:
         original = Original(open_backend(backend, mesh.real), case, mesh, arrays)
         calls, differences = zip(*(prepare_ours(target, case, mesh, lanes[mesh.real], arrays) for target in targets))
         both = [original.call(), *calls]
-        seconds, *ours = queued_times(both) if harness.is_gpu() else best_times(both, case.kernel in UPDATED)
+        seconds, *ours = device_times(both) if backend == "cuda" else best_times(both, case.kernel in UPDATED)
         row, expected = harness.Row(case.name(mesh), seconds, dict(zip(options.targets, ours))), original.results()
         row.floor = case.moved_bytes(arrays) / rate
         for target, difference in zip(targets, differences):
