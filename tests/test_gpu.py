@@ -218,6 +218,19 @@ def test_a_written_buffer_is_never_read_through_the_read_only_cache(kgenc, tmp_p
     assert "ld.global.nc.f64" not in after_the_write
 
 
+def test_a_view_is_tested_once_and_read_before_any_division(kgenc, tmp_path):
+    (tmp_path / "m.kg").write_text(
+        """kernel k(in f32 normal(n)[3] soa, inout f32 u(n)[5] view(32)) {
+            f32 scale = 1 / normal[0], state[5] = u;
+            u = state * scale;
+        }"""
+    )
+    kgenc("m.kg", "-t", "cuda", "--knob", "repeats=1", cwd=tmp_path)
+    quick = (tmp_path / "m_cuda.cu").read_text().split("void run_k(")[1].split("} else {")[0]
+    assert "kg_checked" not in quick
+    assert quick.index("state[e] = u[") < quick.rindex("kg_hold_reads") < quick.index("1.0f /")
+
+
 @pytest.mark.parametrize(
     "index", ["(j + 1) % w", "(j - 1 + w) % w", "mod(j - 2, w)", "min(j + 1, w - 1)", "clamp(j - 1, 0, w - 1)"]
 )

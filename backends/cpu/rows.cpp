@@ -1,7 +1,6 @@
 // The loops over a row of points, or a band of rows.
 #include "backends/cpu/loops.hpp"
 
-#include "backends/cpu/early_checks.hpp"
 #include "backends/cpu/early_reads.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/lane_steps.hpp"
@@ -9,6 +8,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/vector.hpp"
 #include "codegen/passes/abreast.hpp"
+#include "codegen/passes/early_checks.hpp"
 #include "codegen/passes/reduce.hpp"
 
 #include <algorithm>

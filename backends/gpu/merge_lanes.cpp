@@ -51,9 +51,9 @@ Block merge_by_shuffles(const Reduction& reduction, const Expr& lanes, const Exp
 } // namespace
 
 Block merge_lanes(const Reduction& reduction, const Expr& lanes, const Expr& gap) {
-    // A dialect has quicker ways for plain totals of words.
+    // A dialect has quicker ways for plain totals of whole words.
     const auto is_plain = [](const Accumulator& each) {
-        return each.kind != Combine::None && bytes_of(each.total->type) == 4;
+        return each.kind != Combine::None && bytes_of(each.total->type) >= 4;
     };
     if (!is_constant(gap, 1) || !std::ranges::all_of(reduction.accumulators, is_plain))
         return merge_by_shuffles(reduction, lanes, gap);

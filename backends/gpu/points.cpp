@@ -37,7 +37,8 @@ Attempt run_points(Foreach stage, LaunchWriter& launch) {
     const Expr threads = thread_word(Op::GroupSize), group = launch.group_size();
     const GroupOrder order = order_groups(stage.axes, divide_up(grid.tiles(), group * tiling.repeats), launch, device);
     const Expr before = launch.counted(device, "group_start", order.place * (threads * tiling.repeats));
-    const Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
+    Grid::Place place = grid.locate(before + thread_word(Op::ThreadIndex), threads, grid.tiles());
+    place.repeats.is_whole_work = true;
     append(device, with_tiled_loops(run_tile(place.tile, std::move(stage.body), place.repeats), launch.plan));
     return launch.finish(std::move(device), order.groups, group);
 }

@@ -102,6 +102,12 @@ bool needs_device(const Expr& expr) {
     return contains_through_calls(expr, [](const Expr& part) { return part->op == Op::Math || part->precise; });
 }
 
+bool has_slow_arithmetic(Statements block) {
+    return contains_through_calls(block, [](const Expr& part) {
+        return part->op == Op::Math || (part->op == Op::Divide && is_float(part->type));
+    });
+}
+
 VarSet indices_of(std::span<const Axis> axes) {
     VarSet indices;
     for (const Axis& axis : axes) indices.insert(axis.index);

@@ -20,6 +20,9 @@ bool intersect(const VarSet& a, const VarSet& b);
 /// Whether it needs the maths library or `precise`, which only a device is sure to have.
 bool needs_device(const Expr& expr);
 
+/// Whether it divides floats or calls the maths library. On a GPU each is a branch, across which no load moves.
+bool has_slow_arithmetic(Statements block);
+
 /// A statement whose points may be shared out: a Reduction or a Foreach.
 inline bool is_range(const Stmt& stmt) { return stmt.is<Reduction>() || stmt.is<Foreach>(); }
 inline bool has_ranges(Statements block) { return contains<Reduction>(block) || contains<Foreach>(block); }

@@ -37,7 +37,8 @@ struct Repeats {
     Block choices; ///< runs at each one that does, first
     /// If not null, boxes are taken to be aligned where a launcher can see to it, and its conditions are added here.
     std::vector<Expr>* promises = nullptr;
-    bool is_busy = false; ///< instructions are scarcer than bandwidth, and worth more code
+    bool is_whole_work = false; ///< the thread does nothing else, so only its own reads can overlap
+    bool is_busy = false;       ///< instructions are scarcer than bandwidth, and worth more code
     /// If not null, every thread of the group is here, the next one has the next tile of the row, and only those for
     /// which this holds write. The others just lend their words.
     Expr is_writer;

@@ -3,6 +3,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/first_reads.hpp"
 #include "codegen/passes/one_channel.hpp"
 #include "codegen/passes/pair_lanes.hpp"
 #include "codegen/passes/quick_division.hpp"
@@ -19,15 +20,8 @@ constexpr int64_t largest_box = 640;
 /// A body this cheap is written twice, so that whole tiles test no bounds.
 constexpr int64_t cheap_body = 32;
 
-/// A division is a branch, across which no compiler moves a load. So a record up to this size is read before any.
+/// A record up to this size is read before any check or slow arithmetic.
 constexpr int64_t largest_record = 128;
-
-bool divides_floats(Statements body) {
-    const auto divides = [](const Expr& expr) { return expr->op == Op::Divide && is_float(expr->type); };
-    return contains_expr(body, divides) ||
-           std::ranges::any_of(called_functions(body),
-                               [&](const FunctionRef& function) { return contains_expr(function->body, divides); });
-}
 
 std::vector<Axis> tiled_axes(std::span<const TileAxis> tile) {
     std::vector<Axis> axes;
@@ -76,7 +70,7 @@ StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats 
     const auto is_early = [&](const RegisterBox& box) {
         const Footprint& footprint = box.footprint();
         return !footprint.written && footprint.buffer()->elements() > 1 && box.bytes() <= largest_record &&
-               std::ranges::all_of(footprint.spans, &Span::inside) && divides_floats(body);
+               std::ranges::all_of(footprint.spans, &Span::inside) && waits_between_reads(body);
     };
     for (size_t k = 0; k < footprints.all().size(); k++) {
         if (repeats.unheld.contains(footprints.all()[k].buffer())) continue;
@@ -287,6 +281,11 @@ Block StagedTile::run(Block body) const {
     const VarSet moving = places;
     if (repeats.slot) places.insert(repeats.slot);
     if (!steps.empty()) speculate_choices(body, places);
+    if (repeats.is_whole_work && moving.empty() && repeats.count == 1) {
+        std::vector<Axis> axes;
+        for (const TileAxis& axis : tile) axes.push_back(axis.axis);
+        body = with_reads_first(std::move(body), axes, !boxes.empty());
+    }
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
     Block work;
     Expr is_plain = load(whole);

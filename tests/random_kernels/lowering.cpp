@@ -60,7 +60,7 @@ void tile_stage(Foreach& stage, Random& random) {
         const Expr origin = declare(tiles.body, "origin", axis.begin + tiles.axes.back().index * size - shift);
         tile.push_back({axis, size, origin, shift != 0});
     }
-    append(tiles.body, run_tile(tile, std::move(stage.body)));
+    append(tiles.body, run_tile(tile, std::move(stage.body), {.is_whole_work = true}));
     stage = std::move(tiles);
 }
 

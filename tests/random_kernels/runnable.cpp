@@ -48,6 +48,10 @@ Expr spell_out(const Expr& expr) {
 }
 
 void spell_out(Block& block) {
+    const auto is_hint = [](const Stmt& stmt) {
+        return stmt.is<Evaluate>() && is_routine(stmt.as<Evaluate>()->value, "hold_reads");
+    };
+    rewrite_stmts(block, is_hint, [](const Stmt&, Block&) {});
     rewrite_exprs(block, [](const Expr& expr) { return spell_out(expr); });
     rewrite_stmts(block, [](Stmt stmt, Block& out) {
         if (const auto* evaluation = stmt.as<Evaluate>(); evaluation && is_routine(evaluation->value, "atomic_")) {

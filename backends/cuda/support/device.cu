@@ -193,6 +193,10 @@ static __device__ inline BITS kg_load_ahead_TAG(const void* from) {
 #endif
 }
 
+//: kg_hold_reads
+/* The loads above are not moved down to their uses. */
+static __device__ inline void kg_hold_reads() { asm volatile("" ::: "memory"); }
+
 //: kg_store_u32x1
 static __device__ inline void kg_store_u32x1(void* to, const uint32_t* from) { *(uint32_t*)to = *from; }
 
@@ -264,14 +268,14 @@ static __device__ inline uint32_t kg_team_next_u32(uint32_t word, uint32_t*) {
     return __shfl_down_sync(0xffffffffu, word, 1);
 }
 
-//: kg_merge_add_TAG; TAG,TYPE=i32,int32_t|u32,uint32_t
-static __device__ inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint32_t)a + (uint32_t)b); }
+//: kg_merge_add_TAG; TAG,TYPE,BITS=i32,int32_t,uint32_t|u32,uint32_t,uint32_t|i64,int64_t,uint64_t|u64,uint64_t,uint64_t
+static __device__ inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((BITS)a + (BITS)b); }
 
-//: kg_merge_add_f32
+//: kg_merge_add_TAG; TAG,REAL=f32,float|f64,double
 /* Fused with a multiply, the sum could differ between a team's threads. */
-static __device__ inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
+static __device__ inline REAL kg_merge_add_TAG(REAL a, REAL b) { return kg_add_TAG(a, b); }
 
-//: kg_merge_NAME_TAG; NAME=min|max; TAG,TYPE=i32,int32_t|u32,uint32_t
+//: kg_merge_NAME_TAG; NAME=min|max; TAG,TYPE=i32,int32_t|u32,uint32_t|i64,int64_t|u64,uint64_t
 static __device__ inline TYPE kg_merge_NAME_TAG(TYPE a, TYPE b) { return NAME(a, b); }
 
 //: kg_merge_NAME_f32; NAME,BEATS=min,<|max,>
@@ -283,9 +287,16 @@ static __device__ inline float kg_merge_NAME_f32(float a, float b) {
     return kg_NAME_f32(a, b);
 }
 
-//: kg_warp_NAME_TAG; NAME=add|min|max; TAG,TYPE,IS_INTEGER=i32,int32_t,1|u32,uint32_t,1|f32,float,0
+//: kg_merge_NAME_f64; NAME,BEATS=min,<|max,>
+/* Two zeros give the same one in either order. */
+static __device__ inline double kg_merge_NAME_f64(double a, double b) {
+    return a BEATS b || a != a || (a == b && __double_as_longlong(a) BEATS __double_as_longlong(b)) ? a : b;
+}
+
+//: kg_warp_NAME_TAG; NAME=add|min|max; TAG,TYPE,IS_INT=i32,int32_t,1|u32,uint32_t,1|f32,float,0|i64,int64_t,0|
+// u64,uint64_t,0|f64,double,0
 static __device__ inline TYPE kg_warp_NAME_TAG(TYPE value, uint32_t lanes) {
-#if __CUDA_ARCH__ >= 800 && IS_INTEGER
+#if __CUDA_ARCH__ >= 800 && IS_INT
     if (lanes >= 32) return __reduce_NAME_sync(0xffffffffu, value);
 #endif
 #pragma unroll
@@ -294,7 +305,8 @@ static __device__ inline TYPE kg_warp_NAME_TAG(TYPE value, uint32_t lanes) {
     return value;
 }
 
-//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int32_t|u32,uint32_t|f32,float
+//: kg_team_NAME_TAG; NAME=add|min|max;
+// TAG,TYPE=i32,int32_t|u32,uint32_t|f32,float|i64,int64_t|u64,uint64_t|f64,double
 /* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
 static __device__ inline TYPE kg_team_NAME_TAG(TYPE value, uint32_t lanes, uint32_t* exchange) {
     value = kg_warp_NAME_TAG(value, lanes);

@@ -172,6 +172,14 @@ static inline BITS kg_load_ahead_TAG(const global void* from) {
 #endif
 }
 
+//: kg_hold_reads
+/* The loads above are not moved down to their uses. */
+static inline void kg_hold_reads(void) {
+#ifdef KG_PTX
+    asm volatile("" ::: "memory");
+#endif
+}
+
 //: kg_store_u32x1
 static inline void kg_store_u32x1(global void* to, const uint* from) { *(global kg_any_uint*)to = *from; }
 
@@ -241,6 +249,12 @@ static inline uint kg_shuffle(uint value, uint mask, local uint* exchange) {
     return value;
 }
 
+//: kg_shuffle_wide
+static inline ulong kg_shuffle_wide(ulong value, uint mask, local uint* exchange) {
+    const uint low = kg_shuffle((uint)value, mask, exchange);
+    return upsample(kg_shuffle((uint)(value >> 32), mask, exchange), low);
+}
+
 //: kg_team_next_u32
 /* Gives the next thread's word, but for the last of each 32. The whole group takes part. */
 static inline uint kg_team_next_u32(uint word, local uint* exchange) {
@@ -253,36 +267,38 @@ static inline uint kg_team_next_u32(uint word, local uint* exchange) {
 #endif
 }
 
-//: kg_merge_add_TAG; TAG,TYPE=i32,int|u32,uint
-static inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((uint)a + (uint)b); }
+//: kg_merge_add_TAG; TAG,TYPE,BITS=i32,int,uint|u32,uint,uint|i64,long,ulong|u64,ulong,ulong
+static inline TYPE kg_merge_add_TAG(TYPE a, TYPE b) { return (TYPE)((BITS)a + (BITS)b); }
 
-//: kg_merge_add_f32
+//: kg_merge_add_TAG; TAG,REAL=f32,float|f64,double
 /* Fused with a multiply, the sum could differ between a team's threads. */
-static inline float kg_merge_add_f32(float a, float b) { return kg_add_f32(a, b); }
+static inline REAL kg_merge_add_TAG(REAL a, REAL b) { return kg_add_TAG(a, b); }
 
-//: kg_merge_NAME_TAG; NAME,BEATS=min,<|max,>; TAG,TYPE=i32,int|u32,uint
+//: kg_merge_NAME_TAG; NAME,BEATS=min,<|max,>; TAG,TYPE=i32,int|u32,uint|i64,long|u64,ulong
 static inline TYPE kg_merge_NAME_TAG(TYPE a, TYPE b) { return a BEATS b ? a : b; }
 
-//: kg_merge_NAME_f32; NAME,BEATS=min,<|max,>
+//: kg_merge_NAME_TAG; NAME,BEATS=min,<|max,>; TAG,REAL,BITS=f32,float,int|f64,double,long
 /* Two zeros give the same one in either order. */
-static inline float kg_merge_NAME_f32(float a, float b) {
-    return a BEATS b || a != a || (a == b && as_int(a) BEATS as_int(b)) ? a : b;
+static inline REAL kg_merge_NAME_TAG(REAL a, REAL b) {
+    return a BEATS b || a != a || (a == b && as_BITS(a) BEATS as_BITS(b)) ? a : b;
 }
 
-//: kg_butterfly_NAME_TAG; NAME=add|min|max; TAG,TYPE,FORM,IS_INTEGER=i32,int,s32,1|u32,uint,u32,1|f32,float,f32,0
+//: kg_butterfly_NAME_TAG; NAME=add|min|max; TAG,TYPE,FORM,IS_INT,BITS,SWAP=i32,int,s32,1,uint,shuffle|
+// u32,uint,u32,1,uint,shuffle|f32,float,f32,0,uint,shuffle|i64,long,s64,0,ulong,shuffle_wide|
+// u64,ulong,u64,0,ulong,shuffle_wide|f64,double,f64,0,ulong,shuffle_wide
 static inline TYPE kg_butterfly_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
-#if KG_PTX >= 8 && IS_INTEGER
+#if KG_PTX >= 8 && IS_INT
     if (lanes == 32) {
         asm volatile("redux.sync.NAME.FORM %0, %0, -1;" : "+r"(value));
         return value;
     }
 #endif
     for (uint mask = 1; mask < lanes; mask *= 2)
-        value = kg_merge_NAME_TAG(value, as_TYPE(kg_shuffle(as_uint(value), mask, exchange)));
+        value = kg_merge_NAME_TAG(value, as_TYPE(kg_SWAP(as_BITS(value), mask, exchange)));
     return value;
 }
 
-//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint|f32,float
+//: kg_team_NAME_TAG; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint|f32,float|i64,long|u64,ulong|f64,double
 /* Gives each of `lanes` neighbouring threads their total. The whole group takes part. */
 static inline TYPE kg_team_NAME_TAG(TYPE value, uint lanes, local uint* exchange) {
 #ifdef KG_PTX
@@ -290,19 +306,13 @@ static inline TYPE kg_team_NAME_TAG(TYPE value, uint lanes, local uint* exchange
         const uint thread = (uint)get_local_id(0), warp = thread / 32;
         value = kg_butterfly_NAME_TAG(value, 32, exchange);
         lanes /= 32;
-        if (thread % 32 == 0) exchange[warp] = as_uint(value);
+        if (thread % 32 == 0) ((local TYPE*)exchange)[warp] = value;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        value = as_TYPE(exchange[(warp & ~(lanes - 1)) + (thread & (lanes - 1))]);
+        value = ((local TYPE*)exchange)[(warp & ~(lanes - 1)) + (thread & (lanes - 1))];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 #endif
     return kg_butterfly_NAME_TAG(value, lanes, exchange);
-}
-
-//: kg_shuffle_wide
-static inline ulong kg_shuffle_wide(ulong value, uint mask, local uint* exchange) {
-    const uint low = kg_shuffle((uint)value, mask, exchange);
-    return upsample(kg_shuffle((uint)(value >> 32), mask, exchange), low);
 }
 
 //: kg_atomic_NAME_SPACE_TAG; SPACE=global|local; NAME=add|min|max; TAG,TYPE=i32,int|u32,uint

@@ -474,9 +474,9 @@ static inline float kg_team_add_f32(float value, uint lanes, local uint* exchang
         const uint thread = (uint)get_local_id(0), warp = thread / 32;
         value = kg_butterfly_add_f32(value, 32, exchange);
         lanes /= 32;
-        if (thread % 32 == 0) exchange[warp] = as_uint(value);
+        if (thread % 32 == 0) ((local float*)exchange)[warp] = value;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        value = as_float(exchange[(warp & ~(lanes - 1)) + (thread & (lanes - 1))]);
+        value = ((local float*)exchange)[(warp & ~(lanes - 1)) + (thread & (lanes - 1))];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 #endif

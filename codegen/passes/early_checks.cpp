@@ -1,4 +1,4 @@
-#include "backends/cpu/early_checks.hpp"
+#include "codegen/passes/early_checks.hpp"
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/footprint.hpp"
@@ -7,9 +7,7 @@
 
 #include <algorithm>
 
-namespace kgenc::cpu {
-
-using namespace ir;
+namespace kgenc::ir {
 
 namespace {
 
@@ -121,4 +119,4 @@ Expr check_early(Block& body, std::span<const Axis> axes, const VarSet& changing
     return checker.condition();
 }
 
-} // namespace kgenc::cpu
+} // namespace kgenc::ir
