@@ -217,7 +217,7 @@ def test_the_module_is_strictly_typed(tmp_path):
 
 
 def test_no_kernel_hides_a_name_that_the_runtime_uses(tmp_path):
-    tree = ast.parse((ROOT / "backends/python/support/runtime.py").read_text())
+    tree = ast.parse("".join(path.read_text() for path in (ROOT / "backends/python/support").glob("*.py")))
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & set(dir(builtins))
     names = (used | {"bind", "finish", "close", "Array", "_module"}) - {"bool", "int", "float"}
     m = generate(tmp_path, "cuda", "".join(f"kernel {name}(out u8 y()) {{ y = 1; }}\n" for name in names))

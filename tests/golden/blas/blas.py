@@ -11,45 +11,15 @@ import ctypes as _ctypes
 import operator as _operator
 import os as _os
 import struct as _struct
-import sys as _sys
 import threading as _threading
 import typing as _typing
 
 #: A NumPy, PyTorch, CuPy or PyOpenCL array.
 Array = _typing.Any
 
-if _typing.TYPE_CHECKING:
-    _Arguments = _typing.ParamSpec("_Arguments")
-    _Result = _typing.TypeVar("_Result")
-
 _Any = _typing.Any
-_Values = dict[str, _Any]
-_REQUIRED: _Any = object()
-_BROADCAST = -(2**63)
 _HEADER_BYTES = object.__basicsize__
 _pointer_at = _ctypes.c_size_t.from_address
-
-# For each type: the array libraries' name, its bytes, and the `struct` code of a value passed to a kernel.
-_TYPES = {
-    "bool": ("bool", 1, "?"),
-    "i8": ("int8", 1, "b"),
-    "i16": ("int16", 2, "h"),
-    "i32": ("int32", 4, "i"),
-    "i64": ("int64", 8, "q"),
-    "u8": ("uint8", 1, "B"),
-    "u16": ("uint16", 2, "H"),
-    "u32": ("uint32", 4, "I"),
-    "u64": ("uint64", 8, "Q"),
-    "f16": ("float16", 2, "f"),
-    "bf16": ("bfloat16", 2, "f"),
-    "f32": ("float32", 4, "f"),
-    "f64": ("float64", 8, "d"),
-}
-_COMPLEX = {"complex64": "float32", "complex128": "float64"}
-
-
-class KernelError(RuntimeError):
-    """A launch was refused or failed, or a kernel faulted."""
 
 
 class _Place(_typing.NamedTuple):
@@ -101,7 +71,9 @@ class _TorchArrays(_Arrays):
     can_move = True
 
     def __init__(self) -> None:
-        self.torch: _Any = _sys.modules["torch"]
+        import torch
+
+        self.torch: _Any = torch
 
     def tracked(self, array: Array) -> bool:
         return bool(array.requires_grad and self.torch.is_grad_enabled())
@@ -136,7 +108,9 @@ class _TorchArrays(_Arrays):
 
 class _CupyArrays(_Arrays):
     def __init__(self) -> None:
-        self.cupy: _Any = _sys.modules["cupy"]
+        import cupy
+
+        self.cupy: _Any = cupy
 
     def inspect(self, array: Array) -> tuple[_Any, _Any]:
         data = array.data
@@ -163,7 +137,9 @@ class _CupyArrays(_Arrays):
 
 class _OpenclArrays(_Arrays):
     def __init__(self) -> None:
-        self.opencl: _Any = _sys.modules["pyopencl"]
+        import pyopencl
+
+        self.opencl: _Any = pyopencl
 
     def inspect(self, array: Array) -> tuple[_Any, _Any]:
         data, queue = array.base_data, array.queue
@@ -201,6 +177,37 @@ def _adapter_of(array: Array, what: str) -> _Arrays:
         if kind := _KINDS.get((base.__module__.partition(".")[0], base.__name__)):
             return _adapters.setdefault(type(array), kind())
     raise TypeError(f"{what} must be a NumPy, PyTorch, CuPy or PyOpenCL array, not {type(array).__name__}")
+
+
+if _typing.TYPE_CHECKING:
+    _Arguments = _typing.ParamSpec("_Arguments")
+    _Result = _typing.TypeVar("_Result")
+
+_Values = dict[str, _Any]
+_REQUIRED: _Any = object()
+_BROADCAST = -(2**63)
+
+# For each type: the array libraries' name, its bytes, and the `struct` code of a value passed to a kernel.
+_TYPES = {
+    "bool": ("bool", 1, "?"),
+    "i8": ("int8", 1, "b"),
+    "i16": ("int16", 2, "h"),
+    "i32": ("int32", 4, "i"),
+    "i64": ("int64", 8, "q"),
+    "u8": ("uint8", 1, "B"),
+    "u16": ("uint16", 2, "H"),
+    "u32": ("uint32", 4, "I"),
+    "u64": ("uint64", 8, "Q"),
+    "f16": ("float16", 2, "f"),
+    "bf16": ("bfloat16", 2, "f"),
+    "f32": ("float32", 4, "f"),
+    "f64": ("float64", 8, "d"),
+}
+_COMPLEX = {"complex64": "float32", "complex128": "float64"}
+
+
+class KernelError(RuntimeError):
+    """A launch was refused or failed, or a kernel faulted."""
 
 
 # What the dimensions of kernels are written with.
