@@ -369,7 +369,7 @@ def main() -> int:
         for job in [pool.submit(module.build, name, options) for name in options.targets for module in modules]:
             job.result()
 
-    profiles = cl.command_queue_properties.PROFILING_ENABLE if backend == "cuda" else 0
+    profiles: Any = cl.command_queue_properties.PROFILING_ENABLE if backend == "cuda" else 0
     queue = cl.CommandQueue(cl.Context([harness.device()]), properties=profiles)
     targets = [harness.Target(name, queue, options.folder) for name in options.targets]
     report, rate = harness.Report(f"PyFR {backend}", options.targets), harness.copy_rate(queue, 1 << 27)
