@@ -108,6 +108,17 @@ bool has_slow_arithmetic(Statements block) {
     });
 }
 
+const Reduction* nested_total(const Reduction& outer) {
+    if (outer.accumulators.size() != 1 || outer.body.empty() || outer.body.size() > 2) return nullptr;
+    const auto* inner = outer.body[0].as<Reduction>();
+    if (!inner || inner->accumulators.size() != 1) return nullptr;
+    const Accumulator &own = outer.accumulators[0], &other = inner->accumulators[0];
+    const auto* copy = outer.body.back().as<Declare>();
+    const bool is_term =
+        outer.body.size() == 1 ? own.term == other.total : copy && copy->value && scalar_of(copy->value) == other.total;
+    return is_term && own.kind != Combine::None && own.kind == other.kind ? inner : nullptr;
+}
+
 VarSet indices_of(std::span<const Axis> axes) {
     VarSet indices;
     for (const Axis& axis : axes) indices.insert(axis.index);

@@ -27,6 +27,9 @@ bool has_slow_arithmetic(Statements block);
 inline bool is_range(const Stmt& stmt) { return stmt.is<Reduction>() || stmt.is<Foreach>(); }
 inline bool has_ranges(Statements block) { return contains<Reduction>(block) || contains<Foreach>(block); }
 
+/// The reduction of the same kind whose total is this one's whole term, so that the two may run as one; else null.
+const Reduction* nested_total(const Reduction& outer);
+
 VarSet indices_of(std::span<const Axis> axes);
 /// Whether the axis runs from 0 to `size`.
 bool runs_to(const Axis& axis, const Expr& size);

@@ -237,8 +237,11 @@ void Compiler::compile(const Reduction& node, Register flag) {
     compile(node.start);
     emit_each(Code::OpenSum, &Accumulator::total, is_either);
     loop(node.axes, {}, flag, [&] {
+        const Register inner_sum = program.sums;
         compile(node.body);
         emit_each(Code::AddToSum, &Accumulator::term, is_either);
+        if (program.bounds_errors && nested_total(node) && is_float_sum(node.accumulators[0]))
+            emit({.code = Code::JoinSum, .a = inner_sum, .b = first_sum, .c = inner_sum - first_sum});
         if (!std::ranges::all_of(node.accumulators, is_float_sum) || program.bounds_errors) compile(node.combine);
         emit_each(Code::BlurFold, &Accumulator::total, is_rounded_fold);
     });

@@ -149,6 +149,10 @@ void Machine::execute_rare(const Instruction& now) {
 void Machine::execute_sum(const Instruction& now) {
     for (Register k = 0; k < now.c; ++k) {
         RunningSum& sum = open_sums[now.b + k];
+        if (now.code == Code::JoinSum) {
+            sum.allow_for(open_sums[now.a + k]);
+            continue;
+        }
         Scalar& value = registers[now.a + k];
         const double number = to_double(value, now.type);
         if (now.code == Code::OpenSum) sum = {};

@@ -92,6 +92,7 @@ enum class Code : uint8_t {
     Choose,    ///< to = a ? b : c
     Hush,      ///< hushes faults if the constant `a` is 1, and ends that if it is 0
     BlurFold,  ///< the totals of a fold could have been rounded differently; operands as for OpenSum
+    JoinSum,   ///< the terms of sum number `a` could have been added straight to sum `b`, and so for `c` of each
     CloseFold, ///< they could have been added in another order
 };
 

@@ -29,6 +29,12 @@ void RunningSum::add(double term, double error) {
     quantum = std::min(quantum, lowest_bit(term));
 }
 
+void RunningSum::allow_for(const RunningSum& inner) {
+    count += std::max(inner.count - (inner.value() != 0 ? 1 : 0), 0.0);
+    if (std::isfinite(inner.total)) magnitude += std::max(inner.magnitude - std::fabs(inner.value()), 0.0);
+    quantum = std::min(quantum, inner.quantum);
+}
+
 double RunningSum::error(ir::Type type, double roundings) const {
     const double unit = ulp(1, type) / 2, reach = magnitude + inherited;
     const bool never_rounds = count <= 1 || (inherited == 0 && magnitude * unit <= quantum);

@@ -17,6 +17,8 @@ public:
     }
     /// As add, and keeps what the bounds need.
     void add(double term, double error);
+    /// The last term was that sum, whose own terms could have been added in its place.
+    void allow_for(const RunningSum& inner);
 
     bool is_started() const { return started; }
     double value() const { return std::isfinite(total) && std::isfinite(lost) ? total + lost : total; }

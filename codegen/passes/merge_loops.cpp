@@ -60,17 +60,10 @@ void order_window(Stmt& stmt) {
 
 void absorb_inner_reduction(Stmt& stmt) {
     auto* outer = stmt.as<Reduction>();
-    if (!outer || outer->accumulators.size() != 1 || outer->body.empty() || outer->body.size() > 2) return;
-    auto* inner = outer->body[0].as<Reduction>();
-    const bool is_in_window = inner && is_window(*outer) && is_window(*inner);
-    if (!inner || inner->accumulators.size() != 1 || (trip_count(inner->axes) && !is_in_window)) return;
-    Accumulator& own = outer->accumulators[0];
-    const Accumulator other = inner->accumulators[0];
-    const auto* copy = outer->body.back().as<Declare>();
-    const bool is_term = outer->body.size() == 1 ? own.term == other.total
-                                                 : copy && copy->value && scalar_of(copy->value) == other.total;
-    if (!is_term || own.kind == Combine::None || own.kind != other.kind) return;
-    Reduction taken = std::move(*inner);
+    const Reduction* inner = outer ? nested_total(*outer) : nullptr;
+    if (!inner || (trip_count(inner->axes) && !(is_window(*outer) && is_window(*inner)))) return;
+    Reduction taken = *inner;
+    Accumulator &own = outer->accumulators[0], &other = taken.accumulators[0];
     outer->axes.insert(outer->axes.end(), taken.axes.begin(), taken.axes.end());
     outer->body = std::move(taken.body);
     rename(outer->combine, {{own.term, other.term}});
