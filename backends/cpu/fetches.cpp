@@ -42,6 +42,10 @@ bool is_foreseeable(const Expr& access, const Axis& rows, const VarSet& changing
         access->indices(), [&](const Expr& at) { return is_foreseeable(at, changing) && !contains(at, may_stray); });
 }
 
+bool has_steady_indices(const Expr& access, const VarSet& changing) {
+    return std::ranges::all_of(access->indices(), [&](const Expr& at) { return is_invariant(at, changing); });
+}
+
 /// Whether its length can be worked out once more, at no risk.
 bool is_plain_range(const Axis& axis) {
     return !touches_buffers(axis.begin) && !touches_buffers(axis.end) && is_foreseeable(axis.begin, {}) &&
@@ -272,9 +276,8 @@ void LoopWriter::fetch_in_loops(const Var& axis, const Expr& origin, Block& body
                 Ranges().of(substitute(indices[rank - 1], {{axis, index(0)}})).within({-small_shift, small_shift}))
                 indices[rank - 1] = load(axis);
             const Expr place = load(buffer, indices), start = substitute(place, {{axis, origin}});
-            const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown); };
             if (steps.step(access) != fields || !mentions(start, {down.index}) || steps.divergence.varies(start) ||
-                !std::ranges::all_of(start->operands, is_known) || !done.insert(buffer).second)
+                !has_steady_indices(start, unknown) || !done.insert(buffer).second)
                 return;
             const Expr further = origin + bytes_ahead / (bytes_of(buffer->type) * fields);
             Substitution ahead{{axis, further}};
@@ -301,11 +304,11 @@ Block LoopWriter::fetch_straight_reads(const Var& band, const Var& row, const Ex
     VarSet done;
     // An array may be a square, which has an element for each lane.
     const auto is_array = [](const Expr& part) { return part->variable && part->variable->rank() > 0; };
-    const auto is_known = [&](const Expr& at) { return is_invariant(at, unknown) && !contains(at, is_array); };
+    const auto reads_array = [&](const Expr& at) { return contains(at, is_array); };
     visit_accesses(body, [&](const Expr& access, bool written) {
         if (!written && is_buffer(access->variable) && access->op == Op::Load && steps.step(access) == 1 &&
-            mentions(access, {band}) && std::ranges::all_of(access->indices(), is_known) &&
-            done.insert(access->variable).second)
+            mentions(access, {band}) && has_steady_indices(access, unknown) &&
+            std::ranges::none_of(access->indices(), reads_array) && done.insert(access->variable).second)
             out.push_back(prefetch(
                 substitute(load(access->variable, {access->indices().begin(), access->indices().end()}), ahead)));
     });

@@ -108,9 +108,11 @@ private:
 
 /// The turns that a loop may have and not be taken abreast. Even a short one is, down columns that many points share.
 int64_t short_turns_of(const Foreach& stage) {
+    constexpr int64_t shortest_column = 2;
     const auto shares = [&](const Axis& axis) { return !trip_count({&axis, 1}) && shares_column(stage, axis.index); };
     const auto is_long = [](const Stmt& stmt) { return nested_turns(stmt) > short_nest; };
-    return std::ranges::any_of(stage.axes, shares) && std::ranges::none_of(stage.body, is_long) ? 2 : short_nest;
+    return std::ranges::any_of(stage.axes, shares) && std::ranges::none_of(stage.body, is_long) ? shortest_column
+                                                                                                : short_nest;
 }
 
 /// Halves sides until the registers and the code are few enough.
@@ -153,6 +155,7 @@ std::optional<AbreastTile> tile_abreast(const Foreach& stage, const KnobValues& 
     const AbreastLoops loops = abreast_loops(stage.axes, body, short_turns);
     if (loops.inner.empty()) return {};
     AbreastTile tile{.tiling = plain_tiling(stage.axes, stage.body), .has_short_loops = short_turns < short_nest};
+    tile.tiling.short_turns = short_turns;
     std::vector<Tiling::Step>& steps = tile.tiling.steps;
     const size_t fast = steps.back().axis;
     const InnerLoop& main = *std::ranges::max_element(
@@ -194,7 +197,7 @@ Attempt run_points_abreast(const Foreach& stage, LaunchWriter& launch) {
     append(device, place.repeats.prelude);
     SerialBody serial = serial_body(stage);
     append_if(device, place.repeats.present,
-              run_abreast(place.tile, std::move(serial.body), tiling.turns, short_turns_of(stage)));
+              run_abreast(place.tile, std::move(serial.body), tiling.turns, tiling.short_turns));
     const Expr group = launch.group_size();
     Attempt attempt = launch.finish(std::move(device), divide_up(grid.tiles(), group), group);
     attempt.is_valid = both(attempt.is_valid, serial.is_valid);

@@ -32,6 +32,7 @@ struct Tiling {
     int64_t repeats = 1;     ///< the tiles that a thread fetches at once
     int64_t lead = 0;        ///< the points by which the last step starts before its range
     int64_t turns = 1;       ///< of a loop, for which Abreast fetches a sliding window at once, or Swept its rows
+    int64_t short_turns = 0; ///< Abreast leaves a loop with no more turns to each point
     ir::Var aligns_to;       ///< if not null, tiles start where this buffer's row is aligned
     /// The same for a range, given its row's first element. The address has no say, since it would change a sum's
     /// order.

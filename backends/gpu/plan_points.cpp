@@ -150,24 +150,23 @@ void Planning::plan_folded() {
     plan.suffix = "_wrapped";
 }
 
-bool Planning::plan_records() {
+void Planning::plan_records() {
     const bool has_rows = stage.axes.size() > 1;
-    if (has_rows && (choice != Choice::All || !plans.empty())) return false;
+    if (has_rows && (choice != Choice::All || !plans.empty())) return;
     const VarSet records = wide_records(stage);
-    if (records.empty()) return false;
+    if (records.empty()) return;
     // A full window gains more from sharing its rows in registers.
     const Footprints footprints(stage.axes, stage.body);
-    if (has_rows && !std::ranges::all_of(footprints.all(), &Footprint::is_cross)) return false;
+    if (has_rows && !std::ranges::all_of(footprints.all(), &Footprint::is_cross)) return;
     Plan& plan = add(Schedule::Records);
     plan.group = std::min(plan.group, record_group);
     plan.buffers = records;
-    if (!has_rows) return true;
+    if (!has_rows) return;
     // A group takes a stretch of one row.
     plan.suits = Suits::LongRows;
     plan.threshold = record_group * 3 / 4;
     plan.suffix = "_records";
     plan.narrow = true;
-    return false;
 }
 
 bool Planning::divides() const {
@@ -199,7 +198,8 @@ void Planning::plan_points() {
                                                : choice == Choice::All && stage.axes.size() > 1;
     if (choice == Choice::All && plans.empty() && pack_records(stage)) add(Schedule::Packed);
     if (choice != Choice::Spread && plan_bins(tiling, narrow)) return;
-    if (plan_records()) return;
+    plan_records();
+    if (!plans.empty() && plans.back().schedule == Schedule::Records && plans.back().suits == Suits::Always) return;
     if (choice == Choice::All && plans.empty() && tiling.points() == 1) {
         if (contains_open_loop(stage.body)) plan_staged();
         plan_swept();

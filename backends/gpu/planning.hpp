@@ -41,8 +41,7 @@ private:
     void plan_few_threads();
     void plan_swept();
     void plan_folded();
-    /// True if that plan serves every launch.
-    bool plan_records();
+    void plan_records();
     bool divides() const;
     bool wraps() const;
     void plan_points();
