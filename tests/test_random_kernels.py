@@ -32,7 +32,7 @@ def test_targets_give_the_same_results(device_target):
 
 def test_a_seed_replays(kgenc, tmp_path):
     module = tmp_path / "random.kg"
-    module.write_text(run(PROGRAM, "--seed", 5, "--count", 10, "--print", "source").stdout, encoding="utf-8")
+    module.write_text(run(PROGRAM, "--seed", 7, "--count", 8, "--print", "source").stdout, encoding="utf-8")
     assert run(PROGRAM, "--seed", 8, "--count", 1, "--print", "source").stdout in module.read_text(encoding="utf-8")
     assert "k8 on interp" in kgenc("test", module, "k8", "-t", "interp").stdout
 

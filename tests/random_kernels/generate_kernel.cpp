@@ -128,16 +128,16 @@ Text Generator::implicit_points() {
 }
 
 Text Generator::kernel(bool may_call) {
-    const bool is_implicit = one_in(10);
-    Text body = is_implicit ? implicit_points() : "";
-    const int64_t stages = is_implicit ? 0 : one_in(2) ? 1 : between(1, 3);
+    const bool is_nest = may_call && one_in(5), is_whole = is_nest || one_in(10);
+    Text body = is_nest ? nest() : is_whole ? implicit_points() : "";
+    const int64_t stages = is_whole ? 0 : one_in(2) ? 1 : between(1, 3);
     for (int64_t k = 1; k <= stages; k++) {
         last_stage = k == stages;
         if (one_in(6)) body += statements(2);
         const bool has_shape = sizes.size() > 1 && one_in(2);
         body += may_call && one_in(12) ? kernel_call() : has_shape ? part("statement", pattern()) : stage();
     }
-    if (!is_implicit && body.find("foreach") == Text::npos) body += foreach_statement();
+    if (!is_whole && body.find("foreach") == Text::npos) body += foreach_statement();
 
     // A size exists only if an argument has it.
     for (const Text& size : sizes) {
@@ -148,7 +148,7 @@ Text Generator::kernel(bool may_call) {
         if (std::isalpha(size[0]) != 0 && std::ranges::none_of(buffers, has_size))
             buffers.push_back({fresh("unused"), {U8}, "in", {{size}}});
     }
-    Text arguments, temps = requirement();
+    Text arguments, temps = is_nest ? "" : requirement();
     for (const Local& argument : values) arguments += part("argument", argument.form.declare(argument.name) + ", ");
     for (const Buffer& buffer : buffers) {
         if (buffer.direction == "temp")

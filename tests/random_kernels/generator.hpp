@@ -63,6 +63,11 @@ struct Buffer {
     Text declaration() const;
 };
 
+/// An index of a nest, whose `range` lies below `length`.
+struct NestAxis {
+    Text name, length, range;
+};
+
 /// What a statement can see and may do.
 struct Scope {
     std::vector<Local> locals;
@@ -182,6 +187,16 @@ private:
     Text block_totals();
     Text filled_rows();
     Text scan();
+
+    // In generate_nests.cpp.
+    std::vector<NestAxis> nest_axes();
+    Text dependent_range(const NestAxis& axis, const NestAxis& outer);
+    std::pair<Text, Text> read_dimension(const NestAxis& axis);
+    Text nest_element(std::vector<NestAxis> axes, Buffer buffer, bool may_meet);
+    Text nest_term(const std::vector<NestAxis>& axes, const Form& form);
+    Text nest_total(std::span<const NestAxis> axes, const Local& total, const Text& term);
+    Text nest_sweeps(const std::vector<NestAxis>& axes, const Form& wide, const Text& term);
+    Text nest();
 
     // In generate_buffers.cpp.
     Text border(Type type);

@@ -27,14 +27,19 @@ Case random_case(const ir::Kernel& kernel, uint64_t seed, int number, const Budg
     if (!aligned) recipe.offset = random.below(5);
     if (!aligned && random.below(2) == 0) recipe.pad = random.below(18);
     if (!kernel.in_place.empty() && random.below(3) == 0) recipe.in_place = random.one_of(kernel.in_place);
+    std::map<ir::Var, int64_t> lengths;
     for (const ir::Var& size : kernel.sizes) {
         Random own(recipe.seed, size->name[0]);
         const auto any = static_cast<int64_t>(own.one_of(std::array{4.0, 20.0, 70.0, 300.0, budget.elements}));
         // The later cases are long on every side, so that they hold whole tiles.
         const int64_t longest = number < 4 ? any : std::max<int64_t>(any, 300);
         const int64_t length = own.below(24) == 0 ? 0 : 1 + own.below(longest);
-        set_size(wanted.sizes, size, aligned && own.below(4) != 0 ? (length + 15) / 16 * 16 : length);
+        lengths[size] = aligned && own.below(4) != 0 ? (length + 15) / 16 * 16 : length;
     }
+    // No budget bounds the other sides of an empty buffer, which could then be past GAP's limit.
+    const bool is_empty = std::ranges::any_of(lengths, [](const auto& each) { return each.second == 0; });
+    for (const auto& [size, length] : lengths)
+        set_size(wanted.sizes, size, is_empty ? std::min<int64_t>(length, 304) : length);
     return wanted;
 }
 
