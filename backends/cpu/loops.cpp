@@ -70,7 +70,7 @@ Block LoopWriter::at_lanes(const Axis& axis, const Expr& origin, const Expr& end
     if (auto mingled = end ? std::nullopt : mingle_channels(body, axis.index, origin, setting))
         return std::move(*mingled);
     Block point{Declare{axis.index, origin + setting.lane}}, rest = body, out;
-    stage_records(rest, whole);
+    stage_records(rest, whole, changing);
     stage_rows(rest, plan.kept_rows);
     if (!plan.walked.empty()) stage_walks(rest, axis.index, origin, lanes());
     if (!end && !contains<Transfer>(rest)) read_once_a_point(rest, whole, changing);

@@ -67,7 +67,7 @@ Expr first_field(const Footprint& footprint, const RowKey& row) {
     return load(footprint.buffer(), std::move(indices));
 }
 
-void stage_block(Block& block, const Axis& axis) {
+void stage_block(Block& block, const Axis& axis, const VarSet& changing) {
     const Footprints footprints({&axis, 1}, block, Reversed::Held);
     std::map<RowKey, Var> records;
     Block before, after;
@@ -75,8 +75,8 @@ void stage_block(Block& block, const Axis& axis) {
         const Footprint& footprint = footprints.all()[k];
         const Var& buffer = footprint.buffer();
         const int64_t length = record_length(footprint, axis.index);
-        // Pairs are read as quickly one at a time.
-        const bool reads_pairs = !footprint.written && length == 2 && buffer->extents.empty();
+        // Pairs are read as quickly one at a time, if that needs no masks.
+        const bool reads_pairs = !changing.contains(buffer) && length == 2 && buffer->extents.empty();
         if (length == 0 || reads_pairs || jumps_out(block)) continue;
         for (const RowKey& row : rows_of(k, footprints, block)) {
             const Var record = records[row] =
@@ -98,7 +98,7 @@ void stage_block(Block& block, const Axis& axis) {
         return cast(access->type, load(record->second, {field}));
     });
     for (Stmt& stmt : block)
-        for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis);
+        for (Block* inner : blocks_of(stmt)) stage_block(*inner, axis, changing);
     append(before, std::move(block));
     append(before, std::move(after));
     block = std::move(before);
@@ -106,13 +106,13 @@ void stage_block(Block& block, const Axis& axis) {
 
 } // namespace
 
-void stage_records(Block& body, const Axis& axis) {
+void stage_records(Block& body, const Axis& axis, const VarSet& changing) {
     LaneSteps steps(axis.index, body);
     if (!contains_expr(body, [&](const Expr& expr) {
             return is_buffer(expr->variable) && expr->op == Op::Load && std::abs(steps.step(expr).value_or(0)) > 1;
         }))
         return;
-    stage_block(body, axis);
+    stage_block(body, axis, changing);
     unroll_over_small_arrays(body);
 }
 

@@ -61,7 +61,7 @@ Grid::Grid(std::span<const Axis> axes, const Tiling& tiling, LaunchWriter& launc
 }
 
 void Grid::find_slack(std::span<const Axis> axes, Statements body) {
-    const Footprints footprints(axes, body, Reversed::Held);
+    const Footprints footprints(axes, body, Reversed::Held, Written::InParts);
     const auto written = std::find_if(footprints.all().begin(), footprints.all().end(),
                                       [&](const Footprint& each) { return each.buffer() == tiling.aligns_to; });
     if (needs_device(written->first_element())) return;
@@ -158,6 +158,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
         place.tile[k] = {side.axis, side.size, named(out, name + "_first", origin)};
         place.tile[k].is_even = is_even() || head;
         place.tile[k].has_head = head && !is_constant(head, 0);
+        place.tile[k].is_on_grid = is_constant(side.axis.begin, 0) && !place.tile[k].has_head;
         origins[side.axis.index] = place.tile[k].origin;
     }
     if (slack) {
@@ -165,6 +166,7 @@ Grid::Place Grid::locate(const Expr& first, const Expr& gap, const Expr& end, co
         const Expr skew = tiling.lead != 0 ? slack : points_past_aligned(substitute(row_start, origins));
         fast.origin = declare(out, fast.axis.index->name + "_first", fast.origin - exact(Op::BitAnd, skew, slack));
         fast.shifted = true;
+        fast.is_on_grid = false;
     }
     for (size_t k = 0; k < sides.size(); k++)
         if (sides[k].block_bits || place.tile[k].shifted)

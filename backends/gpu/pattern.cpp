@@ -23,7 +23,7 @@ constexpr int64_t compute_bound = 16;
 
 Pattern::Pattern(std::span<const Axis> axes, Statements body)
     : axes(axes), body(body), streams(streams_of(axes, body)), fast(fastest_axis(axes, streams)),
-      footprints(axes, body, Reversed::Held), cost(std::max<int64_t>(cost_of(body), 1)) {}
+      footprints(axes, body, Reversed::Held, Written::InParts), cost(std::max<int64_t>(cost_of(body), 1)) {}
 
 int64_t Pattern::vector_along(size_t axis) const {
     int64_t written = widest_access + 1, read = 1;
@@ -129,10 +129,10 @@ bool Pattern::has_border_value() const {
     return contains_expr(body, [](const Expr& expr) { return expr->access.border == Border::Value; });
 }
 
-int64_t Pattern::longest_written(const Tiling& tiling) const {
+int64_t Pattern::longest_run(const Tiling& tiling, bool written) const {
     int64_t most = 0;
     for (const Footprint& each : footprints.all())
-        if (each.written && each.row())
+        if (each.written == written && each.row() && (written || each.row()->axis == axes[fast].index))
             most = std::max(most, each.row()->length(tiling.steps.back().size) * row_step(*each.buffer()));
     return most;
 }

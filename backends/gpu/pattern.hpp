@@ -44,8 +44,9 @@ public:
     bool reads_only_shared() const;
     /// Its edge's loads each have a condition, and take many registers.
     bool has_border_value() const;
-    /// The bytes of a row that a tile writes.
-    int64_t longest_written(const Tiling& tiling) const;
+    /// The bytes of a row that a tile writes, or only reads.
+    int64_t longest_written(const Tiling& tiling) const { return longest_run(tiling, true); }
+    int64_t longest_read(const Tiling& tiling) const { return longest_run(tiling, false); }
     /// The bytes of an element, among the rows that run along the fast axis.
     int64_t widest_element() const;
     bool has_narrow_rows() const;
@@ -64,6 +65,7 @@ public:
     std::optional<size_t> transposed_axis() const;
 
 private:
+    int64_t longest_run(const Tiling& tiling, bool written) const;
     /// A read along a row that data chooses for a slower axis, which `hoist_row_choices` lets a tile hold.
     bool is_chosen_row(const ir::Expr& access) const;
     /// How many of the buffer's points are each point's own.

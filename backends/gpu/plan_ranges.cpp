@@ -137,8 +137,11 @@ bool Planning::plan_kept() {
     const bool iterates = contains_stmt(
         stage.body, [](const Stmt& stmt) { return (stmt.is<While>() || stmt.is<For>()) && has_ranges(only(stmt)); });
     const Row shorter = iterates ? Row::Searched : Row::Short;
+    const bool writes_bytes = std::ranges::any_of(buffers_among(written_variables(stage.body)), [&](const Var& buffer) {
+        return bytes_of(buffer->type) * buffer->elements() == 1 && buffer->dimensions.size() > stage.axes.size();
+    });
     for (const bool is_long : {false, true}) {
-        const Tiling tiling = tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, knobs);
+        const Tiling tiling = tile_kept(reads.loads, reads.axis, is_long ? Row::Long : shorter, writes_bytes, knobs);
         Plan& plan = add_teams(Schedule::Kept, true);
         plan.narrow = true;
         plan.ranges[reads.axis.index] = tiling;

@@ -1,5 +1,6 @@
 #include "backends/gpu/tilings.hpp"
 
+#include "backends/gpu/grouped_points.hpp"
 #include "backends/gpu/pattern.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
@@ -59,7 +60,8 @@ bool tile_window(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs
     // A box shares partial results between rows, which a star does not.
     const bool is_box = contains<For>(pattern.body) && pattern.halo(pattern.fast) <= 2;
     // Narrow floats take a register each once they are widened, as the rows of a tall window must be.
-    const bool is_widened = fast.size == longest_side && pattern.has_floats() && pattern.halo(sides[0]->axis) >= 4;
+    const bool is_widened = (fast.size == longest_side && pattern.has_floats() && pattern.halo(sides[0]->axis) >= 4) ||
+                            (fast.size > 4 && pattern.widest_element() >= 4);
     const int64_t stride = std::min<int64_t>(pattern.stride(pattern.fast), 2);
     fast.size = knob(knobs, "vector",
                      is_tall || is_widened       ? longest_side / 2
@@ -125,6 +127,12 @@ int64_t repeats_for(const Tiling& tiling, const Pattern& pattern) {
 void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     const bool is_heavy = pattern.is_heavy() && pattern.halo(pattern.fast) == 0;
     int64_t& vector = tiling.steps.back().size;
+    // Records of narrow elements are taken four at a time where that makes one wide store, or whole words to read.
+    constexpr int64_t word = 4, longest_read = 64;
+    if (const int64_t written = pattern.longest_written(tiling);
+        vector == 1 && pattern.has_narrow_rows() && !pattern.scatters() &&
+        (written == word || (written == 2 * word && pattern.read_bytes() % word != 0)))
+        vector = word;
     tiling.is_busy = !is_heavy && pattern.has_floats() && vector == widest_access / 2 &&
                      pattern.cost * vector > busy * pattern.staged(tiling);
     // A longer run would fill each sector in pieces that arrive far apart.
@@ -133,6 +141,12 @@ void tile_map(Tiling& tiling, const Pattern& pattern, const KnobValues& knobs) {
     if (is_long && (vector > 4 || pattern.longest_written(tiling) % widest_access != 0) && vector > 1) vector /= 2;
     // Nor do wide elements gain from more than two accesses.
     if (vector == widest_access && pattern.widest_element() >= 4) vector /= 2;
+    // A row of a few words is best taken in whole tiles.
+    if (const int64_t length = trip_count({&pattern.axes[pattern.fast], 1}).value_or(1);
+        length % word == 0 && length < word * widest_access)
+        vector = std::gcd(vector, length);
+    // With longer runs, a warp's load would touch more lines than the first cache keeps for it.
+    while (vector > 1 && pattern.halo(pattern.fast) == 0 && pattern.longest_read(tiling) > longest_read) vector /= 2;
     vector = knob(knobs, "vector", is_heavy ? 1 : vector);
     // Each point may read a block, of which registers hold only a few.
     while (vector > 1 && !pattern.holds_all(tiling)) vector /= 2;
@@ -216,6 +230,71 @@ Expr row_to_align(const Pattern& pattern) {
     return best;
 }
 
+Tiling tile_own_points(const Pattern& pattern, const KnobValues& knobs) {
+    Tiling tiling = ordered_tiling(pattern.axes.size(), pattern.fast);
+    if (contains_open_serial_loop(pattern.body)) return tiling;
+    tiling.steps.back().size = pattern.vector_along(pattern.fast);
+    // Where reads scatter, a tile pays only by writing narrow elements in whole words.
+    if (pattern.scatters()) tiling.steps.back().size = pattern.word_points();
+    if (const auto across = pattern.transposed_axis()) {
+        tile_transpose(tiling, pattern, *across, knobs);
+        shrink(tiling, pattern, window_budget);
+        return tiling;
+    }
+    // Such planes are all out of line with each other, and best read by neighbouring threads.
+    const auto is_shifted = [](const Footprint& each) {
+        return each.is_shifted_planes() && bytes_of(each.buffer()->type) >= 4;
+    };
+    if (std::ranges::any_of(pattern.footprints.all(), is_shifted)) {
+        tiling.steps.back().size = 1;
+    } else if (tile_window(tiling, pattern, knobs)) {
+        fit_window(tiling, pattern, knobs);
+        // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
+        if (pattern.is_light(tiling))
+            tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
+        tiling.is_busy = true;
+        tiling.lead = lead_of(pattern, tiling.steps.back().size);
+        return tiling;
+    }
+    tile_map(tiling, pattern, knobs);
+    tiling.rereading = find_rereading(tiling, pattern);
+    align_warps_to_blocks(tiling, pattern);
+    if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
+    if (!reduce_buffers(pattern.body).empty()) tiling.aligned_row = row_to_align(pattern);
+    return tiling;
+}
+
+Tiling tile_shared_points(const Pattern& pattern, bool is_known, const KnobValues& knobs) {
+    Tiling tiling = ordered_tiling(pattern.axes.size(), pattern.fast);
+    if (!is_known || pattern.is_heavy()) {
+        align_warps_to_blocks(tiling, pattern);
+        return tiling;
+    }
+    constexpr int64_t most_points = 64, most_repeats = 8, column_points = 4;
+    const Var& along = pattern.axes[pattern.fast].index;
+    const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
+        return stream.along != along && stream.axes.contains(along);
+    });
+    const int64_t vector = crosses_rows         ? column_points * (pattern.bytes() > 4 ? 2 : 1)
+                           : pattern.scatters() ? 1
+                                                : pattern.vector_along(pattern.fast);
+    tiling.steps.back().size = knob(knobs, "vector", vector);
+    if (!crosses_rows && tile_window(tiling, pattern, knobs)) {
+        for (Tiling::Step& step : tiling.steps) step.block = 1;
+        shrink(tiling, pattern, map_budget);
+        return tiling;
+    }
+    shrink(tiling, pattern, range_budget);
+    align_warps_to_blocks(tiling, pattern);
+    const Expr& row = tiling.aligned_row = row_to_align(pattern);
+    tiling.is_busy = pattern.has_narrow_rows();
+    tiling.wants_twin = tiling.is_busy && (!row || is_constant(row->operands[row->variable->dimensions.size() - 1], 0));
+    const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
+    const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
+    tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
+    return tiling;
+}
+
 } // namespace
 
 int64_t Tiling::points() const {
@@ -249,38 +328,7 @@ Tiling plain_tiling(std::span<const Axis> axes, Statements body) {
 
 Tiling tile_points(std::span<const Axis> axes, Statements body, const KnobValues& knobs) {
     if (axes.empty()) return {};
-    const Pattern pattern(axes, body);
-    Tiling tiling = ordered_tiling(axes.size(), pattern.fast);
-    if (contains_open_serial_loop(body)) return tiling;
-    tiling.steps.back().size = pattern.vector_along(pattern.fast);
-    // Where reads scatter, a tile pays only by writing narrow elements in whole words.
-    if (pattern.scatters()) tiling.steps.back().size = pattern.word_points();
-    if (const auto across = pattern.transposed_axis()) {
-        tile_transpose(tiling, pattern, *across, knobs);
-        shrink(tiling, pattern, window_budget);
-        return tiling;
-    }
-    // Such planes are all out of line with each other, and best read by neighbouring threads.
-    const auto is_shifted = [](const Footprint& each) {
-        return each.is_shifted_planes() && bytes_of(each.buffer()->type) >= 4;
-    };
-    if (std::ranges::any_of(pattern.footprints.all(), is_shifted)) {
-        tiling.steps.back().size = 1;
-    } else if (tile_window(tiling, pattern, knobs)) {
-        fit_window(tiling, pattern, knobs);
-        // The edge's loads would take more registers than the tile needs, and leave fewer threads to hide latency.
-        if (pattern.is_light(tiling))
-            tiling.registers = knob(knobs, "registers", tiling.steps.back().size > 4 ? 72 : 64);
-        tiling.is_busy = true;
-        tiling.lead = lead_of(pattern, tiling.steps.back().size);
-        return tiling;
-    }
-    tile_map(tiling, pattern, knobs);
-    tiling.rereading = find_rereading(tiling, pattern);
-    align_warps_to_blocks(tiling, pattern);
-    if (tiling.points() > 1) tiling.aligns_to = buffer_to_align(pattern);
-    if (!reduce_buffers(body).empty()) tiling.aligned_row = row_to_align(pattern);
-    return tiling;
+    return tile_within_groups(axes, body, [&](const Pattern& pattern) { return tile_own_points(pattern, knobs); });
 }
 
 Tiling tile_sides(size_t axes, Tiling::Step slower, Tiling::Step faster) {
@@ -304,35 +352,8 @@ Tiling tile_short_sides(const Foreach& stage, size_t written_axis, size_t read_a
 Tiling tile_range(const Stmt& range, bool is_known, const KnobValues& knobs) {
     Block body = range.is<Foreach>() ? range.as<Foreach>()->body : range.as<Reduction>()->body;
     serialise(body);
-    const Pattern pattern(axes_of(range), body);
-    Tiling tiling = ordered_tiling(pattern.axes.size(), pattern.fast);
-    if (!is_known || pattern.is_heavy()) {
-        align_warps_to_blocks(tiling, pattern);
-        return tiling;
-    }
-    constexpr int64_t most_points = 64, most_repeats = 8, column_points = 4;
-    const Var& along = pattern.axes[pattern.fast].index;
-    const bool crosses_rows = std::any_of(pattern.streams.begin(), pattern.streams.end(), [&](const Stream& stream) {
-        return stream.along != along && stream.axes.contains(along);
-    });
-    const int64_t vector = crosses_rows         ? column_points * (pattern.bytes() > 4 ? 2 : 1)
-                           : pattern.scatters() ? 1
-                                                : pattern.vector_along(pattern.fast);
-    tiling.steps.back().size = knob(knobs, "vector", vector);
-    if (!crosses_rows && tile_window(tiling, pattern, knobs)) {
-        for (Tiling::Step& step : tiling.steps) step.block = 1;
-        shrink(tiling, pattern, map_budget);
-        return tiling;
-    }
-    shrink(tiling, pattern, range_budget);
-    align_warps_to_blocks(tiling, pattern);
-    const Expr& row = tiling.aligned_row = row_to_align(pattern);
-    tiling.is_busy = pattern.has_narrow_rows();
-    tiling.wants_twin = tiling.is_busy && (!row || is_constant(row->operands[row->variable->dimensions.size() - 1], 0));
-    const int64_t by_bytes = range_budget / std::max<int64_t>(pattern.bytes() * tiling.points(), 1);
-    const int64_t repeats = std::min({by_bytes, most_points / tiling.points(), most_repeats});
-    tiling.repeats = knob(knobs, "repeats", power_below(crosses_rows ? repeats / 2 : repeats));
-    return tiling;
+    return tile_within_groups(axes_of(range), body,
+                              [&](const Pattern& pattern) { return tile_shared_points(pattern, is_known, knobs); });
 }
 
 int64_t turns_at_once(const For& loop, bool has_few_threads, const KnobValues& knobs) {
@@ -350,7 +371,7 @@ int64_t turns_at_once(const For& loop, bool has_few_threads, const KnobValues& k
     return tiling.points();
 }
 
-Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const KnobValues& knobs) {
+Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, bool writes_bytes, const KnobValues& knobs) {
     int64_t bytes = 0, widest = 1;
     for (const Expr& read : reads) {
         bytes += bytes_of(read->type);
@@ -358,8 +379,8 @@ Tiling tile_kept(std::span<const Expr> reads, const Axis& axis, Row row, const K
     }
     const int64_t points = std::min(power_below(range_budget / (row == Row::Short ? 2 : 1) / bytes), most_kept);
     // Each pass of a search asks of every tile whether it exists.
-    const int64_t vector =
-        knob(knobs, "vector", std::max(widest_access / widest, row == Row::Searched ? points / 2 : 1));
+    const int64_t least = row == Row::Searched ? points / 2 : writes_bytes ? std::min(points, widest_access / 2) : 1;
+    const int64_t vector = knob(knobs, "vector", std::max(widest_access / widest, least));
     return {.steps = {{0, vector}},
             .repeats = knob(knobs, "repeats", power_below(points / vector)),
             .aligned_row = vector > 1 ? start_of_row(std::ranges::max(reads, {}, traffic_of), axis) : Expr(),

@@ -28,7 +28,9 @@ int64_t turns_at_once(const ir::For& loop, bool has_few_threads, const KnobValue
 
 /// A long row takes more of each thread's registers. So does one that a loop goes over, for fewer threads to merge.
 enum class Row : uint8_t { Short, Searched, Long };
-/// For all the ranges over which `reads` are kept.
-Tiling tile_kept(std::span<const ir::Expr> reads, const ir::Axis& axis, Row row, const KnobValues& knobs);
+/// For all the ranges over which `reads` are kept. Bytes are written in longer runs, or a small team would fill each
+/// sector in many pieces.
+Tiling tile_kept(std::span<const ir::Expr> reads, const ir::Axis& axis, Row row, bool writes_bytes,
+                 const KnobValues& knobs);
 
 } // namespace kgenc::gpu

@@ -73,6 +73,24 @@ bool is_on_arm(const Footprint& part, const Footprint& whole) {
     return off_middle < 2;
 }
 
+/// How many times the length of its axis lies before a span; nothing if that is no whole number.
+std::optional<int64_t> laps_before(const Span& span, std::span<const Axis> axes) {
+    const auto axis = std::ranges::find(axes, span.axis, &Axis::index);
+    if (axis == axes.end() || !is_constant(axis->begin, 0) || span.scale != 1 || span.reversed) return {};
+    if (const int64_t length = constant_value(axis->end).value_or(0); length > 0)
+        return is_constant(span.base, 0) && span.low % length == 0 ? std::optional(span.low / length) : std::nullopt;
+    if (span.low != 0) return {};
+    if (is_constant(span.base, 0) || same(span.base, axis->end)) return is_constant(span.base, 0) ? 0 : 1;
+    if (span.base->op != Op::Multiply || !same(span.base->operands[0], axis->end)) return {};
+    return constant_value(span.base->operands[1]);
+}
+
+bool are_laps_apart(const Footprint& a, const Footprint& b, std::span<const Axis> axes) {
+    if (!a.row() || a.row()->axis != b.row()->axis) return false;
+    const auto first = laps_before(*a.row(), axes), second = laps_before(*b.row(), axes);
+    return first && second && first != second;
+}
+
 /// Adds the positions in `box` that a store reaches as its loops run. False if they are too many to list.
 bool list_positions(const std::vector<Affine>& indices, const Footprint& box, const IndexForms& forms,
                     std::set<int64_t>& positions) {
@@ -98,21 +116,21 @@ bool list_positions(const std::vector<Affine>& indices, const Footprint& box, co
 
 /// The positions in `box` that every point is sure to write. Nothing if they are too many to list.
 std::optional<std::set<int64_t>> written_positions(Statements block, const Footprint& box, const IndexForms& forms,
-                                                   bool in_loop) {
+                                                   Callback<bool(const Expr&)> is_in_box, bool in_loop) {
     std::set<int64_t> positions;
     for (const Stmt& stmt : block) {
-        if (const auto* store = stmt.as<Store>(); store && store->target->variable == box.buffer()) {
+        if (const auto* store = stmt.as<Store>(); store && is_in_box(store->target)) {
             std::vector<Affine> indices;
             for (const Expr& index : store->target->indices()) indices.push_back(forms.of(index).value_or(Affine{}));
             if (!list_positions(indices, box, forms, positions)) return {};
         } else if (const auto* branch = stmt.as<If>(); branch && !in_loop && !branch->otherwise.empty()) {
-            const auto then = written_positions(branch->then, box, forms, false);
-            const auto otherwise = written_positions(branch->otherwise, box, forms, false);
+            const auto then = written_positions(branch->then, box, forms, is_in_box, false);
+            const auto otherwise = written_positions(branch->otherwise, box, forms, is_in_box, false);
             if (!then || !otherwise) return {};
             std::ranges::set_intersection(*then, *otherwise, std::inserter(positions, positions.end()));
         } else if (!axes_of(stmt).empty() && trip_count(axes_of(stmt)).value_or(0) > 0 && !stmt.is<Reduction>() &&
                    !jumps_out(*blocks_of(stmt)[0])) {
-            auto inner = written_positions(*blocks_of(stmt)[0], box, forms, true);
+            auto inner = written_positions(*blocks_of(stmt)[0], box, forms, is_in_box, true);
             if (!inner) return {};
             positions.merge(*inner);
         }
@@ -221,14 +239,22 @@ bool Footprints::writes_whole(const Footprint& footprint, Statements body, const
         if (use.combines || use.access->access.unproved != 0 || !holder_of(use.access, footprint_of(use.access)))
             return false;
     }
-    const auto positions = written_positions(body, footprint, index_forms, false);
+    const auto is_in_box = [&](const Expr& place) {
+        const auto part = place->variable == footprint.buffer() ? footprint_of(place) : std::nullopt;
+        return part && lies_within(*part, footprint, 0);
+    };
+    const auto positions = written_positions(body, footprint, index_forms, is_in_box, false);
     return positions && std::ssize(*positions) == elements;
 }
 
-Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed reversed)
+Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed reversed, Written parts)
     : index_forms(indices_of(axes), body), reversed(reversed) {
     std::vector<Use> uses;
     collect(body, true, uses);
+    const VarSet written = written_variables(body);
+    const auto are_parts = [&](const Footprint& a, const Footprint& b) {
+        return parts == Written::InParts && written.contains(a.buffer()) && are_laps_apart(a, b, axes);
+    };
     for (const Use& use : uses) {
         auto part = footprint_of(use.access);
         if (!part) continue;
@@ -238,24 +264,23 @@ Footprints::Footprints(std::span<const Axis> axes, Statements body, Reversed rev
             Span& span = part->spans[k];
             span.inside = (span.inside && use.certain) || plainly_inside(span, shape[k], axes);
         }
-        const auto home = std::find_if(footprints.begin(), footprints.end(),
-                                       [&](const Footprint& whole) { return belongs(*part, whole, largest_gap); });
+        const auto home = std::find_if(footprints.begin(), footprints.end(), [&](const Footprint& whole) {
+            return belongs(*part, whole, largest_gap) && !are_parts(*part, whole);
+        });
         if (home == footprints.end())
             footprints.push_back(std::move(*part));
         else
             absorb(*home, *part);
     }
 
-    const VarSet written = written_variables(body);
     VarSet direct;
     for (const Footprint& footprint : footprints) {
         if (!written.contains(footprint.buffer())) continue;
-        const auto count = [&](const auto& items, auto test) {
-            return std::count_if(items.begin(), items.end(), test);
-        };
-        const bool alone =
-            count(footprints, [&](const Footprint& other) { return other.buffer() == footprint.buffer(); }) == 1;
-        const bool apart = count(footprint.spans, [](const Span& span) { return bool(span.axis); }) == std::ssize(axes);
+        const bool alone = std::ranges::all_of(footprints, [&](const Footprint& other) {
+            return &other == &footprint || other.buffer() != footprint.buffer() || are_parts(footprint, other);
+        });
+        const bool apart = std::ranges::count_if(footprint.spans, [](const Span& span) { return bool(span.axis); }) ==
+                           std::ssize(axes);
         if (!alone || !apart || !writes_whole(footprint, body, uses)) direct.insert(footprint.buffer());
     }
     std::erase_if(footprints, [&](const Footprint& footprint) { return direct.contains(footprint.buffer()); });

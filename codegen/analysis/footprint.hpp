@@ -7,6 +7,9 @@ namespace kgenc::ir {
 /// What becomes of an access that runs backwards along an axis.
 enum class Reversed : uint8_t { Scattered, Held };
 
+/// Whether a row may be written in parts that lie a whole range apart, as in `y(k)` and `y(k + n)` for `k : n`.
+enum class Written : uint8_t { Once, InParts };
+
 /// One index of a footprint: at a point it covers `scale * axis + base + [low, high]`.
 struct Span {
     Var axis; ///< null if it is the same at every point
@@ -30,8 +33,8 @@ struct Span {
 /// Null for an index that follows several axes, runs against one, or has no affine form.
 std::optional<Span> span_of(const IndexForms& forms, const Expr& index, Reversed reversed = Reversed::Scattered);
 
-/// The accesses to one buffer that differ only by bounded offsets. A written footprint is the buffer's only one, no
-/// two points share an element of it, and each point writes all of its part.
+/// The accesses to one buffer that differ only by bounded offsets. A written footprint is the buffer's only one, but
+/// see `Written`. No two points share an element of it, and each point writes all of its part.
 struct Footprint {
     Expr sample; ///< one of the accesses, for the buffer and the border rule
     std::vector<Span> spans;
@@ -54,7 +57,8 @@ struct Footprint {
 
 class Footprints {
 public:
-    Footprints(std::span<const Axis> axes, Statements body, Reversed reversed = Reversed::Scattered);
+    Footprints(std::span<const Axis> axes, Statements body, Reversed reversed = Reversed::Scattered,
+               Written parts = Written::Once);
 
     const std::vector<Footprint>& all() const { return footprints; }
     /// Accesses that belong to no footprint, such as gathers and conditional stores.

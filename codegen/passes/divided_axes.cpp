@@ -12,66 +12,84 @@ namespace kgenc::ir {
 namespace {
 
 constexpr int64_t most_turns = 16, costliest_turns = 1024;
+/// Up to this divisor, the split is worth a second copy of the stage.
+constexpr int64_t most_tested_turns = 4;
 
-/// The same as `divisor_of`, if it is small; else 0.
-int64_t small_divisor(const Expr& expr, const Var& axis, bool remainder) {
-    const int64_t divisor = divisor_of(expr, axis, remainder);
-    return divisor <= most_turns ? divisor : 0;
+/// The largest small constant that the body divides the axis by; 0 if there is none.
+int64_t small_divisor(Statements body, const Var& axis) {
+    int64_t most = 0;
+    visit_exprs(body, [&](const Expr& expr) {
+        if (const int64_t divisor = divisor_of(expr, axis); divisor <= most_turns) most = std::max(most, divisor);
+    });
+    return most;
 }
 
-/// Null unless the length is a size times a multiple of the divisor.
+/// Null unless the length is plainly a multiple of the divisor.
 Expr exact_quotient(const Expr& length, int64_t divisor) {
+    constexpr int64_t largest_factor = 1024;
+    if (const int64_t count = constant_value(length).value_or(0); count > most_turns && count % divisor == 0)
+        return index(count / divisor);
     if (length->op != Op::Multiply) return {};
     for (const size_t side : {0, 1}) {
         const Var size = scalar_of(length->operands[side]);
         const int64_t factor = constant_value(length->operands[1 - side]).value_or(0);
-        if (size && size->storage == Storage::Size && factor > 0 && factor <= most_turns && factor % divisor == 0)
+        if (size && size->storage == Storage::Size && factor > 0 && factor <= largest_factor && factor % divisor == 0)
             return size * (factor / divisor);
     }
     return {};
 }
 
-/// For `(axis + c) / divisor`, how far beyond `axis / divisor` it is when the remainder is `part`; else null.
-Expr shifted_quotient(const Expr& expr, const Var& axis, int64_t divisor, const Var& part) {
-    if (expr->op == Op::Load || expr->operands.size() != 2) return {};
-    const Expr& sum = expr->operands[0];
-    if (sum->op != Op::Add || scalar_of(sum->operands[0]) != axis) return {};
-    const int64_t shift = constant_value(sum->operands[1]).value_or(0);
-    if (shift < 1 || shift > most_turns ||
-        small_divisor(with_operands(expr, {load(axis), expr->operands[1]}), axis, false) != divisor)
-        return {};
-    return (part + shift) / divisor;
+/// An axis as `block * divisor + part`.
+struct Split {
+    Var axis, block, part;
+    int64_t divisor;
+    bool needs_constant_parts = false; ///< only then are its indices sums
+
+    Expr rewritten(const Expr& expr) {
+        if (const int64_t by = divisor_of(expr, axis); by != 0 && by % divisor == 0) return block / (by / divisor);
+        if (divisor_of(expr, axis, true) == divisor) return load(part);
+        if (expr->op == Op::Load || expr->operands.size() != 2) return expr;
+        const Expr& sum = expr->operands[0];
+        if (sum->op != Op::Add || scalar_of(sum->operands[0]) != axis) return expr;
+        const int64_t shift = constant_value(sum->operands[1]).value_or(0);
+        if (shift < 1 || shift > most_turns ||
+            divisor_of(with_operands(expr, {load(axis), expr->operands[1]}), axis) != divisor)
+            return expr;
+        needs_constant_parts = true;
+        return block + (part + shift) / divisor;
+    }
+};
+
+bool is_affordable(int64_t turns, Statements body) {
+    return turns <= most_turns && turns * cost_of(body) <= costliest_turns;
 }
 
-void split_axes(Foreach& stage) {
+/// The last axis is taken to be a multiple of `assumed`, if that is not 0.
+void split_axes(Foreach& stage, int64_t assumed) {
     std::vector<Axis> turns;
     bool writes_out = false;
     for (Axis& axis : stage.axes) {
-        int64_t divisor = 0;
-        visit_exprs(stage.body,
-                    [&](const Expr& expr) { divisor = std::max(divisor, small_divisor(expr, axis.index, false)); });
-        const int64_t all_turns = trip_count(turns).value_or(1) * divisor;
-        if (divisor < 2 || all_turns > most_turns || all_turns * cost_of(stage.body) > costliest_turns) continue;
-        const Expr end = exact_quotient(axis.end, divisor);
+        const int64_t divisor = small_divisor(stage.body, axis.index);
+        const bool is_assumed = assumed != 0 && &axis == &stage.axes.back();
+        if (divisor < 2 || !is_affordable(trip_count(turns).value_or(1) * divisor, stage.body)) continue;
+        const Expr end = is_assumed ? axis.end / assumed : exact_quotient(axis.end, divisor);
         if (!end || !is_constant(axis.begin, 0)) continue;
-        const Var outer = local(axis.index->name + "_block", Type::I64);
-        const Var& inner =
-            turns.emplace_back(Axis{local(axis.index->name + "_part", Type::I64), index(0), index(divisor)}).index;
-        rewrite_exprs(stage.body, [&](const Expr& expr) {
-            if (small_divisor(expr, axis.index, false) == divisor) return load(outer);
-            if (const Expr ahead = shifted_quotient(expr, axis.index, divisor, inner)) {
-                writes_out = true;
-                return outer + ahead;
-            }
-            return small_divisor(expr, axis.index, true) == divisor ? load(inner) : expr;
-        });
-        substitute(stage.body, {{axis.index, outer * divisor + inner}});
-        axis = {outer, index(0), end};
+        const std::string& name = axis.index->name;
+        Split split{axis.index, local(name + "_block", Type::I64), local(name + "_part", Type::I64), divisor};
+        rewrite_exprs(stage.body, [&](const Expr& expr) { return split.rewritten(expr); });
+        substitute(stage.body, {{axis.index, split.block * divisor + split.part}});
+        turns.push_back({split.part, index(0), index(divisor)});
+        writes_out |= split.needs_constant_parts;
+        axis = {split.block, index(0), end};
     }
     if (!writes_out) return void(stage.body = loop_over(turns, std::move(stage.body)));
-    // Only with a constant for each remainder are the shifted quotients sums.
     for (const Axis& axis : turns)
         for (Block& turn : turns_of({axis, std::exchange(stage.body, {})})) append(stage.body, std::move(turn));
+}
+
+bool can_split(const Foreach& stage) {
+    const auto is_long = [](const Stmt& inner) { return is_range(inner) && !trip_count(axes_of(inner)); };
+    return !stage.axes.empty() && !contains_stmt(stage.body, is_long) && is_known(stage.axes, indices_of(stage.axes));
 }
 
 } // namespace
@@ -94,10 +112,23 @@ int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder) {
 
 void split_divided_axes(Kernel& kernel) {
     for_each_stage(kernel.body, [](Stmt& stmt) {
-        Foreach& stage = *stmt.as<Foreach>();
-        const bool has_long_ranges =
-            contains_stmt(stage.body, [](const Stmt& inner) { return is_range(inner) && !trip_count(axes_of(inner)); });
-        if (!has_long_ranges && is_known(stage.axes, indices_of(stage.axes))) split_axes(stage);
+        if (Foreach& stage = *stmt.as<Foreach>(); can_split(stage)) split_axes(stage, 0);
+    });
+}
+
+void split_divisible_rows(Kernel& kernel) {
+    for_each_stage(kernel.body, [](Stmt& stmt) {
+        const Foreach& stage = *stmt.as<Foreach>();
+        if (!can_split(stage)) return;
+        const Axis& row = stage.axes.back();
+        const Var size = scalar_of(row.end);
+        const int64_t divisor = small_divisor(stage.body, row.index);
+        if (!size || size->storage != Storage::Size || divisor < 2 || divisor > most_tested_turns ||
+            !is_constant(row.begin, 0) || !is_affordable(divisor, stage.body))
+            return;
+        Block divisible = clone({stmt});
+        split_axes(*divisible[0].as<Foreach>(), divisor);
+        stmt.node = If{equal(size % divisor, 0), std::move(divisible), {stmt}};
     });
 }
 

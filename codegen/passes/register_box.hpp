@@ -18,8 +18,9 @@ struct TileAxis {
     bool shifted = false; ///< the origin may lie before the range, and need not be a multiple of the size
     Var step;             ///< if given, the variable for a point's distance from the origin
 
-    bool is_even = false;  ///< the range is a whole number of tiles
-    bool has_head = false; ///< they start some way into it, which need not be a multiple of the size
+    bool is_even = false;    ///< the range is a whole number of tiles
+    bool has_head = false;   ///< they start some way into it, which need not be a multiple of the size
+    bool is_on_grid = false; ///< the origin is a multiple of the size, and not negative
 
     /// Whether `at`, an index of the tile, is in the range.
     Expr has(const Expr& at) const;

@@ -2,6 +2,7 @@
 
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
+#include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/guard.hpp"
 
 #include <algorithm>
@@ -23,6 +24,8 @@ public:
     Block run(Block& body) {
         if (tiled.empty()) return {};
         rewrite_exprs(body, [&](const Expr& expr) { return goes_round(expr) ? in_first_lap(expr) : expr; });
+        for (const TileAxis& axis : tile)
+            if (axis.size > 1 && axis.is_on_grid) share_quotients(body, axis);
         if (tiled.size() == tile.size()) return std::move(choices);
         std::erase_if(body, [&](const Stmt& stmt) { return take(stmt); });
         rewrite_exprs(body, [&](const Expr& expr) { return is_row(expr) ? with_named_choice(expr) : expr; });
@@ -73,6 +76,18 @@ private:
         std::vector<Expr> operands = access->operands;
         operands[0] = operands[0] - origin + start;
         return with_operands(access, std::move(operands));
+    }
+
+    void share_quotients(Block& body, const TileAxis& axis) {
+        const Var& at = axis.axis.index;
+        std::map<int64_t, Expr> quotients;
+        rewrite_exprs(body, [&](const Expr& expr) {
+            const int64_t whole = divisor_of(expr, at), divisor = std::max(whole, divisor_of(expr, at, true));
+            if (divisor == 0 || divisor % axis.size != 0) return expr;
+            Expr& quotient = quotients[divisor];
+            if (!quotient) quotient = declare(choices, at->name + "_group", axis.origin / divisor);
+            return whole != 0 ? quotient : at - quotient * divisor;
+        });
     }
 
     bool take(const Stmt& stmt) {

@@ -62,7 +62,8 @@ std::optional<OneChannel> window_channel(std::span<const TileAxis> tile, Stateme
 } // namespace
 
 StagedTile::StagedTile(std::span<const TileAxis> tile, Statements body, Repeats given)
-    : tile(tile), repeats(std::move(given)), footprints(tiled_axes(tile), with_given_steps(tile, body), Reversed::Held),
+    : tile(tile), repeats(std::move(given)),
+      footprints(tiled_axes(tile), with_given_steps(tile, body), Reversed::Held, Written::InParts),
       whole(local("whole", Type::Bool)) {
     for (const TileAxis& axis : tile)
         if (axis.size > 1)

@@ -18,10 +18,28 @@ Expr Vectoriser::read(const Expr& access) {
         return unpack(access->type, look_up(access, reference(variable), table_length(*variable)));
     std::vector<Expr> indices;
     for (const Expr& at : access->operands) {
-        if (varies(at)) return lane_by_lane(access);
+        if (varies(at)) return read_any_of(access, indices.size());
         indices.push_back(scalar(at));
     }
     return load(vectors.at(variable), std::move(indices));
+}
+
+/// Of a local array, whose index at `position` varies. A few elements are quicker to choose among than to index.
+Expr Vectoriser::read_any_of(const Expr& access, size_t position) {
+    constexpr int64_t most_choices = 8;
+    int64_t choices = 1;
+    for (size_t k = position; k < access->operands.size(); k++)
+        if (varies(access->operands[k])) choices *= access->variable->extents[k];
+    const Expr& at = access->operands[position];
+    if (choices > most_choices || can_fault(at)) return lane_by_lane(access);
+    Expr chosen;
+    for (int64_t k = 0; k < access->variable->extents[position]; k++) {
+        Operands indices = access->operands;
+        indices[position] = number(at->type, k);
+        const Expr element = load(access->variable, std::move(indices));
+        chosen = k == 0 ? element : select(equal(at, k), element, chosen);
+    }
+    return vector(chosen);
 }
 
 /// Null unless the elements lie close together, at even steps.

@@ -138,6 +138,7 @@ private:
     Expr active() const { return mask ? mask : splat(boolean(true)); }
     Expr read(const Expr& access);
     Expr read_buffer(const Expr& access);
+    Expr read_any_of(const Expr& access, size_t position);
     Expr read_run(const Expr& access, const Form& form);
 
     Expr read_between(const Expr& use);
