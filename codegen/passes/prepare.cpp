@@ -2,10 +2,12 @@
 
 #include "codegen/ir/validate.hpp"
 #include "codegen/passes/byte_tables.hpp"
+#include "codegen/passes/count_turns.hpp"
 #include "codegen/passes/dead_code.hpp"
 #include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/factor_sums.hpp"
 #include "codegen/passes/find_ranges.hpp"
+#include "codegen/passes/find_tables.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
 #include "codegen/passes/hoist_windows.hpp"
@@ -16,6 +18,7 @@
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/simplify.hpp"
 #include "codegen/passes/small_arrays.hpp"
+#include "codegen/passes/sorting_loops.hpp"
 #include "codegen/passes/specialise_tables.hpp"
 #include "codegen/passes/spelt_borders.hpp"
 #include "codegen/passes/split_stages.hpp"
@@ -23,11 +26,16 @@
 #include "codegen/passes/widen_reduce.hpp"
 #include "codegen/passes/window_shapes.hpp"
 
+#include <algorithm>
+
 namespace kgenc::ir {
 namespace {
 
 void prepare_function(Function& function) {
     serialise(function.body);
+    count_turns(function.body);
+    order_without_branches(function.body);
+    unroll_counting_loops(function.body);
     guard_accesses(function.body);
     simplify(function.body);
     narrow(function.body);
@@ -47,17 +55,25 @@ struct Pass {
     bool adds_work = false;
 };
 
-constexpr Pass passes[] = {
+/// These come before functions get copies for the tables that they are passed.
+constexpr Pass first_passes[] = {
     {"lower_views", [](Kernel& kernel) { lower_views(kernel.body); }},
     {"tidy", tidy},
+    {"find_tables", find_tables},
+};
+
+constexpr Pass passes[] = {
+    {"count_turns", [](Kernel& kernel) { count_turns(kernel.body); }},
+    {"order_without_branches", [](Kernel& kernel) { order_without_branches(kernel.body); }},
+    {"unroll_counting_loops", [](Kernel& kernel) { unroll_counting_loops(kernel.body); }},
     {"find_ranges", find_ranges},
     {"merge_loops", merge_loops},
+    {"find_spelt_borders", find_spelt_borders},
     {"store_long_terms", store_long_terms, true},
     {"split_stages", split_stages},
     {"widen_reduce_buffers", widen_reduce_buffers},
     {"fuse_stages", fuse_stages},
     {"inline_producers", inline_producers, true},
-    {"find_spelt_borders", find_spelt_borders},
     {"hoist_windows", hoist_windows, true},
     {"join_branch_stores", [](Kernel& kernel) { join_branch_stores(kernel.body); }},
     {"split_channels", split_channels},
@@ -65,17 +81,20 @@ constexpr Pass passes[] = {
     {"unroll_window_shapes", unroll_window_shapes},
     {"use_byte_tables", use_byte_tables, true},
     {"split_divided_axes", split_divided_axes},
+    {"split_divisible_rows", split_divisible_rows, true},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };
 
 void run_passes(Kernel& kernel, TableSpecialiser& tables, FunctionMap& functions, Scarce scarce,
                 PassObserver observer) {
-    tables.run(kernel.body);
-    for (const Pass& pass : passes) {
-        if (pass.adds_work && scarce == Scarce::Instructions) continue;
+    const auto run = [&](const Pass& pass) {
+        if (pass.adds_work && scarce == Scarce::Instructions) return;
         pass.run(kernel);
         observer(kernel, pass.name);
-    }
+    };
+    std::ranges::for_each(first_passes, run);
+    tables.run(kernel.body);
+    std::ranges::for_each(passes, run);
     rewrite_functions(kernel.body, functions, [](Function& function) { prepare_function(function); });
     observer(kernel, "prepare_function");
 }

@@ -19,10 +19,12 @@ void simplify(Block& block) {
         if (const auto* loop = stmt.as<For>(); runs_once(loop)) copies[loop->axis.index] = loop->axis.begin;
         const auto* declaration = stmt.as<Declare>();
         if (!declaration || !declaration->value || fixed.contains(declaration->variable)) return;
-        // A name that the user gave is kept.
-        if (declaration->variable->location.file != nullptr || declaration->variable->limit != 0) return;
+        const bool is_named = declaration->variable->location.file != nullptr;
+        if (declaration->variable->limit != 0 || (is_named && is_float(declaration->variable->type))) return;
         const Expr value = substitute(declaration->value, copies);
         const Var source = scalar_of(value);
+        // A name that the user gave is kept, but for a constant or a size, which may settle a range or an index.
+        if (is_named && value->op != Op::Constant && !(source && source->storage == Storage::Size)) return;
         if (value->op == Op::Constant || (source && !fixed.contains(source))) copies[declaration->variable] = value;
     });
     substitute(block, copies);

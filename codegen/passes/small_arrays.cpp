@@ -11,11 +11,6 @@ constexpr int64_t small_array_elements = 64, short_loop_trips = 32;
 /// Bounds what one loop or one call grows to.
 constexpr int64_t costliest_expansion = 4096;
 
-bool is_small_array(const Var& variable) {
-    return variable && !is_buffer(variable) && !variable->extents.empty() &&
-           variable->elements() <= small_array_elements;
-}
-
 bool subscripts_small_array(const For& loop) {
     return contains_expr(loop.body, [&](const Expr& expr) {
         return is_small_array(expr->variable) && mentions(expr, {loop.axis.index});
@@ -23,6 +18,11 @@ bool subscripts_small_array(const For& loop) {
 }
 
 } // namespace
+
+bool is_small_array(const Var& variable) {
+    return variable && !is_buffer(variable) && !variable->extents.empty() &&
+           variable->elements() <= small_array_elements;
+}
 
 void unroll_over_small_arrays(Block& block) {
     rewrite_stmts(block, [](Stmt stmt, Block& out) {

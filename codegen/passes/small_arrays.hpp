@@ -5,6 +5,9 @@
 
 namespace kgenc::ir {
 
+/// One that registers could hold.
+bool is_small_array(const Var& variable);
+
 /// Asks for each short, cheap loop whose index subscripts a small local array to be unrolled.
 void unroll_over_small_arrays(Block& block);
 

@@ -2,32 +2,73 @@
 
 #include "codegen/analysis/affine.hpp"
 #include "codegen/analysis/effects.hpp"
+#include "codegen/analysis/folded_indices.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/find_ranges.hpp"
 
 #include <algorithm>
 
 namespace kgenc::ir {
 namespace {
 
-bool may_spell_border(const Expr& expr) {
-    return expr->type == Type::I64 &&
-           (expr->op == Op::Remainder || expr->op == Op::Modulo || expr->op == Op::Min || expr->op == Op::Max);
+bool is_remainder(const Expr& expr) {
+    return expr->type == Type::I64 && (expr->op == Op::Remainder || expr->op == Op::Modulo);
+}
+
+bool may_choose(const Expr& expr) {
+    return expr->op == Op::Select || expr->op == Op::Min || expr->op == Op::Max || expr->op == Op::Abs ||
+           expr->op == Op::Call;
+}
+
+/// Whether some index of a buffer comes from a choice or an assignment. It saves asking the prover.
+bool has_chosen_index(Statements body) {
+    VarSet sources = written_variables(body);
+    std::erase_if(sources, [](const Var& variable) { return variable->rank() > 0 || !is_integer(variable->type); });
+    const auto is_from = [&](const Expr& value) {
+        return !touches_buffers(value) &&
+               (mentions(value, sources) || contains(value, [](const Expr& part) { return may_choose(part); }));
+    };
+    visit_stmts(body, [&](const Stmt& stmt) {
+        const auto* declaration = stmt.as<Declare>();
+        if (declaration && declaration->value && is_integer(declaration->variable->type) && is_from(declaration->value))
+            sources.insert(declaration->variable);
+    });
+    return contains_expr(body, [&](const Expr& expr) {
+        return is_buffer(expr->variable) && expr->access == Access{} && std::ranges::any_of(expr->operands, is_from);
+    });
+}
+
+/// Makes `if (i < 0) i = 0` a store of a choice, which dead code's removal can see through.
+void choose_values(Block& body) {
+    edit_stmts(body, [](Stmt& stmt) {
+        const auto* branch = stmt.as<If>();
+        const auto lone_store = [](const Block& side) { return side.size() == 1 ? side[0].as<Store>() : nullptr; };
+        const Store* then = branch ? lone_store(branch->then) : nullptr;
+        if (!then || !is_integer(then->target->type) || !scalar_of(then->target) || touches_buffers(only(stmt))) return;
+        const Store* otherwise = lone_store(branch->otherwise);
+        if (!branch->otherwise.empty() && !(otherwise && same(otherwise->target, then->target))) return;
+        Store joined{then->target, select(branch->condition, then->value, otherwise ? otherwise->value : then->target)};
+        stmt.node = std::move(joined);
+    });
 }
 
 class BorderFinder {
 public:
-    explicit BorderFinder(Foreach& stage)
-        : stage(stage), forms(indices_of(stage.axes), stage.body), written(written_variables(stage.body)) {
+    BorderFinder(Foreach& stage, const FoldedIndices& folded)
+        : stage(stage), folded(folded), forms(indices_of(stage.axes), stage.body),
+          written(written_variables(stage.body)) {
         visit_stmts(stage.body, [&](const Stmt& stmt) {
             const auto* declaration = stmt.as<Declare>();
-            if (declaration && declaration->value && may_spell_border(declaration->value) &&
+            if (declaration && declaration->value && is_remainder(declaration->value) &&
                 !written.contains(declaration->variable))
                 definitions[declaration->variable] = declaration->value;
         });
     }
 
-    void run() {
+    /// Whether it found any.
+    bool run() {
         std::map<Var, std::set<Border>> rules;
         visit_accesses(stage.body, [&](const Expr& access, bool) {
             if (!is_buffer(access->variable)) return;
@@ -36,76 +77,62 @@ public:
             if (access->op != Op::Load || access->access != Access{} || written.contains(access->variable))
                 return void(found.insert({Border::Clamp, Border::Wrap}));
             for (size_t k = 0; k < access->variable->dimensions.size(); k++)
-                if (const Rule rule = rule_at(access, k); rule.at) found.insert(rule.border);
+                if (const FoldedIndex rule = rule_at(access, k); rule.at) found.insert(rule.border);
         });
         std::erase_if(rules, [&](const auto& entry) {
             return entry.second.size() != 1 || may_be_empty(*entry.first, stage.axes);
         });
+        if (rules.empty()) return false;
         rewrite_exprs(stage.body, [&](const Expr& expr) {
             return rules.contains(expr->variable) ? with_rule(expr, *rules.at(expr->variable).begin()) : expr;
         });
+        // A remainder would be kept for its fault, which an access in range rules out.
         const VarSet read = read_variables(stage.body);
         rewrite_stmts(stage.body, [&](Stmt stmt, Block& out) {
             const auto* declaration = stmt.as<Declare>();
             if (!declaration || !replaced.contains(declaration->variable) || read.contains(declaration->variable))
                 out.push_back(std::move(stmt));
         });
+        choose_values(stage.body);
+        remove_dead_code(stage.body);
+        return true;
     }
 
 private:
-    struct Rule {
-        Border border = Border::None;
-        Expr at; ///< null if the index spells none
-    };
-
     Foreach& stage;
+    const FoldedIndices& folded;
     IndexForms forms;
     VarSet written, replaced;
     Substitution definitions;
 
-    bool has_value(const Expr& expr, const Expr& base, int64_t constant) const {
-        const auto form = forms.of(expr);
-        return form && form->terms.empty() && same(form->base, base) && form->constant == constant;
-    }
-
-    Expr unclamped(const Expr& at, const Expr& size) const {
-        for (size_t side = 0; side < 2 && (at->op == Op::Min || at->op == Op::Max); side++) {
-            const Expr& bound = at->operands[side];
-            const bool is_last = has_value(bound, size, -1) || same(bound, size - 1);
-            if (at->op == Op::Max ? is_constant(bound, 0) : is_last) return unclamped(at->operands[1 - side], size);
-        }
-        return at;
-    }
-
-    Rule rule_at(const Expr& access, size_t dimension) const {
+    FoldedIndex rule_at(const Expr& access, size_t dimension) const {
         const Expr& size = access->variable->dimensions[dimension];
         Expr spelt = access->operands[dimension];
         if (const Var name = scalar_of(spelt); definitions.contains(name)) spelt = definitions.at(name);
-        if (!may_spell_border(spelt)) return {};
-        const bool wraps = is_division(spelt->op);
-        Expr at = wraps ? spelt->operands[0] : unclamped(spelt, size);
+        if (!is_remainder(spelt)) return folded.at(access, dimension);
+        Expr at = spelt->operands[0];
         const auto form = forms.of(at);
-        if (!form || (wraps && !same(spelt->operands[1], size))) return {};
+        if (!form || !same(spelt->operands[1], size)) return {};
         // An index that goes round many times would always be outside.
-        const bool follows = std::ranges::any_of(stage.axes, [&](const Axis& axis) {
-            return form->terms.contains(axis.index) && (!wraps || runs_to(axis, size));
-        });
-        if (!follows) return {};
+        const auto is_followed = [&](const Axis& axis) {
+            return form->terms.contains(axis.index) && runs_to(axis, size);
+        };
+        if (std::ranges::none_of(stage.axes, is_followed)) return {};
         const int64_t lap = constant_value(size).value_or(0);
-        if (wraps && (same(form->base, size) || (is_constant(form->base, 0) && lap > 0 && form->constant > lap / 2))) {
+        if (same(form->base, size) || (is_constant(form->base, 0) && lap > 0 && form->constant > lap / 2)) {
             at = index(form->constant - lap);
             for (const auto& [variable, factor] : form->terms) at = cast(Type::I64, load(variable)) * factor + at;
         }
-        return {wraps ? Border::Wrap : Border::Clamp, at};
+        return {Border::Wrap, at};
     }
 
     Expr with_rule(const Expr& access, Border border) {
         ExprNode node = *access;
         node.access.border = border;
         for (size_t k = 0; k < access->variable->dimensions.size(); k++) {
-            const Rule rule = rule_at(access, k);
+            const FoldedIndex rule = rule_at(access, k);
             if (!rule.at) continue;
-            replaced.insert(scalar_of(node.operands[k]));
+            if (const Var name = scalar_of(node.operands[k]); definitions.contains(name)) replaced.insert(name);
             node.operands[k] = rule.at;
             node.access.unproved |= 1U << k;
         }
@@ -116,11 +143,16 @@ private:
 } // namespace
 
 void find_spelt_borders(Kernel& kernel) {
-    for_each_stage(kernel.body, [](Stmt& stmt) {
+    const bool has_choices = has_chosen_index(kernel.body);
+    const FoldedIndices folded = has_choices ? FoldedIndices(kernel) : FoldedIndices();
+    bool found = false;
+    for_each_stage(kernel.body, [&](Stmt& stmt) {
         Foreach& stage = *stmt.as<Foreach>();
-        if (contains_expr(stage.body, [](const Expr& expr) { return may_spell_border(expr); }))
-            BorderFinder(stage).run();
+        if (has_choices || contains_expr(stage.body, [](const Expr& expr) { return is_remainder(expr); }))
+            found |= BorderFinder(stage, folded).run();
     });
+    // A loop may have been no range only for the statements that folded its indices.
+    if (found && has_choices) find_ranges(kernel);
 }
 
 } // namespace kgenc::ir

@@ -16,6 +16,7 @@ struct Loop {
     bool parallel = false;
     Location location;
     std::vector<AtomId> indices;      ///< none for a While
+    std::vector<ir::Var> variables;   ///< that hold them
     AtomId boundary = 0;              ///< the first atom that can differ between turns
     const Knowledge* known = nullptr; ///< at the start of the body
 };

@@ -162,6 +162,7 @@ void Walker::run_loop(const ir::Stmt& stmt, const ir::Block& body) {
         const Linear first = value(axis.begin), last = value(axis.end) - 1;
         if (loop->indices.empty()) loop->boundary = terms.next();
         const Linear index = Linear::of(loop->indices.emplace_back(terms.index(axis.index->name, first, last)));
+        loop->variables.push_back(axis.index);
         declare(axis.index, index);
         learn(between(index, first, last));
     }
