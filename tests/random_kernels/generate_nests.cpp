@@ -19,7 +19,10 @@ std::vector<NestAxis> Generator::nest_axes() {
     constexpr int64_t most_constant_points = 300;
     std::vector<NestAxis> axes;
     for (const Text& size : sizes)
-        if (axes.empty() || !one_in(6)) axes.push_back({fresh("a"), size, size});
+        if (axes.empty() || !one_in(6)) {
+            const Text length = one_in(10) ? fmt::format("({} * {})", pick({"2", "4"}), size) : size;
+            axes.push_back({fresh("a"), length, length});
+        }
     for (int64_t points = 1; axes.size() < 5 && one_in(2);) {
         const int64_t count = random.one_of(std::array{1, 2, 2, 3, 3, 3, 4, 4, 5, 7, 8, 8, 9, 13, 16, 33, 64, 70});
         if ((points *= count) > most_constant_points) break;
@@ -61,6 +64,11 @@ std::pair<Text, Text> Generator::read_dimension(const NestAxis& axis) {
     if (one_in(6)) {
         buffers.push_back({fresh("picks"), {U8}, "in", {{axis.length}}});
         return {"8", fmt::format("{}({}) & 7", buffers.back().name, axis.name)};
+    }
+    if (one_in(3)) {
+        const int64_t group = random.one_of(std::array{2, 2, 4, 8, 12, 16, 32, 64});
+        if (one_in(4)) return {std::to_string(group), fmt::format("{} % {}", axis.name, group)};
+        return {fmt::format("({} + {}) / {}", axis.length, group - 1, group), fmt::format("{} / {}", axis.name, group)};
     }
     const Forms form = random.one_of(forms);
     const int64_t factor = between(2, 4);
@@ -151,6 +159,24 @@ Text Generator::nest_sweeps(const std::vector<NestAxis>& axes, const Form& wide,
     return fmt::format("foreach ({}) {{\n{}}}\n", outer.empty() ? "only : 1" : ranges_of(outer), body);
 }
 
+/// Writes a row in two parts, which mostly lie a whole range apart, and perhaps reads them first.
+Text Generator::nest_parts(const std::vector<NestAxis>& axes, const Form& form, const Text& term) {
+    const Form wide = form.of(computing_type(form.type));
+    const NestAxis& last = axes.back();
+    Buffer row{fresh("y"), form, pick({"out", "inout"})};
+    for (const NestAxis& axis : axes)
+        row.dimensions.push_back({&axis == &last ? "3 * " + axis.length + " + 1" : axis.length});
+    row.attributes = layout(row, false);
+    row.readable = false;
+    buffers.push_back(row);
+    const Text first = fmt::format("{}({}", row.name, join(axes, ", ", [](const NestAxis& axis) { return axis.name; }));
+    const Text low = first + ")", high = first + pick({" + ", " + ", " + 2 * ", " + 1 + "}) + last.length + ")";
+    const Text value = fresh("v"), other = row.direction == "out" ? value : fit(one_in(2) ? low : high, form, wide);
+    return fmt::format("foreach ({}) {{\n{} = {};\n{} = {};\n{} = {};\n}}\n", ranges_of(axes), wide.declare(value),
+                       term, high, fit("(" + value + " + " + other + ")", wide, form), low,
+                       fit("(" + other + " * 3)", wide, form));
+}
+
 Text Generator::nest() {
     Form form{stored_type(), one_in(6) ? std::vector{between(2, 5)} : std::vector<int64_t>{}};
     if (form.type == Bool) form.type = U8;
@@ -167,6 +193,7 @@ Text Generator::nest() {
     const auto points = [](const std::vector<NestAxis>& over, const Text& body) {
         return over.empty() ? body : fmt::format("foreach ({}) {{\n{}}}\n", ranges_of(over), body);
     };
+    if (one_in(10)) return nest_parts(axes, form, term);
     if (one_in(8)) return nest_sweeps(axes, wide, term);
     if (one_in(6)) {
         const Text place = nest_element(outer, {fresh("total"), wide, "out", {}, " reduce(sum)"}, true);

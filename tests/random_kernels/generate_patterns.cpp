@@ -297,6 +297,7 @@ Text Generator::pattern() {
                               {1, [&] { return small_product(); }},
                               {1, [&] { return filled_rows(); }},
                               {1, [&] { return block_totals(); }},
+                              {3, [&] { return window_by_hand(); }},
                               {2, [&] { return scan(); }}});
     focus = nullptr;
     return text;

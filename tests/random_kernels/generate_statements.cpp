@@ -135,6 +135,20 @@ Text Generator::loop(ir::Callback<Text()> body) {
         return fmt::format("for (int {0} = 1; {0} < {1}; {0}{2}) {{\n{3}}}\n", counter, between(1, 6), step,
                            inside(counter));
     };
+    const auto stepping = [&] {
+        const bool rises = one_in(2);
+        const Text end =
+            !scope.result && one_in(3) ? fmt::format("int({} % 9)", random.one_of(sizes)) : pick({"0", "5", "6"});
+        const Text first = fmt::format("{} = {}", counter, rises ? pick({"-1", "0", "2"}) : end);
+        const Text test = counter + (rises ? pick({" < ", " <= "}) + end : pick({" > 0", " >= 0", " >= -2"}));
+        const Text step = fmt::format("{} {}= {}", counter, rises ? '+' : '-', between(1, 3));
+        if (one_in(2)) return fmt::format("for (int {}; {}; {}) {{\n{}}}\n", first, test, step, inside(counter));
+        const Text turns = scoped(
+            [&] { return fmt::format("int {};\nfor (; {}; {}) {{\n{}}}\n", first, test, step, inside(counter)); });
+        const auto user = std::ranges::find(scope.locals, true, &Local::assignable);
+        if (user == scope.locals.end()) return turns;
+        return turns + fmt::format("{} = {};\n", user->name, fit(counter, {I32}, user->form));
+    };
     const auto with_condition = [&] {
         const Text test = fmt::format("{} < {} && {}", counter, between(1, 4), condition());
         const bool tests_first = one_in(2);
@@ -142,7 +156,7 @@ Text Generator::loop(ir::Callback<Text()> body) {
                            tests_first ? "while (" + test + ")" : "do", inside(counter),
                            tests_first ? "" : " while (" + test + ");");
     };
-    return scoped([&] { return choose({{5, over_range}, {1, as_in_c}, {2, with_condition}}); });
+    return scoped([&] { return choose({{5, over_range}, {1, as_in_c}, {2, stepping}, {2, with_condition}}); });
 }
 
 int Generator::wide_ranges() const {

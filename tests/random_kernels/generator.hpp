@@ -188,6 +188,12 @@ private:
     Text filled_rows();
     Text scan();
 
+    // In generate_idioms.cpp.
+    Text counting(const Text& counter, const Text& low, const Text& high);
+    static Text folded_index(const Text& name, const Text& point, const Text& offset, const Text& size, int64_t rule);
+    Text sorting(const Text& array, int64_t count, const Form& form);
+    Text window_by_hand();
+
     // In generate_nests.cpp.
     std::vector<NestAxis> nest_axes();
     Text dependent_range(const NestAxis& axis, const NestAxis& outer);
@@ -196,6 +202,7 @@ private:
     Text nest_term(const std::vector<NestAxis>& axes, const Form& form);
     Text nest_total(std::span<const NestAxis> axes, const Local& total, const Text& term);
     Text nest_sweeps(const std::vector<NestAxis>& axes, const Form& wide, const Text& term);
+    Text nest_parts(const std::vector<NestAxis>& axes, const Form& form, const Text& term);
     Text nest();
 
     // In generate_buffers.cpp.

@@ -59,6 +59,7 @@ void tile_stage(Foreach& stage, Random& random) {
         tiles.axes.push_back({local("tile", Type::I64), index(0), count});
         const Expr origin = declare(tiles.body, "origin", axis.begin + tiles.axes.back().index * size - shift);
         tile.push_back({axis, size, origin, shift != 0});
+        tile.back().is_on_grid = shift == 0 && is_constant(axis.begin, 0);
     }
     append(tiles.body, run_tile(tile, std::move(stage.body), {.is_whole_work = true}));
     stage = std::move(tiles);

@@ -30,6 +30,12 @@ BUGS = {
     "simplify": ("!fixed.contains(source)", "true"),
     "hoist": ("!assigned.contains(declaration->variable)", "true"),
     "narrow": ("is_signed(expr->type) && a.low >= 0", "is_signed(expr->type)"),
+    "count_turns": ("maximum(turns, 0)", "maximum(turns - 1, 0)"),
+    "sorting_loops": ("same(first->value, b)", "true"),
+    "find_tables": ("written_variables(Statements(block).subspan(end)).contains(array)", "false"),
+    "spelt_borders": ("node.access.border = border", "node.access.border = Border::Clamp"),
+    "divided_axes": ("equal(size % divisor, 0)", "boolean(true)"),
+    "row_gathers": ("divisor % axis.size != 0", "false"),
     "legalise": ("from.low < to.low", "from.low < to.low && to.low != 0"),
 }
 SWITCH = """#include <cstdlib>
