@@ -83,7 +83,14 @@ struct Choice {
     VarSet lane_axes;
 };
 
-/// The cheapest of: no lanes for the statement itself, and lanes along each axis that no other depends on.
+/// Whether the first axis may move past the others. An empty range hides a fault in the bounds inside it.
+bool may_go_last(std::span<const Axis> axes) {
+    const auto is_free = [&](const Expr& bound) { return !mentions(bound, {axes[0].index}) && !can_fault(bound); };
+    return axes.size() == 1 ||
+           std::ranges::all_of(axes, [&](const Axis& axis) { return is_free(axis.begin) && is_free(axis.end); });
+}
+
+/// The cheapest of: no lanes for the statement itself, and lanes along each axis that may go last.
 Choice choose_lanes(const Stmt& stmt) {
     Choice best{own_cost(stmt)};
     Block body;
@@ -97,10 +104,7 @@ Choice choose_lanes(const Stmt& stmt) {
     if (stmt.is<For>() || axes.empty() || !fits_the_stack(body)) return best;
     for (size_t k = axes.size(); k-- > 0;) {
         const Var& index = axes[k].index;
-        if (std::any_of(axes.begin(), axes.end(), [&](const Axis& other) {
-                return mentions(other.begin, {index}) || mentions(other.end, {index});
-            }))
-            continue;
+        if (!may_go_last(axes.subspan(k))) continue;
         const auto length =
             static_cast<double>(trip_count(axes.subspan(k, 1)).value_or(static_cast<int64_t>(unknown_trips)));
         LaneSteps steps(index, body);
