@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import pytest
+from arrays import run_arrays
 from conftest import ROOT
 
 HABITS = ROOT / "tests" / "kernels" / "habits.kg"
@@ -50,3 +52,17 @@ def test_packed_and_paired_elements_are_moved_in_tiles(kgenc, kernel, tile):
     plans = kgenc("explain", HABITS, kernel, "-t", "cuda").stdout
     assert re.search(rf"takes a tile of (\d+ )?{tile}", plans)
     assert "one thread" not in plans
+
+
+@pytest.mark.parametrize("kernel", ["best_by_hand", "bits_by_hand", "first_match", "first_of_all"])
+def test_a_long_loop_whose_order_changes_nothing_is_shared_out(kgenc, kernel):
+    assert "threads shares each point's ranges" in kgenc("explain", HABITS, kernel, "-t", "cuda").stdout
+
+
+def test_a_search_finds_the_first_match_on_either_side_of_a_stretch(target, tmp_path):
+    places = [0, 1023, 1024, 1025, 2047, 2048, 3071, 3072, -1]
+    rows = np.zeros((len(places), 3073), np.uint8)
+    for row, place in zip(rows[:-1], places, strict=False):
+        row[place::5] = 255
+    [found] = run_arrays(target, tmp_path, HABITS.read_text(), "first_match", {"x": rows}, ["place"])
+    assert found.tolist() == places

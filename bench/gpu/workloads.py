@@ -172,6 +172,21 @@ def heat(u: Array) -> Array:
     return u + 0.1 * (u.roll(1, 0) + u.roll(-1, 0) + u.roll(1, 1) + u.roll(-1, 1) - 4 * u)
 
 
+def dequantise(q: Array, scale: Array) -> Array:
+    levels = torch.stack([q & 15, q >> 4], 2).view(*scale.shape, 32).float() - 8
+    return (levels * scale[..., None]).half().flatten(1)
+
+
+def butterfly(x: Array) -> Array:
+    low, high = x.chunk(2, 1)
+    return torch.cat([low + high, low - high], 1)
+
+
+def ending_in_255(rows: int, n: int) -> Array:
+    """A search must then read it all."""
+    return functional.pad(given(uint8, rows, n - 1, top=255)(), (0, 1), value=255)
+
+
 def alike(name: str, inputs: tuple[Callable[[], Array], ...], formula: Callable[..., Array]) -> Workload:
     """For a formula that every library spells the same way."""
     return Workload(name, inputs, functools.partial(formula, torch), formula)
@@ -440,6 +455,31 @@ GENERAL = [
         "slopes_f64",
         (given(float64, 3300, 3301, 4),),
         lambda u: torch.stack([u.roll(-1, axis) - u.roll(1, axis) for axis in (0, 1)], 2),
+    ),
+    Workload("dequantise_nibbles", (given(uint8, 100000, 2048), given(float16, 100000, 128)), dequantise),
+    Workload("butterfly_f32", (given(float32, 2**20, 128),), butterfly),
+    Workload(
+        "blend_rgba",
+        (given(uint8, 10**8, 4),) * 2,
+        lambda a, b: ((a.int() * a[:, 3:] + b.int() * (255 - a[:, 3:])) // 255).byte(),
+    ),
+    Workload(
+        "sorted_median_u8",
+        (given(uint8, 16000, 16000),),
+        lambda x: median_of_nine(torch, bordered(x, 1, "replicate").byte()),
+    ),
+    *(
+        Workload(f"best_by_loop_f32 {n}", (given(float32, 2**28 // n, n),), lambda x: x.argmax(1).int())
+        for n in (50, 1001, 10**6)
+    ),
+    *(
+        Workload(f"first_match_u8 {n}", (functools.partial(ending_in_255, 10**9 // n, n),), lambda x: x.argmax(1).int())
+        for n in (300, 4096, 100001)
+    ),
+    Workload(
+        "last_match_f32",
+        (given(float32, 2**18, 1000),),
+        lambda x: torch.where(x > 1, torch.arange(1000, device="cuda"), -1).amax(1).int(),
     ),
     Workload("energy_f32", (given(float32, 2**28),), lambda x: x.square().sum()),
     *(

@@ -7,6 +7,7 @@
 #include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/factor_sums.hpp"
 #include "codegen/passes/find_ranges.hpp"
+#include "codegen/passes/find_searches.hpp"
 #include "codegen/passes/find_tables.hpp"
 #include "codegen/passes/fuse_stages.hpp"
 #include "codegen/passes/guard.hpp"
@@ -66,7 +67,10 @@ constexpr Pass passes[] = {
     {"count_turns", [](Kernel& kernel) { count_turns(kernel.body); }},
     {"order_without_branches", [](Kernel& kernel) { order_without_branches(kernel.body); }},
     {"unroll_counting_loops", [](Kernel& kernel) { unroll_counting_loops(kernel.body); }},
+    {"remove_continues", remove_continues},
     {"find_ranges", find_ranges},
+    {"find_choices", find_choices, true},
+    {"find_searches", find_searches, true},
     {"merge_loops", merge_loops},
     {"find_spelt_borders", find_spelt_borders},
     {"store_long_terms", store_long_terms, true},

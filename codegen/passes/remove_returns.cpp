@@ -73,8 +73,24 @@ private:
     }
 };
 
+void jumps_to_returns(Block& block, const Var& done) {
+    Block out;
+    for (Stmt& stmt : block) {
+        if (stmt.is<If>())
+            for (Block* inner : blocks_of(stmt)) jumps_to_returns(*inner, done);
+        if (stmt.is<Break>()) out.emplace_back(Store{load(done), boolean(true)});
+        out.push_back(stmt.is<Break>() || stmt.is<Continue>() ? Stmt(Return{}) : std::move(stmt));
+    }
+    block = std::move(out);
+}
+
 } // namespace
 
 Block remove_returns(Block block, const Var& result) { return ReturnRemover(result).run(std::move(block)); }
+
+Block remove_jumps(Block turn, const Var& done) {
+    jumps_to_returns(turn, done);
+    return remove_returns(std::move(turn));
+}
 
 } // namespace kgenc::ir

@@ -7,4 +7,7 @@ namespace kgenc::ir {
 /// What follows `if (c) return;` moves into the other branch, so that analyses still see the condition.
 Block remove_returns(Block block, const Var& result = {});
 
+/// The same for the body of a loop and its own jumps. A Break sets `done`, which may be null if there is none.
+Block remove_jumps(Block turn, const Var& done);
+
 } // namespace kgenc::ir

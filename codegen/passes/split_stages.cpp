@@ -22,18 +22,6 @@ bool has_wide_work(const Stmt& stmt) {
     return contains_stmt(only(stmt), [](const Stmt& inner) { return is_wide(inner) || inner.is<Require>(); });
 }
 
-/// Turns the loop's own jumps into returns, a break also setting `done`.
-void jumps_to_returns(Block& block, const Var& done) {
-    Block out;
-    for (Stmt& stmt : block) {
-        if (stmt.is<If>())
-            for (Block* inner : blocks_of(stmt)) jumps_to_returns(*inner, done);
-        if (stmt.is<Break>()) out.emplace_back(Store{load(done), boolean(true)});
-        out.push_back(stmt.is<Break>() || stmt.is<Continue>() ? Stmt(Return{}) : std::move(stmt));
-    }
-    block = std::move(out);
-}
-
 class StageSplitter {
 public:
     explicit StageSplitter(std::vector<Axis> outer) : outer(std::move(outer)) {}
@@ -102,8 +90,7 @@ private:
             !has_device_jump(loop->body, guarded))
             return;
         const Var done = local("done", Type::Bool);
-        jumps_to_returns(loop->body, done);
-        loop->body = {If{negation(load(done)), remove_returns(std::move(loop->body))}};
+        loop->body = {If{negation(load(done)), remove_jumps(std::move(loop->body), done)}};
         block.insert(block.begin() + static_cast<ptrdiff_t>(at), Declare{done, boolean(false)});
         flagged_loops++;
     }

@@ -128,8 +128,8 @@ Text Generator::implicit_points() {
 }
 
 Text Generator::kernel(bool may_call) {
-    const bool is_nest = may_call && one_in(5), is_whole = is_nest || one_in(10);
-    Text body = is_nest ? nest() : is_whole ? implicit_points() : "";
+    const bool is_nest = may_call && one_in(4), is_whole = is_nest || one_in(10);
+    Text body = is_nest ? (one_in(3) ? long_loop() : nest()) : is_whole ? implicit_points() : "";
     const int64_t stages = is_whole ? 0 : one_in(2) ? 1 : between(1, 3);
     for (int64_t k = 1; k <= stages; k++) {
         last_stage = k == stages;

@@ -177,6 +177,10 @@ Text Generator::nest_parts(const std::vector<NestAxis>& axes, const Form& form, 
                        fit("(" + other + " * 3)", wide, form));
 }
 
+Text Generator::nest_points(const std::vector<NestAxis>& axes, const Text& body) {
+    return axes.empty() ? body : fmt::format("foreach ({}) {{\n{}}}\n", ranges_of(axes), body);
+}
+
 Text Generator::nest() {
     Form form{stored_type(), one_in(6) ? std::vector{between(2, 5)} : std::vector<int64_t>{}};
     if (form.type == Bool) form.type = U8;
@@ -190,21 +194,18 @@ Text Generator::nest() {
         const Text place = nest_element(over, {fresh("y"), stored, pick({"out", "out", "inout"})}, false);
         return fmt::format("{} = {};\n", place, fit(value, wide, stored));
     };
-    const auto points = [](const std::vector<NestAxis>& over, const Text& body) {
-        return over.empty() ? body : fmt::format("foreach ({}) {{\n{}}}\n", ranges_of(over), body);
-    };
     if (one_in(10)) return nest_parts(axes, form, term);
     if (one_in(8)) return nest_sweeps(axes, wide, term);
     if (one_in(6)) {
         const Text place = nest_element(outer, {fresh("total"), wide, "out", {}, " reduce(sum)"}, true);
-        return points(axes, fmt::format("{} += {};\n", place, term));
+        return nest_points(axes, fmt::format("{} += {};\n", place, term));
     }
-    if (inner.empty() || one_in(6)) return points(axes, store(axes, term));
+    if (inner.empty() || one_in(6)) return nest_points(axes, store(axes, term));
     if (!outer.empty() && one_in(5)) inner.back().range = dependent_range(inner.back(), random.one_of(outer));
     const Local total{fresh("v"), wide};
     const Text first = nest_total(inner, total, term);
-    if (!one_in(3)) return points(outer, first + store(outer, total.name));
-    return points(outer, first + points(inner, store(axes, fmt::format("({} - {})", term, total.name))));
+    if (!one_in(3)) return nest_points(outer, first + store(outer, total.name));
+    return nest_points(outer, first + nest_points(inner, store(axes, fmt::format("({} - {})", term, total.name))));
 }
 
 } // namespace kgenc::fuzz

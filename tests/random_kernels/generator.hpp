@@ -203,7 +203,14 @@ private:
     Text nest_total(std::span<const NestAxis> axes, const Local& total, const Text& term);
     Text nest_sweeps(const std::vector<NestAxis>& axes, const Form& wide, const Text& term);
     Text nest_parts(const std::vector<NestAxis>& axes, const Form& form, const Text& term);
+    static Text nest_points(const std::vector<NestAxis>& axes, const Text& body);
     Text nest();
+
+    // In generate_loops.cpp.
+    Text turn_test(const Text& term, const Text& place);
+    Text turn_step(const Text& term, Type type, const Text& place, std::vector<Local>& changed);
+    Text turn_exit(const Text& term, Type type, const Text& place, std::vector<Local>& changed);
+    Text long_loop();
 
     // In generate_buffers.cpp.
     Text border(Type type);

@@ -36,6 +36,9 @@ BUGS = {
     "spelt_borders": ("node.access.border = border", "node.access.border = Border::Clamp"),
     "divided_axes": ("equal(size % divisor, 0)", "boolean(true)"),
     "row_gathers": ("divisor % axis.size != 0", "false"),
+    "gathering_loops": ("select(update.turns.condition, term, identity_under(fold, target->type))", "term"),
+    "choosing_loops": ("less(position.term, position.total)", "less(position.total, position.term)"),
+    "find_searches": ("from + cast(Type::I64, first)", "cast(Type::I64, first)"),
     "legalise": ("from.low < to.low", "from.low < to.low && to.low != 0"),
 }
 SWITCH = """#include <cstdlib>
