@@ -13,7 +13,8 @@ SPELLINGS = {
     "named radius": ("border(clamp)", "int r = 1; o = max(i : -r .. r + 1, j : -r .. r + 1, s(y + i, x + j));"),
     "counting down": (
         "border(clamp)",
-        "u8 m; for (int i = 1; i >= -1; i--) for (int j = 1; j > -2; j--) if (s(y + i, x + j) > m) m = s(y + i, x + j); o = m;",
+        "u8 m; for (int i = 1; i >= -1; i--) for (int j = 1; j > -2; j--) "
+        "if (s(y + i, x + j) > m) m = s(y + i, x + j); o = m;",
     ),
     "local offsets": (
         "border(clamp)",
