@@ -150,11 +150,12 @@ private:
         for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition)
             if (free_variables(body).contains(definition->as<Declare>()->variable))
                 body.insert(body.begin(), for_entry({*definition})[0]);
+        // Proofs held only for the inputs that can occur.
         rewrite_exprs(body, [&](const Expr& part) {
-            if (part->op != Op::Load || part->variable->storage != Storage::Table) return part;
-            // Its proof held only for the inputs that can occur.
             ExprNode node = *part;
-            node.access.unproved = (1U << part->operands.size()) - 1;
+            node.exact = false;
+            if (part->op == Op::Load && part->variable->storage == Storage::Table)
+                node.access.unproved = (1U << part->operands.size()) - 1;
             return make(std::move(node));
         });
         return clone(std::move(body));
