@@ -18,8 +18,8 @@ bool indexes_extent(const Var& axis, Statements body) {
 
 } // namespace
 
-void sink_short_axes(Foreach& stage) {
-    constexpr int64_t short_axis = 4, short_extent = 32;
+void sink_short_axes(Foreach& stage, int64_t short_axis) {
+    constexpr int64_t short_extent = 32;
     if (trip_count(stage.axes)) return;
     std::vector<Axis> inner;
     std::erase_if(stage.axes, [&](const Axis& axis) {
