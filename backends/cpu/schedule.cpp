@@ -63,16 +63,7 @@ public:
         : module(module), kernel(kernel), buffers(buffers) {}
 
     void lower_stages(Block& host) {
-        Block out;
-        for (Stmt& stmt : host) {
-            if (auto* stage = stmt.as<Foreach>()) {
-                lower_stage(std::move(*stage), out);
-                continue;
-            }
-            for (Block* inner : blocks_of(stmt)) lower_stages(*inner);
-            out.push_back(std::move(stmt));
-        }
-        host = std::move(out);
+        rewrite_stages(host, [&](Foreach stage, Block& out) { lower_stage(std::move(stage), out); });
     }
 
 private:

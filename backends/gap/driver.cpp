@@ -202,16 +202,10 @@ private:
     }
 
     Block lower(Block host) {
-        Block out;
-        for (Stmt& stmt : host) {
-            if (auto* points = stmt.as<Foreach>()) {
-                add_stages(spread_over_cores(std::move(*points), kernel, may_fill_tables), out);
-                continue;
-            }
-            for (Block* inner : blocks_of(stmt)) *inner = lower(std::move(*inner));
-            out.push_back(std::move(stmt));
-        }
-        return out;
+        rewrite_stages(host, [&](Foreach stage, Block& out) {
+            add_stages(spread_over_cores(std::move(stage), kernel, may_fill_tables), out);
+        });
+        return host;
     }
 };
 

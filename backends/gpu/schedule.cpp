@@ -38,8 +38,9 @@ public:
     Block run(Block host, const std::string& prefix, Choice choice) {
         int stages = 0, number = 0;
         for_each_stage(host, [&](Stmt&) { stages++; });
-        replace_stages(host, [&](const Foreach& stage) {
-            return choose(attempts_at(stage, stages > 1 ? prefix + "_" + std::to_string(++number) : prefix, choice));
+        rewrite_stages(host, [&](const Foreach& stage, Block& out) {
+            const std::string name = stages > 1 ? prefix + "_" + std::to_string(++number) : prefix;
+            append(out, choose(attempts_at(stage, name, choice)));
         });
         return host;
     }
@@ -48,19 +49,6 @@ private:
     const Kernel& kernel;
     const KnobValues& knobs;
     FlatBuffers& buffers;
-
-    static void replace_stages(Block& host, Callback<Block(const Foreach&)> launches) {
-        Block out;
-        for (Stmt& stmt : host) {
-            if (const auto* stage = stmt.as<Foreach>()) {
-                append(out, launches(*stage));
-                continue;
-            }
-            for (Block* inner : blocks_of(stmt)) replace_stages(*inner, launches);
-            out.push_back(std::move(stmt));
-        }
-        host = std::move(out);
-    }
 
     static Block choose(std::vector<Attempt> attempts) {
         Block rest;

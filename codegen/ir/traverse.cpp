@@ -310,6 +310,19 @@ void rewrite_stmts(Block& block, Callback<bool(const Stmt&)> wanted, Callback<vo
     block = std::move(out);
 }
 
+void rewrite_stages(Block& host, Callback<void(Foreach&&, Block&)> change) {
+    Block out;
+    for (Stmt& stmt : host) {
+        if (auto* stage = stmt.as<Foreach>()) {
+            change(std::move(*stage), out);
+            continue;
+        }
+        for (Block* inner : blocks_of(stmt)) rewrite_stages(*inner, change);
+        out.push_back(std::move(stmt));
+    }
+    host = std::move(out);
+}
+
 void edit_stmts(Block& block, Callback<void(Stmt&)> change) {
     for (Stmt& stmt : block) {
         for_each_block(stmt, [&](Block& inner) { edit_stmts(inner, change); });

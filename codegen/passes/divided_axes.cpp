@@ -64,15 +64,14 @@ bool is_affordable(int64_t turns, Statements body) {
     return turns <= most_turns && turns * cost_of(body) <= costliest_turns;
 }
 
-/// The last axis is taken to be a multiple of `assumed`, if that is not 0.
-void split_axes(Foreach& stage, int64_t assumed) {
+/// `blocks` counts an axis's blocks, or gives null to leave it whole.
+void split_axes(Foreach& stage, Callback<Expr(const Axis& axis, int64_t divisor)> blocks) {
     std::vector<Axis> turns;
     bool writes_out = false;
     for (Axis& axis : stage.axes) {
         const int64_t divisor = small_divisor(stage.body, axis.index);
-        const bool is_assumed = assumed != 0 && &axis == &stage.axes.back();
         if (divisor < 2 || !is_affordable(trip_count(turns).value_or(1) * divisor, stage.body)) continue;
-        const Expr end = is_assumed ? axis.end / assumed : exact_quotient(axis.end, divisor);
+        const Expr end = blocks(axis, divisor);
         if (!end || !is_constant(axis.begin, 0)) continue;
         const std::string& name = axis.index->name;
         Split split{axis.index, local(name + "_block", Type::I64), local(name + "_part", Type::I64), divisor};
@@ -90,6 +89,28 @@ void split_axes(Foreach& stage, int64_t assumed) {
 bool can_split(const Foreach& stage) {
     const auto is_long = [](const Stmt& inner) { return is_range(inner) && !trip_count(axes_of(inner)); };
     return !stage.axes.empty() && !contains_stmt(stage.body, is_long) && is_known(stage.axes, indices_of(stage.axes));
+}
+
+/// 0 unless the last axis goes over a size, and is worth splitting.
+int64_t divisor_of_rows(const Foreach& stage) {
+    if (!can_split(stage)) return 0;
+    const Axis& row = stage.axes.back();
+    const Var size = scalar_of(row.end);
+    const int64_t divisor = small_divisor(stage.body, row.index);
+    const bool is_suited = size && size->storage == Storage::Size && is_constant(row.begin, 0) && divisor >= 2 &&
+                           divisor <= most_tested_turns && is_affordable(divisor, stage.body);
+    return is_suited ? divisor : 0;
+}
+
+/// The points after each row's last whole block.
+Foreach ends_of_rows(Foreach stage, int64_t divisor) {
+    const Axis row = stage.axes.back();
+    const Var part = local(row.index->name + "_part", Type::I64);
+    const Expr place = row.end / divisor * divisor + part;
+    substitute(stage.body, {{row.index, place}});
+    stage.axes.back() = {part, index(0), index(divisor - 1)};
+    stage.body = {If{less(place, row.end), std::move(stage.body)}};
+    return stage;
 }
 
 } // namespace
@@ -112,23 +133,21 @@ int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder) {
 
 void split_divided_axes(Kernel& kernel) {
     for_each_stage(kernel.body, [](Stmt& stmt) {
-        if (Foreach& stage = *stmt.as<Foreach>(); can_split(stage)) split_axes(stage, 0);
+        if (Foreach& stage = *stmt.as<Foreach>(); can_split(stage))
+            split_axes(stage, [](const Axis& axis, int64_t divisor) { return exact_quotient(axis.end, divisor); });
     });
 }
 
-void split_divisible_rows(Kernel& kernel) {
-    for_each_stage(kernel.body, [](Stmt& stmt) {
-        const Foreach& stage = *stmt.as<Foreach>();
-        if (!can_split(stage)) return;
-        const Axis& row = stage.axes.back();
-        const Var size = scalar_of(row.end);
-        const int64_t divisor = small_divisor(stage.body, row.index);
-        if (!size || size->storage != Storage::Size || divisor < 2 || divisor > most_tested_turns ||
-            !is_constant(row.begin, 0) || !is_affordable(divisor, stage.body))
-            return;
-        Block divisible = clone({stmt});
-        split_axes(*divisible[0].as<Foreach>(), divisor);
-        stmt.node = If{equal(size % divisor, 0), std::move(divisible), {stmt}};
+void split_divided_rows(Kernel& kernel) {
+    rewrite_stages(kernel.body, [](Foreach stage, Block& out) {
+        const int64_t divisor = divisor_of_rows(stage);
+        if (divisor == 0) return out.push_back(std::move(stage));
+        Block ends = clone({ends_of_rows(stage, divisor)});
+        const Axis row = stage.axes.back();
+        split_axes(stage,
+                   [&](const Axis& axis, int64_t) { return axis.index == row.index ? row.end / divisor : Expr(); });
+        out.push_back(std::move(stage));
+        out.push_back(If{less(0, row.end % divisor), std::move(ends)});
     });
 }
 

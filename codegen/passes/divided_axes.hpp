@@ -10,7 +10,7 @@ int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder = false);
 /// are sums of multiples again. It follows `split_stages`.
 void split_divided_axes(Kernel& kernel);
 
-/// The same for a last axis over any size, in a copy of the stage that runs when the size is a multiple.
-void split_divisible_rows(Kernel& kernel);
+/// The same for a last axis over any size. A second stage takes the points that are left at the ends of the rows.
+void split_divided_rows(Kernel& kernel);
 
 } // namespace kgenc::ir

@@ -85,7 +85,7 @@ constexpr Pass passes[] = {
     {"unroll_window_shapes", unroll_window_shapes},
     {"use_byte_tables", use_byte_tables, true},
     {"split_divided_axes", split_divided_axes},
-    {"split_divisible_rows", split_divisible_rows, true},
+    {"split_divided_rows", split_divided_rows, true},
     {"unroll_over_small_arrays", [](Kernel& kernel) { unroll_over_small_arrays(kernel.body); }},
 };
 
