@@ -19,6 +19,9 @@ struct Range {
     bool fits(Type type) const;
 };
 
+/// Indices within it can be added and scaled freely.
+constexpr Range far_from_overflow{-4 * largest_size, 4 * largest_size};
+
 /// Of an integer type or bool.
 Range range_of(Type type);
 

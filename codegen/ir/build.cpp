@@ -132,6 +132,13 @@ Expr exact(Op op, const Operand& left, const Operand& right) {
     return make(std::move(node));
 }
 
+Expr without_proof(const Expr& expr) {
+    if (!expr->exact) return expr;
+    ExprNode node = *expr;
+    node.exact = false;
+    return make(std::move(node));
+}
+
 Expr operator+(const Operand& left, const Operand& right) { return exact(Op::Add, left, right); }
 Expr operator-(const Operand& left, const Operand& right) { return exact(Op::Subtract, left, right); }
 Expr operator*(const Operand& left, const Operand& right) { return exact(Op::Multiply, left, right); }

@@ -61,6 +61,8 @@ Expr operator*(const Operand& left, const Operand& right);
 Expr operator/(const Operand& left, const Operand& right);
 Expr operator%(const Operand& left, const Operand& right);
 Expr exact(Op op, const Operand& left, const Operand& right);
+/// The operation itself, no longer `exact`.
+Expr without_proof(const Expr& expr);
 /// Of a dividend that is not negative.
 Expr divide_up(const Operand& left, const Operand& right);
 Expr minimum(const Operand& left, const Operand& right);

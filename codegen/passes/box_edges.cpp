@@ -118,4 +118,10 @@ Block RegisterBox::fetch_edge(bool may_be_aligned) const {
     return out;
 }
 
+Block RegisterBox::fetch_far() const {
+    Block block = fetch_edge(false);
+    rewrite_exprs(block, &without_proof);
+    return block;
+}
+
 } // namespace kgenc::ir

@@ -77,7 +77,7 @@ private:
         return cast(Type::I64, test->operands[1]) + beyond;
     }
 
-    static bool is_modest(const Range& range) { return range.within({-4 * largest_size, 4 * largest_size}); }
+    static bool is_modest(const Range& range) { return range.within(far_from_overflow); }
 
     /// `out` holds the statements before the loop.
     bool append_counted(Block& out, const Stmt& stmt, Statements after) {

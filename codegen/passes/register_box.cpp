@@ -1,5 +1,6 @@
 #include "codegen/passes/register_box.hpp"
 
+#include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/ir/layout.hpp"
 #include "codegen/passes/routines.hpp"
@@ -25,6 +26,21 @@ int64_t own_stretch(const Variable& buffer, const Span& row) {
     const bool is_whole = is_constant(buffer.dimensions.back(), length) && !constant_value(buffer.dimensions[0]);
     const bool is_block = row.base->op == Op::Multiply && is_constant(row.base->operands[1], length);
     return row.inside && row.low == 0 && (is_whole || is_block) ? length : 1;
+}
+
+/// A border rule takes any index, and so any shift.
+Expr is_near_buffer(const Footprint& footprint, std::span<const TileAxis> tile) {
+    Ranges ranges;
+    for (const TileAxis& axis : tile)
+        ranges.assume(axis.axis.index, {ranges.of(axis.axis.begin).low, ranges.of(axis.axis.end).high});
+    Expr near = boolean(true);
+    for (const Span& span : footprint.spans) {
+        if (span.inside || ranges.of(span.base).within(far_from_overflow)) continue;
+        const Expr base = rewrite(span.base, &without_proof);
+        const auto limit = static_cast<int64_t>(far_from_overflow.high);
+        near = both(near, both(at_least(base, -limit), at_most(base, limit)));
+    }
+    return near;
 }
 
 } // namespace
@@ -60,7 +76,7 @@ Expr TileAxis::is_whole() const {
 }
 
 RegisterBox::RegisterBox(const Footprint& footprint, std::span<const TileAxis> tile, const Repeats& repeats)
-    : source(footprint) {
+    : source(footprint), near(is_near_buffer(footprint, tile)) {
     for (const Span& span : footprint.spans) {
         Index& entry = indices.emplace_back(Index{.span = span, .length = span.length(1), .anchor = span.base});
         for (const TileAxis& axis : tile) {

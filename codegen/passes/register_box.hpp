@@ -80,6 +80,8 @@ public:
 
     /// Given a whole tile, whether the box lies in the buffer.
     Expr is_inside() const;
+    /// Whether its indices cannot overflow. All else but `fetch_far` takes that for granted.
+    Expr is_near() const { return near; }
     /// The low bits of its rows' addresses, ORed together.
     Expr misalignment() const;
 
@@ -95,7 +97,9 @@ public:
     Block fetch(Path path) const;
     /// For one that does, in any tile. `is_aligned` says whether its rows are.
     Block fetch_words(const Expr& is_aligned) const;
-    /// Ends that, under Repeats::shifts_late.
+    /// For any box, with arithmetic that wraps.
+    Block fetch_far() const;
+    /// Ends `fetch_words`, under Repeats::shifts_late.
     Block shift_words() const;
     Block write_back(Path path) const;
     /// As Repeats::is_writer allows, in any tile.
@@ -118,6 +122,7 @@ private:
     static constexpr int64_t word_bytes = 4;
 
     Footprint source;
+    Expr near;
     std::vector<Index> indices;
     int64_t run_length = 1; ///< in elements
     int64_t run_start = 0;  ///< the first element's distance from the anchors

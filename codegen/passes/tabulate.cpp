@@ -152,10 +152,9 @@ private:
                 body.insert(body.begin(), for_entry({*definition})[0]);
         // Proofs held only for the inputs that can occur.
         rewrite_exprs(body, [&](const Expr& part) {
+            if (part->op != Op::Load || part->variable->storage != Storage::Table) return without_proof(part);
             ExprNode node = *part;
-            node.exact = false;
-            if (part->op == Op::Load && part->variable->storage == Storage::Table)
-                node.access.unproved = (1U << part->operands.size()) - 1;
+            node.access.unproved = (1U << part->operands.size()) - 1;
             return make(std::move(node));
         });
         return clone(std::move(body));

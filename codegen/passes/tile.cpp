@@ -148,6 +148,16 @@ Block StagedTile::move_all(bool fetching) const {
     return out;
 }
 
+Block StagedTile::fetch_all() const {
+    Expr are_near = boolean(true);
+    for (const auto& [number, box] : boxes) are_near = both(are_near, box.is_near());
+    Block far, out;
+    for (const auto& [number, box] : boxes)
+        if (box.footprint().read && !is_constant(are_near, 1)) append(far, box.fetch_far());
+    append_if(out, are_near, move_all(true), std::move(far));
+    return out;
+}
+
 bool StagedTile::links(const RegisterBox& box) const {
     return box.footprint().written && box.linked_bytes() != 0 && box.footprint().row()->axis == tile.back().axis.index;
 }
@@ -267,7 +277,7 @@ Block StagedTile::at_each_tile(Block block) const {
 Block StagedTile::fetch() const {
     Block out = declarations();
 
-    append(out, clone(at_each_tile(move_all(true))));
+    append(out, clone(at_each_tile(fetch_all())));
     return out;
 }
 
@@ -290,7 +300,7 @@ Block StagedTile::run(Block body) const {
     const bool guarded = !is_harmless(body) || outside.size() > buffers_among(outside).size();
     Block work;
     Expr is_plain = load(whole);
-    for (const auto& [number, box] : oversize) is_plain = both(is_plain, box.is_inside());
+    for (const auto& [number, box] : oversize) is_plain = both(both(is_plain, box.is_near()), box.is_inside());
     if (guarded && !steps.empty() && (is_cheap || !oversize.empty()))
         append_if(work, is_plain, clone(run_points(without_borders(body), false, false)),
                   run_points(body, true, false));
@@ -312,7 +322,7 @@ Block StagedTile::run(Block body) const {
         return out;
     }
     Block out = declarations();
-    append(out, move_all(true));
+    append(out, fetch_all());
     append(out, std::move(work));
     return at_each_tile(std::move(out));
 }

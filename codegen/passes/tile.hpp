@@ -44,6 +44,7 @@ private:
     /// By the first of `paths` that suits them all.
     Block move_group(const Boxes& group, bool fetching, std::span<const Path> paths) const;
     Block move_all(bool fetching) const;
+    Block fetch_all() const;
     /// The loop along the tile's last axis, two points or channels at a time.
     std::optional<For> pair_points(Block point) const;
     Block run_points(Block body, bool guarded, bool may_pair) const;

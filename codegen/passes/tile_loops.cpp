@@ -26,7 +26,6 @@ bool can_tile_loop(const Stmt& stmt) {
     const auto* loop = stmt.as<For>();
     if (!loop || loop->step || loop->unroll || loop->axis.index->type != Type::I64 || jumps_out(loop->body))
         return false;
-    constexpr Range far_from_overflow{-4 * largest_size, 4 * largest_size};
     Ranges ranges;
     // Unchecked views may name one element in two ways.
     return ranges.of(loop->axis.begin).within(far_from_overflow) &&
