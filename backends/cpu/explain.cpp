@@ -5,6 +5,7 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/carry_locals.hpp"
+#include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/inline_producers.hpp"
 #include "parser/text.hpp"
@@ -61,6 +62,8 @@ std::string explain_plans(const Kernel& kernel) {
         text += fmt::format("stage {}, {}{}:\n", number, axes.empty() ? "one point" : "over " + axes,
                             in_place_note(kernel, number));
         if (!part_combines(*stmt.as<Foreach>()).empty()) return void(text += "  a reduction for each reduce buffer\n");
+        if (!part_divided_rows(*stmt.as<Foreach>()).empty())
+            return void(text += "  each row in whole blocks, and then the rows' ends\n");
         for (DenseForm& form : dense_forms(stage)) {
             text += fmt::format("  {}\n", form.description);
             if (!form.stands_aside) stage = std::move(form.stage);

@@ -15,6 +15,7 @@
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/closure.hpp"
 #include "codegen/passes/dead_code.hpp"
+#include "codegen/passes/divided_axes.hpp"
 #include "codegen/passes/fold_axes.hpp"
 #include "codegen/passes/gather_combines.hpp"
 #include "codegen/passes/guard.hpp"
@@ -106,7 +107,9 @@ private:
         for (Axis& axis : stage.axes)
             for (Expr* bound : {&axis.begin, &axis.end})
                 if (can_fault(*bound)) *bound = declare(host, axis.index->name + "_bound", *bound);
-        if (Block parts = part_combines(stage); !parts.empty()) {
+        Block parts = part_combines(stage);
+        if (parts.empty()) parts = part_divided_rows(stage);
+        if (!parts.empty()) {
             lower_stages(parts);
             return append(host, std::move(parts));
         }

@@ -94,12 +94,13 @@ std::optional<PackedStage> packed_stage(Foreach stage) {
     constexpr int64_t costliest_packed = 1600;
     const size_t rank = stage.axes.size();
     // A transpose with a short side leaves most of each square empty, unless the other side is short too.
-    if (is_transpose(stage)) sink_short_axes(stage, most_fields);
+    if (is_transpose(stage)) sink_short_axes(stage, longest_record);
     if (cost_of(stage.body) > costliest_packed || !reduce_buffers(stage.body).empty()) return {};
     std::optional<PackedStage> packed = pack_records(stage);
     if (!packed) return {};
     if (!contains_open_axis(stage.body)) packed->stage = with_fields_apart(packed->stage);
-    if (stage.axes.size() < rank) packed->is_dense = both(packed->is_dense, less(most_fields, stage.axes.back().end));
+    if (stage.axes.size() < rank)
+        packed->is_dense = both(packed->is_dense, less(longest_record, stage.axes.back().end));
     return packed;
 }
 

@@ -4,11 +4,13 @@
 #include "backends/gpu/launch.hpp"
 #include "backends/gpu/own_rows.hpp"
 #include "backends/gpu/row_prefixes.hpp"
+#include "backends/gpu/transposes.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/open_loops.hpp"
 #include "codegen/analysis/streams.hpp"
 #include "codegen/ir/build.hpp"
 #include "codegen/passes/gather_combines.hpp"
+#include "codegen/passes/pack_records.hpp"
 #include "codegen/passes/reduce.hpp"
 #include "codegen/passes/shared_columns.hpp"
 #include "codegen/passes/short_axes.hpp"
@@ -96,6 +98,14 @@ Expr row_length(const Foreach& stage, std::span<const Axis> range) {
     return length;
 }
 
+/// A transpose with a short constant side moves it as a record.
+void sink_short_side(Foreach& stage) {
+    Foreach sunk = stage;
+    sink_short_axes(sunk, longest_record);
+    if (sunk.axes.size() < stage.axes.size() && find_transposition(stage) && pack_records(sunk))
+        stage = std::move(sunk);
+}
+
 /// Narrow elements are quicker to write back in whole words than to change one by one.
 void rewrite_own_elements(Foreach& stage) {
     if (!contains<If>(stage.body) || contains_open_loop(stage.body)) return;
@@ -169,6 +179,7 @@ Foreach shape_stage(Foreach stage) {
     if (has_ranges(stage.body)) return stage;
     share_columns(stage);
     sink_short_axes(stage);
+    sink_short_side(stage);
     rewrite_own_elements(stage);
     return stage;
 }

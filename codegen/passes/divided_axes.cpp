@@ -102,6 +102,12 @@ int64_t divisor_of_rows(const Foreach& stage) {
     return is_suited ? divisor : 0;
 }
 
+Foreach whole_blocks(Foreach stage, int64_t divisor) {
+    const Axis row = stage.axes.back();
+    split_axes(stage, [&](const Axis& axis, int64_t) { return axis.index == row.index ? row.end / divisor : Expr(); });
+    return stage;
+}
+
 /// The points after each row's last whole block.
 Foreach ends_of_rows(Foreach stage, int64_t divisor) {
     const Axis row = stage.axes.back();
@@ -138,16 +144,21 @@ void split_divided_axes(Kernel& kernel) {
     });
 }
 
+Block part_divided_rows(const Foreach& stage) {
+    const int64_t divisor = divisor_of_rows(stage);
+    if (divisor == 0) return {};
+    Block parts = clone({whole_blocks(stage, divisor)});
+    parts.emplace_back(If{less(0, stage.axes.back().end % divisor), clone({ends_of_rows(stage, divisor)})});
+    return parts;
+}
+
 void split_divided_rows(Kernel& kernel) {
     rewrite_stages(kernel.body, [](Foreach stage, Block& out) {
         const int64_t divisor = divisor_of_rows(stage);
         if (divisor == 0) return out.push_back(std::move(stage));
-        Block ends = clone({ends_of_rows(stage, divisor)});
-        const Axis row = stage.axes.back();
-        split_axes(stage,
-                   [&](const Axis& axis, int64_t) { return axis.index == row.index ? row.end / divisor : Expr(); });
-        out.push_back(std::move(stage));
-        out.push_back(If{less(0, row.end % divisor), std::move(ends)});
+        if (stage.axes.size() == 1) return append(out, part_divided_rows(stage));
+        // Other rows are seldom aligned, which costs a GPU more in blocks than in points.
+        out.emplace_back(If{equal(stage.axes.back().end % divisor, 0), clone({whole_blocks(stage, divisor)}), {stage}});
     });
 }
 

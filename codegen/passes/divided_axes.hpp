@@ -10,7 +10,11 @@ int64_t divisor_of(const Expr& expr, const Var& axis, bool remainder = false);
 /// are sums of multiples again. It follows `split_stages`.
 void split_divided_axes(Kernel& kernel);
 
-/// The same for a last axis over any size. A second stage takes the points that are left at the ends of the rows.
+/// The same for a last axis over any size, with a second stage for the points left at the rows' ends. Empty if the
+/// body does not divide that axis.
+Block part_divided_rows(const Foreach& stage);
+
+/// Does that to stages with one axis. Others get a split copy, which runs when the size is a multiple.
 void split_divided_rows(Kernel& kernel);
 
 } // namespace kgenc::ir

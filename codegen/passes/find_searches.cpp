@@ -99,9 +99,7 @@ Expr replace_searches(Block& body, const VarSet& point, const VarSet& changing) 
     for (Stmt& stmt : body) {
         const auto search = search_in(stmt);
         const int64_t bytes = search ? element_bytes(*search, point) : 0;
-        const auto is_modest = [](const Expr& end) {
-            return Ranges().of(end).within({-4 * largest_size, 4 * largest_size});
-        };
+        const auto is_modest = [](const Expr& end) { return Ranges().of(end).within(far_from_overflow); };
         if (bytes == 0 || !is_known(axes_of(stmt), changing) || !is_modest(search->axis.begin) ||
             !is_modest(search->axis.end) || trip_count(axes_of(stmt)).value_or(largest_size) < shortest_row) {
             out.push_back(std::move(stmt));

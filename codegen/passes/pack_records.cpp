@@ -7,7 +7,6 @@
 namespace kgenc::ir {
 
 std::optional<PackedStage> pack_records(const Foreach& stage) {
-    constexpr int64_t longest_record = 16;
     const IndexForms forms(indices_of(stage.axes), stage.body);
     PackedStage packed{stage, boolean(true)};
     for (const Var& buffer : buffers_among(free_variables(stage.body))) {

@@ -5,6 +5,9 @@
 
 namespace kgenc::ir {
 
+/// In elements.
+constexpr int64_t longest_record = 16;
+
 /// A stage that sees a buffer such as `rgb(h, w, 3)` as `rgb(h, w)[3]`, whose rows are long enough for wide accesses.
 struct PackedStage {
     Foreach stage;

@@ -34,7 +34,7 @@ BUGS = {
     "sorting_loops": ("same(first->value, b)", "true"),
     "find_tables": ("written_variables(Statements(block).subspan(end)).contains(array)", "false"),
     "spelt_borders": ("node.access.border = border", "node.access.border = Border::Clamp"),
-    "divided_axes": ("index(divisor - 1)", "index(divisor - 2)"),
+    "divided_axes": ("equal(stage.axes.back().end % divisor, 0)", "boolean(true)"),
     "row_gathers": ("divisor % axis.size != 0", "false"),
     "gathering_loops": ("select(update.turns.condition, term, identity_under(fold, target->type))", "term"),
     "choosing_loops": ("less(position.term, position.total)", "less(position.total, position.term)"),
