@@ -60,9 +60,10 @@ def test_a_long_loop_whose_order_changes_nothing_is_shared_out(kgenc, kernel):
     assert "threads shares each point's ranges" in kgenc("explain", HABITS, kernel, "-t", "cuda").stdout
 
 
-def test_a_search_finds_the_first_match_on_either_side_of_a_stretch(target, tmp_path):
-    places = [0, 1023, 1024, 1025, 2047, 2048, 3071, 3072, -1]
-    rows = np.zeros((len(places), 3073), np.uint8)
+@pytest.mark.parametrize("length", [1024, 1025, 3073])
+def test_a_search_finds_the_first_match_on_either_side_of_a_stretch(target, tmp_path, length):
+    places = [place for place in (0, 1023, 1024, 1025, 2047, 2048, 3071, 3072, -1) if place < length]
+    rows = np.zeros((len(places), length), np.uint8)
     for row, place in zip(rows[:-1], places, strict=False):
         row[place::5] = 255
     [found] = run_arrays(target, tmp_path, HABITS.read_text(), "first_match", {"x": rows}, ["place"])

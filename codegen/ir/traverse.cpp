@@ -314,7 +314,12 @@ void rewrite_stages(Block& host, Callback<void(Foreach&&, Block&)> change) {
     Block out;
     for (Stmt& stmt : host) {
         if (auto* stage = stmt.as<Foreach>()) {
-            change(std::move(*stage), out);
+            Block made;
+            change(std::move(*stage), made);
+            edit_stmts(made, [&](Stmt& part) {
+                if (part.is<Foreach>() && !part.location.file) part.location = stmt.location;
+            });
+            append(out, std::move(made));
             continue;
         }
         for (Block* inner : blocks_of(stmt)) rewrite_stages(*inner, change);

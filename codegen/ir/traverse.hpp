@@ -70,7 +70,7 @@ void rewrite_exprs(Block& block, OpSet ops, Callback<Expr(const Expr&)> change);
 void rewrite_stmts(Block& block, Callback<void(Stmt&& stmt, Block& out)> change);
 /// The same for those that `wanted` picks. A block with none of them is not built again.
 void rewrite_stmts(Block& block, Callback<bool(const Stmt&)> wanted, Callback<void(Stmt&& stmt, Block& out)> change);
-/// Replaces each outermost Foreach by what `change` appends to `out`.
+/// Replaces each outermost Foreach by what `change` appends to `out`. New stages take its location.
 void rewrite_stages(Block& host, Callback<void(Foreach&& stage, Block& out)> change);
 /// Lets `change` edit each statement where it stands, innermost first.
 void edit_stmts(Block& block, Callback<void(Stmt&)> change);

@@ -3,7 +3,6 @@
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/range.hpp"
 #include "codegen/ir/build.hpp"
-#include "codegen/passes/carry_locals.hpp"
 #include "codegen/passes/serial_loops.hpp"
 
 #include <algorithm>
@@ -11,7 +10,8 @@
 namespace kgenc::ir {
 namespace {
 
-constexpr int64_t shortest_row = 256;
+/// A shorter loop of constant length is left as it is.
+constexpr int64_t shortest_row = 32;
 /// The bytes of a stretch. A point that is alone has a whole group's threads.
 constexpr int64_t stretch_of_many = 1 << 10, stretch_of_one = 64 << 10;
 
@@ -65,20 +65,23 @@ int64_t element_bytes(const Search& search, const VarSet& point) {
     return bytes;
 }
 
-/// Passes over the whole stretches that have no match, and then finds the first match in the next.
-Block in_stretches(const Search& search, int64_t length) {
+/// Passes over the whole stretches that have no match, and gives the start of the next.
+Expr skip_stretches(const Search& search, int64_t length, Block& out) {
     const Axis& axis = search.axis;
-    const std::string& name = axis.index->name;
-    Block out;
-    const Expr from = declare(out, name + "_from", axis.begin);
-
-    const Axis whole{local(name, Type::I64), index(0), index(length)};
+    const Expr from = declare(out, axis.index->name + "_from", axis.begin);
+    const Axis whole{local(axis.index->name, Type::I64), index(0), index(length)};
     const auto [probe, passes] = search.at(from + whole.index);
     Reduction any = fold_over({&whole, 1}, probe, passes, Op::Or, "found");
     const Expr found = load(any.accumulators[0].total);
     out.emplace_back(
         While{less(from + length, axis.end), {std::move(any), If{found, {Break{}}}, Store{from, from + length}}});
+    return from;
+}
 
+/// Acts on the first match in the stretch that starts at `from`.
+void search_stretch(const Search& search, const Expr& from, int64_t length, Block& out) {
+    const Axis& axis = search.axis;
+    const std::string& name = axis.index->name;
     const Axis rest{local(name, Type::I64), index(0), minimum(axis.end - from, length)};
     const auto [turn, matches] = search.at(from + rest.index);
     const Expr place = select(matches, cast(Type::I32, load(rest.index)), number(Type::I32, length));
@@ -88,14 +91,15 @@ Block in_stretches(const Search& search, int64_t length) {
     append(match, search.then);
     substitute(match, {{axis.index, from + cast(Type::I64, first)}});
     append(out, {std::move(least), If{less(first, length), std::move(match)}});
-    return out;
 }
 
-/// Replaces the searches in one point's statements, or the kernel's, and gives the condition that all are long enough.
+enum class Rows : uint8_t { Any, OneStretch };
+
+/// Replaces the searches in one point's statements, or the kernel's, and gives the condition that each has one stretch.
 /// Null if there are none.
-Expr replace_searches(Block& body, const VarSet& point, const VarSet& changing) {
+Expr replace_searches(Block& body, const VarSet& point, const VarSet& changing, Rows rows) {
     Block out;
-    Expr are_long;
+    Expr are_short;
     for (Stmt& stmt : body) {
         const auto search = search_in(stmt);
         const int64_t bytes = search ? element_bytes(*search, point) : 0;
@@ -105,27 +109,32 @@ Expr replace_searches(Block& body, const VarSet& point, const VarSet& changing) 
             out.push_back(std::move(stmt));
             continue;
         }
-        append(out, in_stretches(*search, (point.empty() ? stretch_of_one : stretch_of_many) / bytes));
-        const Expr is_long = at_least(search->axis.end - search->axis.begin, shortest_row);
-        are_long = are_long ? both(are_long, is_long) : is_long;
+        const int64_t length = (point.empty() ? stretch_of_one : stretch_of_many) / bytes;
+        const Expr from = rows == Rows::Any ? skip_stretches(*search, length, out) : search->axis.begin;
+        search_stretch(*search, from, length, out);
+        const Expr is_short = at_most(search->axis.end - search->axis.begin, length);
+        are_short = are_short ? both(are_short, is_short) : is_short;
     }
     body = std::move(out);
-    return are_long;
+    return are_short;
 }
 
 } // namespace
 
 void find_searches(Kernel& kernel) {
     if (!contains<Break>(kernel.body)) return;
-    replace_searches(kernel.body, {}, changed_variables(kernel.body));
-    for_each_stage(kernel.body, [](Stmt& stmt) {
-        Block quick = clone({stmt});
-        Foreach& stage = *quick[0].as<Foreach>();
-        const Expr are_long = replace_searches(stage.body, indices_of(stage.axes), changed_variables(quick));
-        if (are_long && is_constant(are_long, 1))
-            stmt = std::move(quick[0]);
-        else if (are_long)
-            stmt.node = If{are_long, std::move(quick), {stmt}};
+    replace_searches(kernel.body, {}, changed_variables(kernel.body), Rows::Any);
+    // Short rows get a stage of their own, which is planned for their length.
+    rewrite_stages(kernel.body, [](Foreach stage, Block& out) {
+        Block at_once = clone({stage}), in_turn{std::move(stage)};
+        const auto replace = [](Block& whole, Rows rows) {
+            const VarSet changing = changed_variables(whole);
+            Foreach& own = *whole[0].as<Foreach>();
+            return replace_searches(own.body, indices_of(own.axes), changing, rows);
+        };
+        const Expr are_short = replace(at_once, Rows::OneStretch);
+        replace(in_turn, Rows::Any);
+        append_if(out, are_short ? are_short : boolean(false), std::move(at_once), std::move(in_turn));
     });
 }
 

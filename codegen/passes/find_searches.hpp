@@ -4,7 +4,7 @@
 namespace kgenc::ir {
 
 /// Where a long loop along a point's own row only looks for the first turn to pass a test, and then breaks, tests a
-/// stretch of turns at once. Rows that prove short at launch keep the loop.
+/// stretch of turns at once.
 void find_searches(Kernel& kernel);
 
 } // namespace kgenc::ir
