@@ -3,6 +3,7 @@
 #include "runner/sizes.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace kgenc {
 namespace {
@@ -55,6 +56,7 @@ public:
         given = std::move(setting);
         solve_sizes(kernel, given);
         budget = budget_for_a_case;
+        simulated.clear();
         for (Case& wanted : awkward_cases(kernel, given, options.seed)) {
             if (options.fast_math) wanted.recipe.numbers = std::min(wanted.recipe.numbers, Numbers::Signed);
             if (!test_until_valid(wanted)) return;
@@ -100,13 +102,20 @@ private:
         return std::ranges::all_of(kernel.sizes, [&](const ir::Var& size) { return given.values.contains(size); });
     }
 
+    /// At given sizes, many cases differ only in their seeds.
+    bool is_worth_simulating(const Trial& trial, const DeviceReport& result) {
+        if (!all_sizes_are_given())
+            return result.cases == 0 || product_of_sizes(kernel, trial.inputs.values) <= most_simulated_points;
+        const Recipe& recipe = trial.tried.recipe;
+        const bool is_new = simulated.emplace(recipe.numbers, recipe.indices, recipe.offset, recipe.pad).second;
+        return is_new || recipe.in_place || result.cases == 0;
+    }
+
     void test_on(const Device& device, const Trial& trial, DeviceReport& result) {
         const bool is_error = trial.reference.failure.has_value();
         if (!result.difference.empty() || !result.unsupported.empty()) return;
         if (is_error && result.errors >= most_errors && trial.tried.recipe.indices != Indices::Stray) return;
-        if (device.name().starts_with("Oclgrind") && result.cases > 0 && !all_sizes_are_given() &&
-            product_of_sizes(kernel, trial.inputs.values) > most_simulated_points)
-            return;
+        if (device.name().starts_with("Oclgrind") && !is_worth_simulating(trial, result)) return;
         const Verdict verdict = judge(device, trial.reference, options.fast_math);
         if (verdict.outcome == KGENC_UNSUPPORTED) {
             result.unsupported = verdict.difference;
@@ -143,6 +152,7 @@ private:
     const TestOptions& options;
     Inputs given;
     Budget budget = budget_for_a_case;
+    std::set<std::tuple<Numbers, Indices, int64_t, int64_t>> simulated;
 };
 
 } // namespace
