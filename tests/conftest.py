@@ -121,7 +121,7 @@ class Target:
 
 def pytest_addoption(parser):
     parser.addoption("--update", action="store_true", help="rewrite expected text instead of comparing with it")
-    parser.addoption("--slow", action="store_true", help="also run the manual's commands that take minutes")
+    parser.addoption("--slow", action="store_true", help="also run the commands that take minutes")
     parser.addoption("--targets", help="comma-separated; the default is interp, every target, and oclgrind")
 
 

@@ -51,8 +51,9 @@ def test_installed_package(consumer, installed, generator):
     check_builds(consumer)
 
 
-def test_fetch_content(consumer, tmp_path, monkeypatch):
-    """Builds kgenc again. The consumer has no build type, so that is done without optimisation."""
+@pytest.fixture
+def fetched(consumer, tmp_path):
+    """The consumer, configured to fetch kgenc's sources."""
     origin = tmp_path / "the origin"
     origin.mkdir()
     for name in ("parser", "codegen", "backends", "runner", "cli", "cmake", "stdlib"):
@@ -61,10 +62,21 @@ def test_fetch_content(consumer, tmp_path, monkeypatch):
     run("git", "init", "-q", "-b", "main", cwd=origin)
     run("git", "add", ".", cwd=origin)
     run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "Test", cwd=origin)
+    configure(consumer, f"-DKGENC_URL=file://{origin}")
+    return consumer
 
-    monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
-    cached = ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_UNITY_BUILD=ON"] if shutil.which("ccache") else []
-    configure(consumer, f"-DKGENC_URL=file://{origin}", *cached)
+
+def test_fetched_sources_compile_and_come_before_the_kernels(fetched):
+    assert "libkgenc_parser.a" in build(fetched, "--target", "kgenc_parser", "kgenc_embedded")
+    commands = run("ninja", "-C", fetched / "a build", "-t", "commands", "consumer").stdout
+    assert commands.index("-o _deps/kgenc-build/kgenc ") < commands.index("--depfile")
+
+
+def test_fetch_content(request):
+    """Builds kgenc again. The consumer has no build type, so that is done without optimisation."""
+    if not request.config.getoption("--slow"):
+        pytest.skip("it takes minutes; give --slow")
+    consumer = request.getfixturevalue("fetched")
     check_builds(consumer)
     assert run(consumer / "a build/_deps/kgenc-build/kgenc", "--version").stdout == run(KGENC, "--version").stdout
 
