@@ -99,11 +99,11 @@ void choose_band(const Foreach& stage, const VarSet& changing, Plan& plan) {
         }
         for (const Footprint& footprint : footprints.all()) {
             // A band would have too many rows open, and nothing to share.
-            const bool is_wide = footprint.is_shifted_planes() && footprint.reads > window_rows;
+            const bool is_apart = footprint.is_shifted_planes();
             // Where points cannot be repeated the ends cost more, which only a full window makes up for.
             const bool gains =
                 may_repeat || (!changing.contains(footprint.buffer()) && footprint.reads >= small_window);
-            if (!may_band || is_wide || !gains || !shares_rows(footprint, axis->index, lane)) continue;
+            if (!may_band || is_apart || !gains || !shares_rows(footprint, axis->index, lane)) continue;
             plan = {.lane_axes = plan.lane_axes,
                     .band_axis = axis->index,
                     .band_rows = window_rows,
