@@ -151,6 +151,14 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
     return (kg_TAG)x;
 }
 
+//: KG_SLOW_MASKED_STORES
+/* Before Zen 4 one takes as long as a branch that is guessed wrongly, whatever its mask. */
+#if defined(__znver1__) || defined(__znver2__) || defined(__znver3__)
+#define KG_SLOW_MASKED_STORES 1
+#else
+#define KG_SLOW_MASKED_STORES 0
+#endif
+
 //: kg_store_some_TAG; PACKED
 KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active) {
 #if KG_X86 == 512
@@ -160,7 +168,10 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
     if (SMALL < WIDTH) __asm__("" : "+v"(stored));
     KG_MM_OF_BITS(mask_storeu_epiSMALL)(to, _mm512_movepiWIDTH_mask((kg_register)active), stored);
 #elif KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
-    _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
+    if (KG_SLOW_MASKED_STORES && !kg_any_iWIDTHv(~active))
+        kg_store_TAG(to, x);
+    else if (!KG_SLOW_MASKED_STORES || kg_any_iWIDTHv(active))
+        _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
 #else
     if (!kg_any_iWIDTHv(~active)) {
         kg_store_TAG(to, x);
@@ -223,6 +234,15 @@ KG_INLINE kg_TAG kg_load_spaced_TAG(const KG_GLOBAL void* from, int gap) {
     const int lanes = kg_lanes_WIDTH();
     const kg_BITS lane = kg_indices_BITS(), place = lane * (uintSMALL_t)gap;
     kg_BITS x = kg_load_BITS(from);
+#if KG_X86 == 256 && SMALL == WIDTH && WIDTH >= 32
+    /* Only one of these shuffles crosses between the halves of a register. */
+    if (gap == 2) {
+        const kg_BITS last = kg_load_BITS((const KG_GLOBAL ITEM*)from + lanes - 1);
+        const __m256d halves = WIDTH == 32 ? (__m256d)_mm256_shuffle_ps((__m256)x, (__m256)last, 0xd8)
+                                           : _mm256_blend_pd((__m256d)x, (__m256d)last, 0xa);
+        return (kg_TAG)_mm256_permute4x64_pd(halves, 0xd8);
+    }
+#endif
     KG_UNROLL
     for (int k = 1; k < gap; k++) {
         const int last = (lanes - 1) * (gap - 1), start = k * lanes < last ? k * lanes : last;

@@ -469,6 +469,13 @@ KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) 
     return (kg_f32v)x;
 }
 
+/* Before Zen 4 one takes as long as a branch that is guessed wrongly, whatever its mask. */
+#if defined(__znver1__) || defined(__znver2__) || defined(__znver3__)
+#define KG_SLOW_MASKED_STORES 1
+#else
+#define KG_SLOW_MASKED_STORES 0
+#endif
+
 KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active) {
 #if KG_X86 == 512
     __typeof__(KG_MM_OF_u32v(set1_epi8)(0)) stored = {KG_ZEROS};
@@ -477,7 +484,10 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
     if (32 < 32) __asm__("" : "+v"(stored));
     KG_MM_OF_u32v(mask_storeu_epi32)(to, _mm512_movepi32_mask((kg_register)active), stored);
 #elif KG_X86 == 256 && 32 == 32 && 32 >= 32
-    _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
+    if (KG_SLOW_MASKED_STORES && !kg_any_i32v(~active))
+        kg_store_f32v(to, x);
+    else if (!KG_SLOW_MASKED_STORES || kg_any_i32v(active))
+        _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
 #else
     if (!kg_any_i32v(~active)) {
         kg_store_f32v(to, x);
