@@ -397,3 +397,25 @@ def test_each_pattern_gets_its_plan(kgenc):
     texts = {text.split()[1]: text for text in kernels}
     for kernel, plan in plans.items():
         assert plan in texts[kernel]
+
+
+def test_a_row_divides_once(kgenc, tmp_path):
+    source = "kernel k(in f32 x(m, w), out f32 y(h, w)) { foreach (i : h, j : w) y = x(i % m, j); }"
+    (tmp_path / "m.kg").write_text(source)
+    kgenc("m.kg", "-t", "cpu", cwd=tmp_path)
+    before, whole_vectors = (tmp_path / "m_cpu.c").read_text().split("void run_k")[1].split("for (int64_t j0")[:2]
+    assert "kg_remainder" in before
+    assert "kg_remainder" not in whole_vectors
+
+
+def test_planes_that_share_no_rows_get_no_band(kgenc, tmp_path):
+    (tmp_path / "m.kg").write_text(
+        """kernel k(in f32 f(h, w)[3] soa border(wrap), out f32 g(h, w)[3] soa) {
+            foreach (i : h, j : w) g = {f(i - 1, j)[0], f(i + 1, j)[1], f(i, j + 1)[2]};
+        }
+        kernel shares(in f32 f(h, w)[2] soa border(wrap), out f32 g(h, w)[2] soa) {
+            foreach (i : h, j : w) g = {f(i - 1, j)[0], f(i + 1, j)[0]};
+        }"""
+    )
+    assert "rows of i at once" not in kgenc("explain", "m.kg", "k", "-t", "cpu", cwd=tmp_path).stdout
+    assert "rows of i at once" in kgenc("explain", "m.kg", "shares", "-t", "cpu", cwd=tmp_path).stdout

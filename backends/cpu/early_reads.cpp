@@ -1,5 +1,6 @@
 #include "backends/cpu/early_reads.hpp"
 
+#include "codegen/analysis/certain.hpp"
 #include "codegen/analysis/effects.hpp"
 #include "codegen/analysis/footprint.hpp"
 #include "codegen/ir/build.hpp"
@@ -94,6 +95,27 @@ Block read_once_a_row(Block& body, std::span<const Axis> axes, const VarSet& cha
         return (!only_halves || is_half(footprint.buffer()->type)) && box_size(footprint) <= most_weights &&
                std::ranges::none_of(footprint.spans, [](const Span& span) { return bool(span.axis); });
     });
+}
+
+Block divide_once_a_row(Block& body, std::span<const Axis> axes) {
+    Block divisions;
+    if (!contains_expr(body, [](const Expr& expr) { return is_division(expr->op); }) || jumps_out(body))
+        return divisions;
+    VarSet own = changed_variables(body);
+    own.merge(indices_of(axes));
+    const auto is_shared = [&](const Expr& expr) {
+        return is_division(expr->op) && is_integer(expr->type) && !constant_value(expr->operands[1]) &&
+               !touches_buffers(expr) && !expr->contents.call && !mentions(expr, own);
+    };
+    for (const Stmt& stmt : body) {
+        if (!stmt.is<Declare>() && !stmt.is<Store>()) continue;
+        for (const Expr* root : expressions_of(stmt))
+            while (const Expr division = find_certain(*root, is_shared)) {
+                const Expr result = declare(divisions, "divided", division);
+                rewrite_exprs(body, [&](const Expr& expr) { return same(expr, division) ? result : expr; });
+            }
+    }
+    return divisions;
 }
 
 } // namespace kgenc::cpu

@@ -14,4 +14,8 @@ void read_once_a_point(ir::Block& body, const ir::Axis& axis, const ir::VarSet& 
 ir::Block read_once_a_row(ir::Block& body, std::span<const ir::Axis> axes, const ir::VarSet& changing,
                           bool only_halves);
 
+/// The same for the integer divisions that all those points make alike, as in `x(i / n, j)`. A C compiler leaves one
+/// in its loop, since it may trap.
+ir::Block divide_once_a_row(ir::Block& body, std::span<const ir::Axis> axes);
+
 } // namespace kgenc::cpu
