@@ -97,7 +97,7 @@ Block read_once_a_row(Block& body, std::span<const Axis> axes, const VarSet& cha
     });
 }
 
-Block divide_once_a_row(Block& body, std::span<const Axis> axes) {
+Block divide_once_a_row(Block& body, std::span<const Axis> axes, const Expr& has_points) {
     Block divisions;
     if (!contains_expr(body, [](const Expr& expr) { return is_division(expr->op); }) || jumps_out(body))
         return divisions;
@@ -111,7 +111,7 @@ Block divide_once_a_row(Block& body, std::span<const Axis> axes) {
         if (!stmt.is<Declare>() && !stmt.is<Store>()) continue;
         for (const Expr* root : expressions_of(stmt))
             while (const Expr division = find_certain(*root, is_shared)) {
-                const Expr result = declare(divisions, "divided", division);
+                const Expr result = declare(divisions, "divided", select(has_points, division, number(division->type, 0)));
                 rewrite_exprs(body, [&](const Expr& expr) { return same(expr, division) ? result : expr; });
             }
     }

@@ -15,7 +15,7 @@ ir::Block read_once_a_row(ir::Block& body, std::span<const ir::Axis> axes, const
                           bool only_halves);
 
 /// The same for the integer divisions that all those points make alike, as in `x(i / n, j)`. A C compiler leaves one
-/// in its loop, since it may trap.
-ir::Block divide_once_a_row(ir::Block& body, std::span<const ir::Axis> axes);
+/// in its loop, since it may trap. They are made only if `has_points` holds.
+ir::Block divide_once_a_row(ir::Block& body, std::span<const ir::Axis> axes, const ir::Expr& has_points);
 
 } // namespace kgenc::cpu

@@ -1,6 +1,7 @@
 // Reductions along the lanes.
 #include "backends/cpu/loops.hpp"
 
+#include "backends/cpu/early_reads.hpp"
 #include "backends/cpu/folds.hpp"
 #include "backends/cpu/interior.hpp"
 #include "backends/cpu/positions.hpp"
@@ -87,6 +88,7 @@ Block LoopWriter::lane_totals(Reduction loop) {
     Block out;
     const bool is_aligned = keeps_blocks(loop.axes[0], loop.body);
     const Axis all = with_named_bounds(loop.axes[0], out);
+    append(out, divide_once_a_row(loop.body, {&all, 1}, less(all.begin, all.end)));
     const std::vector<size_t> positions = positions_in(loop);
     const Interior interior = is_aligned ? Interior{.body = loop.body} : interior_of(loop);
     ranges.try_emplace(all.index, all);

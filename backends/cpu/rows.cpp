@@ -140,7 +140,7 @@ Axis LoopWriter::whole_part(const Row& row, Block body, Block& out) {
     // This comes first, as a row that data picks is no longer seen once its index has been copied.
     Block fetches = plan.vectors_abreast > 1 ? Block{} : fetch_ahead(axis, load(origin), body);
     Block before = read_once_a_row(body, whole_axes(row), changing, !setting.streams), each;
-    append(before, divide_once_a_row(body, whole_axes(row)));
+    append(before, divide_once_a_row(body, whole_axes(row), boolean(true)));
     if (!is_constant(is_safe, 1)) {
         // The masked vectors, which check each access, take over from here.
         const Expr is_unsafe = substitute(negation(is_safe), {{axis.index, origin + setting.lane}});

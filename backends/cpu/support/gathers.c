@@ -109,7 +109,8 @@ KG_INLINE kg_TAG kg_load_groups_TAG(const KG_GLOBAL void* from, int64_t skipped,
                                     int64_t jump) {
     enum { LANES = kg_lanes_WIDTH(), REACH = 4 * LANES };
     const int width = size < LANES ? (int)size : LANES, first = size - skipped < LANES ? (int)(size - skipped) : LANES;
-    if (steps && first == LANES) return kg_load_TAG(from);
+    if (first == LANES)
+        return steps ? kg_load_TAG(from) : (kg_TAG)((kg_BITS){KG_ZEROS} + *(const KG_GLOBAL kg_item_SMALL*)from);
     if (jump <= -REACH || jump >= REACH)
         return (kg_TAG)kg_load_far_groups_BITS(from, width - first, width, steps, jump);
     /* The lowest element starts one of the outer groups or the second, and the highest ends one or the last but one. */

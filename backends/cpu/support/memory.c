@@ -177,8 +177,22 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
         kg_store_TAG(to, x);
         return;
     }
+    if (!kg_any_iWIDTHv(active)) return;
+#if KG_X86 == 256 && WIDTH >= 32
+    /* So few lanes are quicker all stored, those that are not active to a spare place, than counted. */
+    kg_item_SMALL spare[kg_lanes_WIDTH()];
+    const unsigned bits = (unsigned)_mm256_movemask_epi8((kg_register)active);
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++) {
+        kg_item_SMALL* row = spare;
+        /* Compilers would make a branch of this choice. */
+        __asm__("test %2, %2; cmovnz {%1, %0|%0, %1}" : "+r"(row) : "r"(to), "r"(bits & 1u << k * (WIDTH / 8)) : "cc");
+        row[k] = ((kg_BITS)x)[k];
+    }
+#else
     if (kg_copy_leading_BITS(to, &x, active)) return;
     KG_FOR_ACTIVE_WIDTH(k, active)((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
+#endif
 #endif
 }
 
