@@ -222,6 +222,8 @@ def maths_call(module, real):
     """Every kind of value, ordinary ones, and those next to a quarter turn."""
     random, n = np.random.default_rng(2), 20000
     edges = np.array([0, -0.0, 1, -1, 0.5, 2.5, np.inf, -np.inf, np.nan, 88.7, -103.9, 709.7, -745, 2**31, 65520], real)
+    halves = np.array([0.5, 1.5, 2 ** (np.finfo(real).nmant - 1) + 0.5, 2 ** np.finfo(real).nmant + 1], real)
+    edges = np.concatenate([edges, halves, -halves, np.nextafter(halves, np.zeros(1, real))])
     bits = random.integers(0, 256, n * np.dtype(real).itemsize, np.uint8).view(real)
     bits[np.isnan(bits)] = np.nan
     ordinary = random.normal(size=3 * n) * 10 ** random.uniform(-2, 3, 3 * n)

@@ -122,9 +122,10 @@ KG_INLINE kg_REAL kg_NAME_REAL(kg_REAL x) {
 }
 
 //: kg_round_REAL; FLOATS
+/* A whole half would carry the number just below a half, and large odd ones, too far. */
 KG_INLINE kg_REAL kg_round_REAL(kg_REAL x) {
-    const kg_REAL size = kg_fabs_REAL(kg_opaque_REAL(x)), whole = kg_trunc_REAL(size);
-    return kg_copysign_REAL(kg_select_REAL((kg_MASK)(size - whole >= (ITEM)0.5), whole + 1, whole), x);
+    const kg_REAL number = kg_opaque_REAL(x), under_half = kg_all_REAL((ITEM)0.5 - (ITEM)0x1p-DIGITS / 4);
+    return kg_trunc_REAL(number + kg_copysign_REAL(under_half, number));
 }
 
 //: kg_whole_REAL kg_nearest_REAL; FLOATS
@@ -139,6 +140,18 @@ KG_INLINE kg_whole_REAL kg_nearest_REAL(kg_REAL x, ITEM scale) {
     const kg_REAL large = kg_all_REAL((ITEM)0x1.8pDIGITS);
     const kg_REAL sum = kg_settled_REAL(kg_mad_REAL(x, kg_all_REAL(scale), large));
     return (kg_whole_REAL){sum - large, (kg_BITS)sum - (kg_BITS)large};
+}
+
+//: kg_from_small_f64v
+/* Of integers under 2^51 in size, which can be added to a large number's digits. Without AVX-512, x86 would convert a
+   lane at a time. */
+KG_INLINE kg_f64v kg_from_small_f64v(kg_i64v x) {
+#if KG_X86 == 128 || KG_X86 == 256
+    const kg_f64v large = kg_all_f64v(0x1.8p52);
+    return kg_settled_f64v((kg_f64v)((kg_u64v)x + (kg_u64v)large) - large);
+#else
+    return __builtin_convertvector(x, kg_f64v);
+#endif
 }
 
 //: kg_quotient_BITS; FLOATS

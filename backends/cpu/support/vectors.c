@@ -280,8 +280,11 @@ KG_INLINE kg_INTO kg_to_INTO_FROM(kg_FROM x) {
 //: kg_truncate_fWIDTHv; WIDTH,ITEM=32,float|64,double
 /* To an integer between two bounds, which the float type holds exactly. */
 KG_INLINE kg_uWIDTHv kg_truncate_fWIDTHv(kg_fWIDTHv x, ITEM low, ITEM high) {
-    const kg_fWIDTHv number = (kg_fWIDTHv)((kg_iWIDTHv)x & ~kg_isnan_fWIDTHv(x));
+    const kg_fWIDTHv number = low == 0 ? x : (kg_fWIDTHv)((kg_iWIDTHv)x & ~kg_isnan_fWIDTHv(x));
     const kg_fWIDTHv within = kg_lesser_fWIDTHv(kg_greater_fWIDTHv(number, kg_all_fWIDTHv(low)), kg_all_fWIDTHv(high));
+#if KG_X86 == 256 && WIDTH == 64
+    if (low >= -0x1p31 && high < 0x1p31) return (kg_uWIDTHv)_mm256_cvtepi32_epi64(_mm256_cvttpd_epi32(within));
+#endif
     return (kg_uWIDTHv) __builtin_convertvector(within, kg_iWIDTHv);
 }
 

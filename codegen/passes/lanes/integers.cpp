@@ -257,6 +257,9 @@ Expr Vectoriser::conversion(const Expr& expr) {
     const Type result = held(to);
     if (to == Type::F32 && ranges.of(value).fits(Type::I32))
         return convert(result, as(vector_of(Type::I32, 4), vector(value)));
+    constexpr int64_t small = (int64_t{1} << 51) - 1;
+    if (to == Type::F64 && ranges.of(value).within({-small, small}))
+        return routine("from_small", result, result, {as(words(true), vector(value))});
     const Expr whole = as(words(needs_sign({value})), vector(value));
     return unpack(to, convert(packed(to), whole));
 }
