@@ -111,7 +111,8 @@ Block divide_once_a_row(Block& body, std::span<const Axis> axes, const Expr& has
         if (!stmt.is<Declare>() && !stmt.is<Store>()) continue;
         for (const Expr* root : expressions_of(stmt))
             while (const Expr division = find_certain(*root, is_shared)) {
-                const Expr result = declare(divisions, "divided", select(has_points, division, number(division->type, 0)));
+                const Expr result =
+                    declare(divisions, "divided", select(has_points, division, number(division->type, 0)));
                 rewrite_exprs(body, [&](const Expr& expr) { return same(expr, division) ? result : expr; });
             }
     }

@@ -165,6 +165,23 @@ KG_INLINE kg_runs_iWIDTHv kg_find_runs_iWIDTHv(kg_iWIDTHv offsets, kg_iWIDTHv ac
 //: GATHERED: TAG,BITS,SMALL,WIDTH=u8q,u8q,8,32|u8e,u8e,8,64|u16h,u16h,16,32|u16q,u16q,16,64|u32v,u32v,32,32|
 // u32h,u32h,32,64|u64v,u64v,64,64|f32v,u32v,32,32|f32h,u32h,32,64|f64v,u64v,64,64
 
+//: kg_gather_apart_TAG; GATHERED
+KG_INLINE kg_TAG kg_gather_apart_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets,
+                                     kg_iWIDTHv active) {
+    const KG_GLOBAL void* from = kg_element_at(buffer, base, SMALL / 8);
+    kg_BITS x = {KG_ZEROS};
+#if KG_X86 == 512 && SMALL >= 32
+    x = (kg_BITS)_mm512_mask_iWIDTHgather_epiSMALL((__typeof__(KG_MM_OF_BITS(set1_epi8)(0)))x,
+                                                   _mm512_movepiWIDTH_mask((kg_register)active), (kg_register)offsets,
+                                                   from, SMALL / 8);
+#else
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++)
+        if (active[k]) x[k] = *(const KG_GLOBAL kg_item_SMALL*)kg_element_at(from, offsets[k], SMALL / 8);
+#endif
+    return (kg_TAG)x;
+}
+
 //: kg_gather_TAG; GATHERED
 KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iWIDTHv offsets, kg_iWIDTHv active,
                                bool may_read_between) {
@@ -192,17 +209,7 @@ KG_INLINE kg_TAG kg_gather_TAG(const KG_GLOBAL void* buffer, int64_t base, kg_iW
                         kg_load_some_BITS(kg_element_at(from, runs.last_start, SMALL / 8), runs.last));
     }
 #endif
-    kg_BITS x = {KG_ZEROS};
-#if KG_X86 == 512 && SMALL >= 32
-    x = (kg_BITS)_mm512_mask_iWIDTHgather_epiSMALL((__typeof__(KG_MM_OF_BITS(set1_epi8)(0)))x,
-                                                   _mm512_movepiWIDTH_mask((kg_register)active), (kg_register)offsets,
-                                                   from, SMALL / 8);
-#else
-    KG_UNROLL
-    for (int k = 0; k < kg_lanes_WIDTH(); k++)
-        if (active[k]) x[k] = *(const KG_GLOBAL kg_item_SMALL*)kg_element_at(from, offsets[k], SMALL / 8);
-#endif
-    return (kg_TAG)x;
+    return kg_gather_apart_TAG(buffer, base, offsets, active);
 }
 
 //: kg_scatter_TAG; GATHERED

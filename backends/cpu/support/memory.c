@@ -151,6 +151,26 @@ KG_INLINE kg_TAG kg_load_some_TAG(const KG_GLOBAL void* from, kg_iWIDTHv active)
     return (kg_TAG)x;
 }
 
+//: kg_store_lanes_TAG; UNSIGNED
+/* For a mask that is not full. */
+KG_INLINE void kg_store_lanes_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active) {
+#if KG_X86 == 256 && WIDTH >= 32
+    /* So few lanes are quicker all stored, those that are not active to a spare place, than counted. */
+    kg_item_SMALL spare[kg_lanes_WIDTH()];
+    const unsigned bits = (unsigned)_mm256_movemask_epi8((kg_register)active);
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_WIDTH(); k++) {
+        kg_item_SMALL* row = spare;
+        /* Compilers would make a branch of this choice. */
+        __asm__("test %2, %2; cmovnz {%1, %0|%0, %1}" : "+r"(row) : "r"(to), "r"(bits & 1u << k * (WIDTH / 8)) : "cc");
+        row[k] = x[k];
+    }
+#else
+    if (kg_copy_leading_TAG(to, &x, active)) return;
+    KG_FOR_ACTIVE_WIDTH(k, active)((KG_GLOBAL kg_item_SMALL*)to)[k] = x[k];
+#endif
+}
+
 //: KG_SLOW_MASKED_STORES
 /* Before Zen 4 one takes as long as a branch that is guessed wrongly, whatever its mask. */
 #if defined(__znver1__) || defined(__znver2__) || defined(__znver3__)
@@ -173,26 +193,10 @@ KG_INLINE void kg_store_some_TAG(KG_GLOBAL void* to, kg_TAG x, kg_iWIDTHv active
     else if (!KG_SLOW_MASKED_STORES || kg_any_iWIDTHv(active))
         _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
 #else
-    if (!kg_any_iWIDTHv(~active)) {
+    if (!kg_any_iWIDTHv(~active))
         kg_store_TAG(to, x);
-        return;
-    }
-    if (!kg_any_iWIDTHv(active)) return;
-#if KG_X86 == 256 && WIDTH >= 32
-    /* So few lanes are quicker all stored, those that are not active to a spare place, than counted. */
-    kg_item_SMALL spare[kg_lanes_WIDTH()];
-    const unsigned bits = (unsigned)_mm256_movemask_epi8((kg_register)active);
-    KG_UNROLL
-    for (int k = 0; k < kg_lanes_WIDTH(); k++) {
-        kg_item_SMALL* row = spare;
-        /* Compilers would make a branch of this choice. */
-        __asm__("test %2, %2; cmovnz {%1, %0|%0, %1}" : "+r"(row) : "r"(to), "r"(bits & 1u << k * (WIDTH / 8)) : "cc");
-        row[k] = ((kg_BITS)x)[k];
-    }
-#else
-    if (kg_copy_leading_BITS(to, &x, active)) return;
-    KG_FOR_ACTIVE_WIDTH(k, active)((KG_GLOBAL kg_item_SMALL*)to)[k] = ((kg_BITS)x)[k];
-#endif
+    else if (kg_any_iWIDTHv(active))
+        kg_store_lanes_BITS(to, (kg_BITS)x, active);
 #endif
 }
 

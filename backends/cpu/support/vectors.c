@@ -204,6 +204,29 @@ KG_INLINE kg_u16v kg_high_product_u16v(kg_u16v x, uint16_t factor) {
 #endif
 }
 
+//: kg_wide_product_SIGN64v; SIGN,LEVEL=i,256|u,128
+/* Of factors that fit 32 bits. */
+KG_INLINE kg_u64v kg_wide_product_SIGN64v(kg_SIGN64v a, kg_SIGN64v b) {
+#if KG_X86 >= LEVEL
+    return (kg_u64v)KG_MM(mul_epSIGN32)((kg_register)a, (kg_register)b);
+#else
+    return (kg_u64v)a * (kg_u64v)b;
+#endif
+}
+
+//: kg_shift_NAME_SIGNWIDTHv; NAME,SIGN,MOVE=left,u,<<|right,u,>>|right,i,>>; WIDTH=8|16
+/* By a count for each lane. Without AVX-512, x86 would shift a lane at a time. */
+KG_INLINE kg_SIGNWIDTHv kg_shift_NAME_SIGNWIDTHv(kg_SIGNWIDTHv x, kg_SIGNWIDTHv counts) {
+#if KG_X86 == 128 || KG_X86 == 256
+    KG_UNROLL
+    for (int places = 1; places < WIDTH; places *= 2)
+        x = kg_select_SIGNWIDTHv((kg_iWIDTHv)((counts & (int8_t)places) == (int8_t)places), x MOVE places, x);
+    return x;
+#else
+    return x MOVE counts;
+#endif
+}
+
 //: kg_low_TAG; TAG=u8q|u8e|u16q|i8q|i8e|i16q
 #if KG_X86 >= 256
 /* In the low bytes of a register. */
@@ -278,18 +301,24 @@ KG_INLINE kg_INTO kg_to_INTO_FROM(kg_FROM x) {
 }
 
 //: kg_truncate_fWIDTHv; WIDTH,ITEM=32,float|64,double
-/* To an integer between two bounds, which the float type holds exactly. */
+/* To an integer between two bounds, which the float type holds exactly and which fit 32 bits. */
 KG_INLINE kg_uWIDTHv kg_truncate_fWIDTHv(kg_fWIDTHv x, ITEM low, ITEM high) {
     const kg_fWIDTHv number = low == 0 ? x : (kg_fWIDTHv)((kg_iWIDTHv)x & ~kg_isnan_fWIDTHv(x));
     const kg_fWIDTHv within = kg_lesser_fWIDTHv(kg_greater_fWIDTHv(number, kg_all_fWIDTHv(low)), kg_all_fWIDTHv(high));
 #if KG_X86 == 256 && WIDTH == 64
-    if (low >= -0x1p31 && high < 0x1p31) return (kg_uWIDTHv)_mm256_cvtepi32_epi64(_mm256_cvttpd_epi32(within));
-#endif
+    return kg_nearest_fWIDTHv(kg_trunc_fWIDTHv(within), 1).bits;
+#else
     return (kg_uWIDTHv) __builtin_convertvector(within, kg_iWIDTHv);
+#endif
 }
 
 //: kg_saturate_iWIDTH_fWIDTHv; WIDTH,END=32,0x1p31f|64,0x1p63
 KG_INLINE kg_uWIDTHv kg_saturate_iWIDTH_fWIDTHv(kg_fWIDTHv x) {
+#if KG_X86 == 256 && WIDTH == 64
+    /* AVX2 converts a lane at a time. */
+    if (!kg_any_iWIDTHv(~(kg_iWIDTHv)(kg_fabs_fWIDTHv(x) < 0x1p51)))
+        return kg_nearest_fWIDTHv(kg_trunc_fWIDTHv(x), 1).bits;
+#endif
     const kg_iWIDTHv above = (kg_iWIDTHv)(x >= END), below = (kg_iWIDTHv)(x < -END);
     const kg_fWIDTHv within = (kg_fWIDTHv)((kg_iWIDTHv)x & (kg_iWIDTHv)(x >= -END) & ~above);
     return (kg_uWIDTHv) __builtin_convertvector(within, kg_iWIDTHv) | (kg_uWIDTHv)above >> 1 |

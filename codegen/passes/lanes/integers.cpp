@@ -5,6 +5,7 @@
 #include "codegen/passes/routines.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace kgenc::ir {
@@ -57,9 +58,11 @@ Expr Vectoriser::integer_operation(const Expr& expr) {
         const Expr flipped = apply(Op::Complement, {vector(first)});
         return is_signed(expr->type) ? flipped : wrap(expr->type, flipped);
     }
+    case Op::Multiply:
+        if (const Expr product = wide_product(first, expr->operands[1])) return wrapped(product);
+        [[fallthrough]];
     case Op::Add:
-    case Op::Subtract:
-    case Op::Multiply: return wrapped(apply(expr->op, {operand(first), operand(expr->operands[1])}));
+    case Op::Subtract: return wrapped(apply(expr->op, {operand(first), operand(expr->operands[1])}));
     case Op::BitAnd:
     case Op::BitOr:
     case Op::BitXor: return apply(expr->op, {operand(first), operand(expr->operands[1])});
@@ -107,7 +110,21 @@ Expr Vectoriser::shift(const Expr& expr) {
     }
     if (!varies(count)) return as(words(false), apply(expr->op, {bits, cast(word(has_sign), scalar(count))}));
     const Expr counts = apply(Op::BitAnd, {vector(count), word_constant(8 * bytes - 1)});
+    if (bytes <= 2)
+        return as(words(false), routine(expr->op == Op::ShiftLeft ? "shift_left" : "shift_right",
+                                        {bits, as(words(has_sign), counts)}));
     return as(words(false), apply(expr->op, {bits, as(words(has_sign), counts)}));
+}
+
+/// Few machines multiply 64-bit lanes as quickly as their low halves. Null unless those hold the factors.
+Expr Vectoriser::wide_product(const Expr& a, const Expr& b) {
+    if (bytes != 8 || std::has_single_bit(static_cast<uint64_t>(constant_value(b).value_or(0)))) return {};
+    for (const Type half : {Type::U32, Type::I32}) {
+        const Type type = words(is_signed(half));
+        if (ranges.of(a).fits(half) && ranges.of(b).fits(half))
+            return routine("wide_product", type, words(false), {as(type, vector(a)), as(type, vector(b))});
+    }
+    return {};
 }
 
 /// A product with a constant that is shifted right, as a division becomes, need not fit 16-bit lanes. Null for any

@@ -109,6 +109,11 @@ Expr Vectoriser::read_scattered(const Expr& access, const Form& form) {
         return pack(access->type, lane_by_lane(access));
     }
     const Type type = packed(access->type);
+    // Offsets that stay this close pick from a table, and seldom follow one another.
+    constexpr int64_t longest_table = 1 << 16;
+    if (const Range range = ranges.of(offsets); form.stride == 0 && range.high - range.low < longest_table)
+        return routine("gather_apart", type, type,
+                       {address_of(access, index(0)), form.base, as(words(true), vector(offsets)), active()});
     const bool may_read_between = !mask && !setting.changing.contains(access->variable);
     return routine("gather", type, type,
                    {address_of(access, index(0)), form.base, as(words(true), vector(offsets)), active(),

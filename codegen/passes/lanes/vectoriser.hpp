@@ -105,6 +105,7 @@ private:
     Expr integer_operation(const Expr& expr);
     Expr shift(const Expr& expr);
     Expr high_product(const Expr& product, int64_t places);
+    Expr wide_product(const Expr& a, const Expr& b);
     bool is_shared_division(const Expr& expr);
     Expr own_division(const Expr& expr);
     Expr shared_division(const Expr& expr);
