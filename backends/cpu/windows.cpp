@@ -153,12 +153,17 @@ bool has_weighted_window(const Block& body, const Var& band) {
 
 bool can_put_off_stores(const Block& body) {
     const VarSet own = changed_variables(body);
-    return !uses_records(body) && std::ranges::all_of(body, [&](const Stmt& stmt) {
+    VarSet stored;
+    for (const Stmt& stmt : body) {
+        if (intersect(read_variables(only(stmt)), stored)) return false;
+        if (!writes_buffers(only(stmt))) continue;
         const auto* store = stmt.as<Store>();
-        if (!store || !is_buffer(store->target->variable)) return buffers_among(written_variables(only(stmt))).empty();
-        return store->target->access.unproved == 0 &&
-               std::ranges::all_of(store->target->operands, [&](const Expr& at) { return is_invariant(at, own); });
-    });
+        if (!store || !is_buffer(store->target->variable) || store->target->access.unproved != 0 ||
+            !std::ranges::all_of(store->target->operands, [&](const Expr& at) { return is_invariant(at, own); }))
+            return false;
+        stored.insert(store->target->variable);
+    }
+    return !uses_records(body);
 }
 
 Block put_off_stores(Block& body, const Var& step, int64_t rows, Block& before) {

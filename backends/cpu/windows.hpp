@@ -25,7 +25,8 @@ void order_windows(ir::Block& body, const ir::Var& band);
 /// Whether the body has such a total.
 bool has_weighted_window(const ir::Block& body, const ir::Var& band);
 
-/// Whether the body stores to buffers only in statements of its own, at places that a point knows from its start.
+/// Whether the body stores to buffers only in statements of its own, at places that a point knows from its start,
+/// and reads nothing back.
 bool can_put_off_stores(const ir::Block& body);
 
 /// Makes such a body leave its results in element `step` of arrays, which `before` declares, and gives the stores. A C
