@@ -237,6 +237,26 @@ Text Generator::read(const Form& form) {
                        list(form, [&] { return fmt::format("{}(0)", name_of(form.type)); }));
 }
 
+Text Generator::store_and_reuse(const Text& place, const Text& stored) {
+    const Text own = place.substr(0, place.find('('));
+    const Buffer& buffer = *std::ranges::find(buffers, own, &Buffer::name);
+    const Form form = buffer.form, wide = form.of(computing_type(form.type));
+    Text text = fmt::format("{} = {};\n", place, stored);
+    if (!one_in(3)) return text;
+    if (form.type != Bool && one_in(2)) {
+        const Text guard = one_in(3) ? fmt::format("if ({}) ", condition()) : "";
+        const Text changed = fit("(" + fit(place, form, wide) + " + 1)", wide, form);
+        text += part("statement", fmt::format("{}{} = {};\n", guard, place, changed));
+        if (one_in(2)) return text;
+    }
+    Buffer copy = buffer;
+    copy.name = fresh("y");
+    copy.direction = "out";
+    copy.readable = false;
+    const Text to = buffers.emplace_back(std::move(copy)).name + place.substr(own.size());
+    return text + part("statement", fmt::format("{} = {};\n", to, place));
+}
+
 Text Generator::write() {
     const std::vector<Buffer*> owned = select(buffers, [&](const Buffer& each) { return owns(each) && covers(each); });
     Buffer& buffer =
@@ -257,6 +277,7 @@ Text Generator::write() {
         if (buffer.readable) return heading + assignment(place, form);
         const Text stored = one_in(6) ? reduction(form, depth - 1) : value(form);
         buffer.readable = true;
+        if (heading.empty() && form == buffer.form && buffer.direction == "out") return store_and_reuse(place, stored);
         return fmt::format("{}{} = {};\n", heading, place, stored);
     });
 }

@@ -44,8 +44,8 @@ Text Generator::two_filters() {
                const Text filtered = filter(temp, at);
                const Text local = scope.locals.emplace_back(Local{fresh("v"), form}).name;
                const Buffer& result = buffers.emplace_back(Buffer{fresh("y"), form, "out", source.dimensions});
-               return fmt::format("{} = {};\n{}({}) = {};\n", form.declare(local), filtered, result.name, join(at),
-                                  local);
+               return fmt::format("{} = {};\n{}", form.declare(local), filtered,
+                                  store_and_reuse(fmt::format("{}({})", result.name, join(at)), local));
            });
 }
 
@@ -63,8 +63,9 @@ Text Generator::enlargement() {
         std::vector<Text> from;
         for (size_t k = 0; k < at.size(); k++)
             from.push_back(fmt::format("{} / {}", at[k], result.dimensions[k].scale));
-        return fmt::format("{0}({1}) = {2}(i64({3}({4})) + ({5} {6}));\n", result.name, join(at), name_of(form.type),
-                           source.name, join(from), at.back(), pick({"% 2", "& 1", "% 3", "& 3", ">> 1", "* 1"}));
+        return store_and_reuse(fmt::format("{}({})", result.name, join(at)),
+                               fmt::format("{}(i64({}({})) + ({} {}))", name_of(form.type), source.name, join(from),
+                                           at.back(), pick({"% 2", "& 1", "% 3", "& 3", ">> 1", "* 1"})));
     });
 }
 
@@ -87,7 +88,7 @@ Text Generator::small_product() {
         const Text target = element(result, at), row = at[place], down = at[place] = fresh("j");
         const Text weight = fit(fmt::format("({} + 2 * {})", row, down), {I64}, wide);
         const Text term = fmt::format("{} * {} + {}", weight, fit(element(source, at), form, wide), value(wide, 1));
-        return fmt::format("{} = {}({} : {}, {});\n", target, pick({"sum", "sum", "max"}), down, height, term);
+        return store_and_reuse(target, fmt::format("{}({} : {}, {})", pick({"sum", "sum", "max"}), down, height, term));
     });
 }
 
@@ -106,8 +107,8 @@ Text Generator::block_totals() {
         at.insert(at.begin(), down);
         std::vector<Text> ranges{down + " : " + sizes[0], fmt::format("{} : {}", tap, row.scale + row.halo)};
         if (one_in(4)) std::ranges::reverse(ranges);
-        return fmt::format("{} = {}({}, {});\n", target, pick({"sum", "sum", "min"}), join(ranges),
-                           fit(element(source, at), source.form, wide));
+        const Text term = fit(element(source, at), source.form, wide);
+        return store_and_reuse(target, fmt::format("{}({}, {})", pick({"sum", "sum", "min"}), join(ranges), term));
     });
 }
 
@@ -137,7 +138,7 @@ Text Generator::filled_rows() {
         const Buffer& result = buffers.emplace_back(Buffer{fresh("y"), wide, "out", temp.dimensions});
         return body + whole_points({sizes.back()}, [&](const std::vector<Text>& along) {
                    const Text term = fit(own(along[0]), form, wide);
-                   return fmt::format("{} = {} - {};\n", element(result, at), term, total);
+                   return store_and_reuse(element(result, at), term + " - " + total);
                });
     });
 }

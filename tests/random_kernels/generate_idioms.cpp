@@ -89,7 +89,8 @@ Text Generator::window_by_hand() {
         result.attributes = "";
         const Text value =
             fmt::format("({} + {}[{}] + {}({}))", total, window, between(0, most - 1), name_of(wide.type), count);
-        return body + fmt::format("{} = {};\n", element(result, true), fit(value, wide, result.form));
+        const Text place = element(result, true);
+        return body + store_and_reuse(place, fit(value, wide, result.form));
     });
     return (is_outside ? constants : "") + stage;
 }

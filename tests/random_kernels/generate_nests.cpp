@@ -192,7 +192,7 @@ Text Generator::nest() {
     const auto store = [&](const std::vector<NestAxis>& over, const Text& value) {
         const Form stored = one_in(2) ? form : wide;
         const Text place = nest_element(over, {fresh("y"), stored, pick({"out", "out", "inout"})}, false);
-        return fmt::format("{} = {};\n", place, fit(value, wide, stored));
+        return store_and_reuse(place, fit(value, wide, stored));
     };
     if (one_in(10)) return nest_parts(axes, form, term);
     if (one_in(8)) return nest_sweeps(axes, wide, term);

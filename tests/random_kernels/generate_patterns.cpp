@@ -135,7 +135,7 @@ Text Generator::pixel_stage() {
         result.readable = false;
         const Text place = element(result, true), stored = fit(pixel_value(3), {I32}, result.form);
         result.readable = true;
-        return body + fmt::format("{} = {};\n", place, stored);
+        return body + store_and_reuse(place, stored);
     });
 }
 
@@ -238,7 +238,8 @@ Text Generator::boxes() {
         Buffer& result = new_output();
         result.form = one_in(2) ? form : wide;
         result.attributes = "";
-        return body + fmt::format("{} = {};\n", element(result, true), fit("(" + total + ")", wide, result.form));
+        const Text place = element(result, true);
+        return body + store_and_reuse(place, fit("(" + total + ")", wide, result.form));
     });
 }
 

@@ -231,6 +231,8 @@ private:
     Text read(const Form& form);
     Text read_through_function(const Buffer& buffer);
     Text write();
+    /// Stores to a whole element of a buffer. The point may go on to change that, or to copy it to another buffer.
+    Text store_and_reuse(const Text& place, const Text& stored);
     Text scatter();
     Text combine();
 };
