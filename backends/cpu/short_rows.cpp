@@ -38,6 +38,9 @@ Expr only_row(const Var& buffer, const Foreach& stage) {
                 return axis.index == scalar_of(first->operands[k]) && runs_to(axis, buffer->dimensions[k]);
             }))
             return {};
+    // On a diagonal, neighbouring points' rows do not follow one another.
+    for (size_t k = 0; !strays && k + 2 < rank; k++)
+        if (same(first->operands[k], first->operands[rank - 2])) return {};
     return strays ? Expr() : first;
 }
 

@@ -80,6 +80,10 @@ std::pair<Text, Text> Generator::read_dimension(const NestAxis& axis) {
 Text Generator::nest_element(std::vector<NestAxis> axes, Buffer buffer, bool may_meet) {
     while (axes.size() > 1 && one_in(4))
         std::swap(axes[random.below(std::ssize(axes))], axes[random.below(std::ssize(axes))]);
+    if (!axes.empty() && axes.size() < 4 && one_in(8)) {
+        const NestAxis diagonal = random.one_of(axes);
+        axes.insert(axes.begin() + between(0, std::ssize(axes)), diagonal);
+    }
     std::vector<Text> at;
     for (size_t k = 0; k < axes.size(); k++) {
         const NestAxis& axis = axes[k];
