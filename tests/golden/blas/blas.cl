@@ -110,13 +110,17 @@ KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) 
     return (kg_f32v)x;
 }
 
-KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active) {
-    if (!kg_any_i32v(~active)) {
-        kg_store_f32v(to, x);
-        return;
-    }
+/* For a mask that is not full. */
+KG_INLINE void kg_store_lanes_u32v(KG_GLOBAL void* to, kg_u32v x, kg_i32v active) {
     if (kg_copy_leading_u32v(to, &x, active)) return;
-    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
+    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = x[k];
+}
+
+KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active) {
+    if (!kg_any_i32v(~active))
+        kg_store_f32v(to, x);
+    else if (kg_any_i32v(active))
+        kg_store_lanes_u32v(to, (kg_u32v)x, active);
 }
 
 static inline int kg_misalignment(const global void* place) { return (int)((uintptr_t)place & 15); }

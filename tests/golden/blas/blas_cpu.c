@@ -476,6 +476,25 @@ KG_INLINE kg_f32v kg_load_some_f32v(const KG_GLOBAL void* from, kg_i32v active) 
 #define KG_SLOW_MASKED_STORES 0
 #endif
 
+/* For a mask that is not full. */
+KG_INLINE void kg_store_lanes_u32v(KG_GLOBAL void* to, kg_u32v x, kg_i32v active) {
+#if KG_X86 == 256 && 32 >= 32
+    /* So few lanes are quicker all stored, those that are not active to a spare place, than counted. */
+    kg_item_32 spare[kg_lanes_32()];
+    const unsigned bits = (unsigned)_mm256_movemask_epi8((kg_register)active);
+    KG_UNROLL
+    for (int k = 0; k < kg_lanes_32(); k++) {
+        kg_item_32* row = spare;
+        /* Compilers would make a branch of this choice. */
+        __asm__("test %2, %2; cmovnz {%1, %0|%0, %1}" : "+r"(row) : "r"(to), "r"(bits & 1u << k * (32 / 8)) : "cc");
+        row[k] = x[k];
+    }
+#else
+    if (kg_copy_leading_u32v(to, &x, active)) return;
+    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = x[k];
+#endif
+}
+
 KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active) {
 #if KG_X86 == 512
     __typeof__(KG_MM_OF_u32v(set1_epi8)(0)) stored = {KG_ZEROS};
@@ -489,12 +508,10 @@ KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active)
     else if (!KG_SLOW_MASKED_STORES || kg_any_i32v(active))
         _mm256_maskstore_epi32((int*)to, (kg_register)active, (kg_register)x);
 #else
-    if (!kg_any_i32v(~active)) {
+    if (!kg_any_i32v(~active))
         kg_store_f32v(to, x);
-        return;
-    }
-    if (kg_copy_leading_u32v(to, &x, active)) return;
-    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];
+    else if (kg_any_i32v(active))
+        kg_store_lanes_u32v(to, (kg_u32v)x, active);
 #endif
 }
 

@@ -833,14 +833,20 @@ static const char* const kg_text_kg_load_some_f32v[] = {
     "}\n",
     NULL};
 
+static const char* const kg_text_kg_store_lanes_u32v[] = {
+    "/* For a mask that is not full. */\n",
+    "KG_INLINE void kg_store_lanes_u32v(KG_GLOBAL void* to, kg_u32v x, kg_i32v active) {\n",
+    "    if (kg_copy_leading_u32v(to, &x, active)) return;\n",
+    "    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = x[k];\n",
+    "}\n",
+    NULL};
+
 static const char* const kg_text_kg_store_some_f32v[] = {
     "KG_INLINE void kg_store_some_f32v(KG_GLOBAL void* to, kg_f32v x, kg_i32v active) {\n",
-    "    if (!kg_any_i32v(~active)) {\n",
+    "    if (!kg_any_i32v(~active))\n",
     "        kg_store_f32v(to, x);\n",
-    "        return;\n",
-    "    }\n",
-    "    if (kg_copy_leading_u32v(to, &x, active)) return;\n",
-    "    KG_FOR_ACTIVE_32(k, active)((KG_GLOBAL kg_item_32*)to)[k] = ((kg_u32v)x)[k];\n",
+    "    else if (kg_any_i32v(active))\n",
+    "        kg_store_lanes_u32v(to, (kg_u32v)x, active);\n",
     "}\n",
     NULL};
 
@@ -894,8 +900,8 @@ static const char* const* const kg_pieces_run_saxpy_cpu_stage1[] = {kg_text_KG_R
     kg_text_kg_f32v, kg_text_kg_load_f32v, kg_text_kg_i32v, kg_text_kg_u32v, kg_text_KG_COUNT, kg_text_kg_indices_u32v,
     kg_text_KG_ZEROS, kg_text_kg_all_u32v, kg_text_KG_UNROLL, kg_text_kg_lanes_64, kg_text_kg_u64v, kg_text_kg_any_i32v,
     kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_item_32,
-    kg_text_kg_load_some_f32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64, kg_text_kg_max_i64,
-    kg_text_run_saxpy_cpu_stage1, NULL};
+    kg_text_kg_load_some_f32v, kg_text_kg_store_lanes_u32v, kg_text_kg_store_some_f32v, kg_text_kg_min_i64,
+    kg_text_kg_max_i64, kg_text_run_saxpy_cpu_stage1, NULL};
 
 static const kg_entry kg_entry_run_saxpy_cpu_stage1 = {"run_saxpy_cpu_stage1", kg_slot_run_saxpy_cpu_stage1, 0, kg_pieces_run_saxpy_cpu_stage1};
 
@@ -1322,8 +1328,8 @@ static const char* const* const kg_pieces_run_row_sums_cpu_stage1_short[] = {kg_
     kg_text_kg_copy_leading_u32v, kg_text_kg_load_leading_u32v, kg_text_KG_FOR_ACTIVE_32, kg_text_kg_load_some_u32v,
     kg_text_kg_indices_u64v, kg_text_kg_pick_u64v, kg_text_kg_transpose_u32v, kg_text_kg_load_rows_u32v,
     kg_text_kg_all_f32v, kg_text_kg_load_f32v, kg_text_kg_stream_f32v, kg_text_kg_all_u32v,
-    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams, kg_text_kg_min_i64,
-    kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
+    kg_text_kg_load_some_rows_u32v, kg_text_kg_store_lanes_u32v, kg_text_kg_store_some_f32v, kg_text_kg_end_streams,
+    kg_text_kg_min_i64, kg_text_kg_max_i64, kg_text_run_row_sums_cpu_stage1_short, NULL};
 
 static const kg_entry kg_entry_run_row_sums_cpu_stage1_short = {"run_row_sums_cpu_stage1_short", kg_slot_run_row_sums_cpu_stage1_short, 0,
     kg_pieces_run_row_sums_cpu_stage1_short};
