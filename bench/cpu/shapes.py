@@ -26,7 +26,7 @@ swap_rows a=500 b=800 c=40; depthwise_pixels n=40 h=56 w=56 c=128; choose h=2800
 column_peaks r=30000 c=1000; class_map n=12 c=21 h=500 w=500; curl d=200 h=200 w=200; lower_triangle b=1000 n=128;
 every_other r=60000 c=200; wave d=200 h=200 w=200; embed v=2e5 d=96 n=17e4; bag v=4e5 d=64 n=2e4 m=20;
 crop_planes n=4096 h=56 w=56; pool_pixels h=1000 w=800 c=32; symmetrise n=2800; dedisperse c=1024 t=125000;
-stream_lattice h=2000 w=2000; box27 d=250 h=250 w=250
+stream_lattice h=2000 w=2000; box27 d=250 h=250 w=250; masked_fill r=4000 c=4000; tile h=2200 w=2201
 """
 UNTUNED = """
 momentum n=8e6; dequantise rows=11000 n=4096; crop h=4700 w=4701; to_mono n=22e6 channels=2; drop_alpha h=4320 w=4320;
@@ -39,8 +39,7 @@ from_chroma h=2700 w=2700; quantise r=26000 c=1000; row_scales r=500000 c=128;
 repeat_rows r=16000 k=8 c=220; split_columns r=160000 c=48; blur_down h=8000 w=4000;
 median_in_time t=4000 n=4001; vector_matrix m=60000 n=500; small_products b=30000 m=32 n=32;
 byte_products m=32000 n=4000; kinetic_energy d=175 h=175 w=175; interior_max d=320 h=320 w=320;
-plane_totals a=40000 b=28 c=28; stack_total a=100 b=400 c=400; masked_fill r=4000 c=4000;
-reverse_axes a=250 b=256 c=260; tile h=2200 w=2201;
+plane_totals a=40000 b=28 c=28; stack_total a=100 b=400 c=400; reverse_axes a=250 b=256 c=260;
 eliminate k=64 n=85000; filter_bank t=4000 c=4096; mean_of_numbers r=40000 c=801; banded n=23e5
 """
 
